@@ -1,0 +1,30 @@
+"""Train a model. The config's `method` says which: DN-CL or NRSR."""
+
+import argparse
+from importlib import import_module
+
+from srlab.options import unknown
+from srlab.registry import load_plugins
+
+# `srlab.<method>.train` has the dataclass `Config` and the function `fit(config, resume)`.
+METHODS = ("dncl", "nrsr")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", required=True, metavar="FILE", help="a YAML file, or a name from `srlab list`")
+    parser.add_argument("--resume", action="store_true", help="go on from the checkpoint in run_dir, if it has one")
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="settings that replace the config's")
+
+
+def run(args: argparse.Namespace) -> int:
+    from srlab.config import RunConfig, build_config, read_layers
+
+    layers = read_layers(args.config, args.overrides)
+    method = next((layer["method"] for layer in reversed(layers) if "method" in layer), RunConfig.method)
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    train = import_module(f"srlab.{method}.train")
+    config = build_config(train.Config, *layers)
+    load_plugins(config.plugins)
+    train.fit(config, resume=args.resume)
+    return 0

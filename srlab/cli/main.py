@@ -1,0 +1,45 @@
+"""The `srlab` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from srlab import __version__
+from srlab.errors import InputError
+
+# Each is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
+COMMANDS = {
+    "fit": "train a model from a config",
+    "list": "show the registered components and shipped configs",
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="srlab", description="Find the formula behind noisy measurements.")
+    parser.add_argument("--version", action="version", version=f"srlab {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        module = import_module(f"srlab.cli.{name}")
+        command = commands.add_parser(name, help=summary, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    args, rest = parser.parse_known_args(argv)
+    if rest:
+        # argparse takes one stretch of positionals only, but overrides may stand on both sides of a flag.
+        if "overrides" not in args or any(word.startswith("-") for word in rest):
+            parser.error(f"unrecognized arguments: {' '.join(rest)}")
+        args.overrides += rest
+    try:
+        return args.run(args)
+    except InputError as error:
+        print(f"srlab: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("srlab: interrupted", file=sys.stderr)
+        return 130

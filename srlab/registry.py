@@ -1,0 +1,103 @@
+"""Components by name, and the plugins that add to them."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from srlab.errors import InputError
+from srlab.options import check_options, parameters_of, unknown
+
+Constructor = TypeVar("Constructor", bound=Callable[..., Any])
+
+
+class Registry:
+    """The constructors of one kind of component."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self._constructors: dict[str, Callable[..., Any]] = {}
+
+    def register(self, name: str) -> Callable[[Constructor], Constructor]:
+        """A decorator that files a class or function under `name`."""
+        if not isinstance(name, str):
+            raise TypeError(f'give the {self.kind} a name, as in @register_{self.kind}("mine")')
+
+        def decorate(constructor: Constructor) -> Constructor:
+            earlier = self._constructors.get(name, constructor)
+            # A notebook cell that runs again redefines its own class, which is no clash.
+            if (earlier.__module__, earlier.__qualname__) != (constructor.__module__, constructor.__qualname__):
+                raise InputError(
+                    f"the {self.kind} name {name!r} is taken twice: "
+                    f"by {earlier.__qualname__} and by {constructor.__qualname__}"
+                )
+            self._constructors[name] = constructor
+            return constructor
+
+        return decorate
+
+    def names(self) -> list[str]:
+        return sorted(self._constructors)
+
+    def __getitem__(self, name: object) -> Callable[..., Any]:
+        if not isinstance(name, str) or name not in self._constructors:
+            error = unknown(self.kind, name, self._constructors)
+            raise InputError(f"{error}. One of your own needs its plugin: plugins=[FILE], or --plugin FILE")
+        return self._constructors[name]
+
+    def build(self, spec: Mapping[str, Any], **derived: Any) -> Any:
+        """Construct `spec`, a name with options, adding those of the `derived` values that the constructor names."""
+        options = dict(spec)
+        name = options.pop("name", None)
+        constructor = self[name]
+        wanted = parameters_of(constructor)
+        derived = {key: value for key, value in derived.items() if key in wanted}
+        try:
+            return constructor(**derived, **check_options(constructor, options, self.kind, reserved=derived))
+        except (ValueError, AssertionError) as error:  # How constructors, torch's among them, refuse a value.
+            raise InputError(f"cannot build the {self.kind} {name!r}: {error}") from error
+
+
+ENCODERS = Registry("encoder")
+DECODERS = Registry("decoder")
+POLICIES = Registry("policy")
+GENERATORS = Registry("generator")
+NOISES = Registry("noise")
+
+register_encoder = ENCODERS.register
+register_decoder = DECODERS.register
+register_policy = POLICIES.register
+register_generator = GENERATORS.register
+register_noise = NOISES.register
+
+
+def load_plugins(plugins: Iterable[str] = ()) -> None:
+    """Import the installed `srlab.plugins` entry points, then each of `plugins`: a module name or a .py file."""
+    from importlib.metadata import entry_points  # Slow to import, and `srlab --help` passes through this module.
+
+    for plugin in [*(entry.module for entry in entry_points(group="srlab.plugins")), *plugins]:
+        try:
+            if plugin.endswith(".py"):
+                _import_file(Path(plugin).expanduser().resolve())
+            else:
+                importlib.import_module(plugin)
+        except Exception as error:
+            raise InputError(f"cannot load the plugin {plugin}: {type(error).__name__}: {error}") from error
+
+
+def _import_file(path: Path) -> None:
+    # Named after its path, so that it is run once and shadows no installed module.
+    name = f"srlab_plugin_{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    if name in sys.modules:
+        return
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
