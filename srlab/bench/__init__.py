@@ -1,0 +1,1 @@
+"""Benchmark formulas, runs, the judge and tables. No solver may import this package."""
