@@ -1,0 +1,246 @@
+"""A cheap canonical form: constants folded, like terms and factors collected, operands in a fixed order.
+
+The result equals the original wherever that is defined; as in algebra, x/x becomes 1. A formula is held as a sum of
+products of powers of atoms. Fixed numbers are ints and Fractions and free constants are floats, so Python's own
+arithmetic tells which results are free.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression
+
+MAX_FIXED = 10**6  # a numerator or denominator past this is a measured value, not a part of the form
+MAX_EXPANDED_TERMS = 64
+
+Scalar = Any  # int | Fraction | float
+Prefix = tuple[tuple[int, ...], tuple[float, ...]]  # codes and values; sorting these compares the form first
+Product = tuple[tuple[Prefix, Scalar], ...]  # (atom, exponent), sorted; empty for a plain number
+Sum = dict[Product, Scalar]  # product -> coefficient; empty for zero
+
+_POWERS = {op.INV: -1, op.SQRT: Fraction(1, 2), op.SQUARE: 2, op.CUBE: 3}
+_POWER_CODES = {exponent: code for code, exponent in _POWERS.items()}
+
+
+def canonical(expression: Expression, expand: bool = False) -> Expression:
+    """`expand` also multiplies out products and integer powers of sums. A formula defined nowhere becomes NaN."""
+    algebra = _Algebra(expand)
+    try:
+        result = Expression(*_write_sum(expression.fold(_leaf, algebra.apply)))
+    except ArithmeticError:
+        return Expression.constant(math.nan)
+    return result if np.isfinite(result.values).all() else Expression.constant(math.nan)
+
+
+def exact(value: float) -> int | Fraction:
+    """The integer or fraction that a fixed number stands for."""
+    return int(value) if value.is_integer() else Fraction(value).limit_denominator(MAX_FIXED)
+
+
+def _leaf(code: int, value: float) -> Sum:
+    if code >= op.VARIABLE:
+        return {((((code,), (0.0,)), 1),): 1}
+    return _scalar(exact(value) if code == op.NUMBER else value)
+
+
+def _scalar(value: Scalar) -> Sum:
+    if not math.isfinite(value):
+        raise ArithmeticError
+    return {(): value} if value else {}
+
+
+def _is_scalar(terms: Sum) -> bool:
+    return not terms or (len(terms) == 1 and () in terms)
+
+
+def _fold(code: int, *arguments: Scalar) -> Sum:
+    with np.errstate(all="ignore"):
+        value = float(op.OPERATORS[code].function(*map(float, arguments)))
+    fixed = value.is_integer() and not any(isinstance(argument, float) for argument in arguments)
+    return _scalar(int(value) if fixed and abs(value) <= MAX_FIXED else value)
+
+
+def _scalar_power(base: Scalar, exponent: Scalar) -> Scalar:
+    if base == 1 and not isinstance(base, float):
+        return 1
+    if isinstance(exponent, int) and abs(exponent) <= 20 and abs(base) <= MAX_FIXED:
+        return base**exponent if exponent >= 0 or isinstance(base, float) else Fraction(base) ** exponent
+    return _fold(op.POW, base, exponent).get((), 0)
+
+
+class _Algebra:
+    """Arithmetic on sums, for one formula. It remembers what its atoms hold, so that it can open them again."""
+
+    def __init__(self, expand: bool) -> None:
+        self.expand = expand
+        self.groups: dict[Prefix, Sum] = {}  # atoms that are a sum or product in brackets
+        self.arguments: dict[Prefix, Sum] = {}  # atoms that are a function's value
+
+    def apply(self, code: int, left: Sum, right: Sum | None = None) -> Sum:
+        if right is None:
+            if code in _POWERS:
+                return self.power(left, _POWERS[code])
+            return self.scale(left, -1) if code == op.NEG else self.function(code, left)
+        if code == op.ADD:
+            return self.add(left, right)
+        if code == op.SUB:
+            return self.add(left, self.scale(right, -1))
+        if code == op.MUL:
+            return self.multiply(left, right)
+        if code == op.DIV:
+            return self.multiply(left, self.power(right, -1))
+        if _is_scalar(right):
+            return self.power(left, right.get((), 0))
+        return {((_join(op.POW, _write_sum(left), _write_sum(right)), 1),): 1}
+
+    def add(self, left: Sum, right: Sum) -> Sum:
+        total = dict(left)
+        for product, coefficient in right.items():
+            total[product] = total.get(product, 0) + coefficient
+            if not total[product]:
+                del total[product]
+        return total
+
+    def scale(self, terms: Sum, factor: Scalar) -> Sum:
+        free = isinstance(factor, float)
+        if free and not self.expand and sum(not isinstance(c, float) for c in terms.values()) > 1:
+            return {((self.group(terms), 1),): factor}  # multiplying out would turn one free constant into several
+        return {product: scaled for product, coefficient in terms.items() if (scaled := coefficient * factor)}
+
+    def multiply(self, left: Sum, right: Sum) -> Sum:
+        if _is_scalar(left):
+            return self.scale(right, left.get((), 0))
+        if _is_scalar(right):
+            return self.scale(left, right.get((), 0))
+        if not (self.expand and len(left) * len(right) <= MAX_EXPANDED_TERMS):
+            left, right = self.one_term(left), self.one_term(right)
+        total: Sum = {}
+        for first, a in left.items():
+            for second, b in right.items():
+                exponents = dict(first)
+                for atom, exponent in second:
+                    exponents[atom] = exponents.get(atom, 0) + exponent
+                total = self.add(total, self.term(a * b, exponents))
+        return total
+
+    def power(self, base: Sum, exponent: Scalar) -> Sum:
+        if exponent.__class__ is Fraction and exponent.denominator == 1:
+            exponent = int(exponent)
+        if _is_scalar(base) or exponent == 0:
+            return _scalar(_scalar_power(base.get((), 0), exponent))
+        if self.expand and isinstance(exponent, int) and exponent > 1 and 1 < len(base) <= 20 // exponent:
+            return self.multiply(base, self.power(base, exponent - 1))
+        [(product, coefficient)] = self.one_term(base).items()
+        # A root splits over a product only where the signs are known: sqrt(x**2) is not x.
+        if exponent % 1 and not (coefficient > 0 and len(product) == 1 and product[0][1] % 2):
+            sign = 1 if coefficient > 0 else -1
+            product, coefficient = ((self.group({product: sign}), 1),), abs(coefficient)
+        return self.term(_scalar_power(coefficient, exponent), {atom: own * exponent for atom, own in product})
+
+    def function(self, code: int, argument: Sum) -> Sum:
+        if _is_scalar(argument):
+            return _fold(code, argument.get((), 0))
+        sign = 1
+        parity = op.OPERATORS[code].parity
+        if parity and argument[max(argument, key=_term_order)] < 0:
+            argument, sign = self.scale(argument, -1), -1 if parity == "odd" else 1
+        prefix = _write_sum(argument)
+        if (code, prefix[0][0]) in ((op.EXP, op.LOG), (op.LOG, op.EXP)) and prefix in self.arguments:
+            return self.arguments[prefix]
+        atom = _join(code, prefix)
+        self.arguments[atom] = argument
+        return {((atom, 1),): sign}
+
+    def term(self, coefficient: Scalar, exponents: dict[Prefix, Scalar]) -> Sum:
+        """coefficient * product of atom**exponent, with exponentials joined and needless brackets opened."""
+        factors = [(atom, exponent) for atom, exponent in exponents.items() if exponent]
+        exponentials = [factor for factor in factors if factor[0][0][0] == op.EXP and factor[0] not in self.groups]
+        if exponentials and (len(exponentials) > 1 or exponentials[0][1] != 1):
+            total: Sum = {}
+            for atom, exponent in exponentials:
+                total = self.add(total, self.scale(self.arguments[atom], exponent))
+            rest = {atom: exponent for atom, exponent in factors if (atom, exponent) not in exponentials}
+            return self.multiply(self.term(coefficient, rest), self.function(op.EXP, total))
+        for atom, exponent in factors:
+            inside = self.groups.get(atom)
+            if inside is None:
+                continue
+            if len(inside) == 1 and exponent % 1 == 0:
+                rest = {other: own for other, own in factors if other != atom}
+                return self.multiply(self.term(coefficient, rest), self.power(inside, exponent))
+            if len(factors) == 1 and exponent == 1:
+                return self.scale(inside, coefficient)
+        return {tuple(sorted(factors)): coefficient} if coefficient else {}
+
+    def one_term(self, terms: Sum) -> Sum:
+        return terms if len(terms) == 1 else {((self.group(terms), 1),): 1}
+
+    def group(self, terms: Sum) -> Prefix:
+        atom = _write_sum(terms)
+        if len(terms) > 1 or next(iter(terms.items())) != (((atom, 1),), 1):
+            self.groups[atom] = terms
+        return atom
+
+
+def _join(code: int, first: Prefix, second: Prefix = ((), ())) -> Prefix:
+    return (code, *first[0], *second[0]), (0.0, *first[1], *second[1])
+
+
+def _term_order(product: Product) -> tuple[int, Product]:
+    return sum(len(atom[0]) for atom, _ in product), product
+
+
+def _write_scalar(value: Scalar) -> Prefix:
+    fixed = not isinstance(value, float) and abs(value.numerator) <= MAX_FIXED and value.denominator <= MAX_FIXED
+    return (op.NUMBER if fixed else op.CONSTANT,), (float(value),)
+
+
+def _is_fixed(value: Scalar, number: int) -> bool:
+    return bool(value == number) and not isinstance(value, float)
+
+
+def _write_power(atom: Prefix, exponent: Scalar) -> Prefix:
+    if not isinstance(exponent, float):
+        if exponent == 1:
+            return atom
+        if exponent in _POWER_CODES:
+            return _join(_POWER_CODES[exponent], atom)
+    return _join(op.POW, atom, _write_scalar(exponent))
+
+
+def _chain(code: int, operands: list[Prefix]) -> Prefix:
+    return operands[0] if len(operands) == 1 else _join(code, operands[0], _chain(code, operands[1:]))
+
+
+def _write_term(product: Product, coefficient: Scalar) -> Prefix:
+    above = [] if product and _is_fixed(coefficient, 1) else [_write_scalar(coefficient)]
+    below = []
+    for atom, exponent in product:
+        if exponent < 0 and not isinstance(exponent, float):
+            below.append(_write_power(atom, -exponent))
+        else:
+            above.append(_write_power(atom, exponent))
+    if not below:
+        return _chain(op.MUL, above)
+    if not above:
+        return _join(op.INV, _chain(op.MUL, below))
+    return _join(op.DIV, _chain(op.MUL, above), _chain(op.MUL, below))
+
+
+def _write_sum(terms: Sum) -> Prefix:
+    """Larger terms first and the number last, as polynomials are written."""
+    added, subtracted = [], []
+    for product in sorted(terms, key=_term_order, reverse=True) if len(terms) > 1 else terms:
+        if product and _is_fixed(terms[product], -1):
+            subtracted.append(_write_term(product, 1))
+        else:
+            added.append(_write_term(product, terms[product]))
+    if not subtracted:
+        return _chain(op.ADD, added) if added else _write_scalar(0)
+    if not added:
+        return _join(op.NEG, _chain(op.ADD, subtracted))
+    return _join(op.SUB, _chain(op.ADD, added), _chain(op.ADD, subtracted))

@@ -1,0 +1,137 @@
+"""The one expression type that every method shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from srlab.expr import kernels
+from srlab.expr.operators import CONSTANT, FIRST_UNARY, NUMBER, VARIABLE
+
+T = TypeVar("T")
+
+
+def as_columns(X: ArrayLike) -> np.ndarray:
+    """(rows, variables) to the layout that kernels read: (variables, rows), contiguous doubles."""
+    return np.require(np.transpose(X), np.float64, ["C", "W"])  # read-only arrays would compile every kernel again
+
+
+class Expression:
+    """A formula in prefix order. `values[i]` is the number at node i if that is a numeric leaf, and 0 elsewhere.
+
+    Treat it as immutable: it is hashed by content.
+    """
+
+    __slots__ = ("codes", "values")
+
+    def __init__(self, codes: ArrayLike, values: ArrayLike) -> None:
+        self.codes = np.array(codes, np.int32)
+        self.values = np.array(values, np.float64)
+        if self.codes.shape != self.values.shape or not kernels.is_well_formed(self.codes):
+            raise ValueError(f"not a complete prefix expression: {self.codes.tolist()}")
+
+    @classmethod
+    def constant(cls, value: float) -> Expression:
+        return cls([CONSTANT], [value])
+
+    @classmethod
+    def number(cls, value: float) -> Expression:
+        return cls([NUMBER], [value])
+
+    @classmethod
+    def variable(cls, column: int) -> Expression:
+        return cls([VARIABLE + column], [0.0])
+
+    @classmethod
+    def apply(cls, code: int, *operands: Expression) -> Expression:
+        return cls(
+            np.concatenate([[code], *(operand.codes for operand in operands)]),
+            np.concatenate([[0.0], *(operand.values for operand in operands)]),
+        )
+
+    @property
+    def constants(self) -> np.ndarray:
+        """The free constants, in prefix order."""
+        return self.values[self.codes == CONSTANT]
+
+    @property
+    def variables(self) -> tuple[int, ...]:
+        """The columns that it reads, in rising order."""
+        return tuple(sorted({code - VARIABLE for code in self.codes.tolist() if code >= VARIABLE}))
+
+    @property
+    def form(self) -> bytes:
+        """Equal for expressions that differ only in their free constants."""
+        return self.codes.tobytes() + self.values[self.codes == NUMBER].tobytes()
+
+    def with_constants(self, constants: ArrayLike) -> Expression:
+        result = Expression(self.codes, self.values)
+        result.values[self.codes == CONSTANT] = constants
+        return result
+
+    def subtree(self, node: int) -> Expression:
+        end = self._end(node)
+        return Expression(self.codes[node:end], self.values[node:end])
+
+    def replace(self, node: int, subtree: Expression) -> Expression:
+        end = self._end(node)
+        return Expression(
+            np.concatenate([self.codes[:node], subtree.codes, self.codes[end:]]),
+            np.concatenate([self.values[:node], subtree.values, self.values[end:]]),
+        )
+
+    def substitute(self, variables: Sequence[Expression]) -> Expression:
+        """Puts variables[i] wherever column i stands."""
+        return self.fold(
+            lambda code, value: variables[code - VARIABLE] if code >= VARIABLE else Expression([code], [value]),
+            Expression.apply,
+        )
+
+    def fold(self, leaf: Callable[[int, float], T], operator: Callable[..., T]) -> T:
+        """Combines the tree from its leaves up, with leaf(code, value) and operator(code, *operands)."""
+        stack: list[T] = []
+        for code, value in zip(self.codes[::-1].tolist(), self.values[::-1].tolist(), strict=True):
+            if code >= CONSTANT:
+                stack.append(leaf(code, value))
+            elif code >= FIRST_UNARY:
+                stack.append(operator(code, stack.pop()))
+            else:
+                stack.append(operator(code, stack.pop(), stack.pop()))
+        return stack[0]
+
+    def check_columns(self, columns: np.ndarray) -> None:
+        """Kernels check no bounds, so this guards each way into them."""
+        needed = int(self.codes.max()) - VARIABLE + 1
+        if columns.ndim != 2 or len(columns) < needed:
+            raise ValueError(f"the formula needs rows of {needed} columns, but got the shape {columns.T.shape}")
+
+    def __call__(self, X: ArrayLike) -> np.ndarray:
+        """The value at each row of X; NaN or infinite outside the formula's domain."""
+        columns = as_columns(X)
+        self.check_columns(columns)
+        out = np.empty(columns.shape[1])
+        kernels.evaluate(self.codes, self.values, columns, out, kernels.workspace(len(self)))
+        return out
+
+    def _end(self, node: int) -> int:
+        ends = np.empty(len(self), np.int64)
+        kernels.find_ends(self.codes, ends)
+        return int(ends[node])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expression) and self._content() == other._content()
+
+    def __hash__(self) -> int:
+        return hash(self._content())
+
+    def _content(self) -> bytes:
+        return self.codes.tobytes() + self.values.tobytes()
+
+    def __repr__(self) -> str:
+        return f"Expression({self.codes.tolist()}, {self.values.tolist()})"

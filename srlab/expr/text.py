@@ -1,0 +1,142 @@
+"""Formulas as arithmetic text, in the syntax that Python and SymPy share."""
+
+import ast
+import math
+from collections.abc import Sequence
+from enum import IntEnum
+from fractions import Fraction
+from functools import partial
+from typing import NamedTuple
+
+from srlab.errors import InputError
+from srlab.expr import operators as op
+from srlab.expr.canonical import exact
+from srlab.expr.expression import Expression
+
+MAX_TEXT_LENGTH = 10_000
+FUNCTIONS = {
+    "Abs" if code == op.ABS else operator.name: code
+    for code, operator in enumerate(op.OPERATORS)
+    if operator.arity == 1 and code not in (op.NEG, op.INV, op.SQUARE, op.CUBE)
+}
+_FUNCTION_NAMES = {code: name for name, code in FUNCTIONS.items()}
+_BINARY = {ast.Add: op.ADD, ast.Sub: op.SUB, ast.Mult: op.MUL, ast.Div: op.DIV, ast.Pow: op.POW}
+_NAMED_NUMBERS = {"pi": math.pi, "E": math.e}
+_SAFE_SHIFT = 30.0
+
+
+class _Binding(IntEnum):
+    SUM = 0
+    PRODUCT = 1  # also a leading minus sign
+    POWER = 2
+    ATOM = 3
+
+
+class _Text(NamedTuple):
+    text: str
+    binding: _Binding
+
+    def inside(self, binding: _Binding) -> str:
+        return self.text if self.binding >= binding else f"({self.text})"
+
+
+def to_text(expression: Expression, names: Sequence[str], digits: int | None = None) -> str:
+    """At full precision, which SymPy's `parse_expr` reads back to the same values, or rounded to `digits`."""
+    nodes = iter(range(len(expression)))
+
+    def write(as_fractions: bool) -> _Text:
+        node = next(nodes)
+        code, value = int(expression.codes[node]), float(expression.values[node])
+        if code >= op.VARIABLE:
+            return _Text(names[code - op.VARIABLE], _Binding.ATOM)
+        if code == op.NUMBER:
+            return _number(str(exact(value)))
+        if code == op.CONSTANT:
+            return _number(f"{value:.{digits}g}" if digits else str(Fraction(repr(value)) if as_fractions else value))
+        # SymPy turns exp(4040.0 - 2.0*t) into exp(4040.0)*exp(-2.0*t), which overflows, but leaves fractions alone.
+        as_fractions |= code == op.EXP and _SAFE_SHIFT < _shift(expression.subtree(node + 1)) < math.inf
+        return _operation(code, *(write(as_fractions) for _ in range(op.arity(code))))
+
+    return write(False).text
+
+
+def _shift(exponent: Expression) -> float:
+    """The size of the plain number among a formula's terms, once numeric factors are multiplied in."""
+
+    def combine(code: int, left: float, right: float = 1.0) -> float:
+        if code in (op.ADD, op.SUB):
+            return left + right
+        if code in (op.MUL, op.NEG):
+            return left * right
+        return left / right if code == op.DIV and right else 0.0
+
+    return exponent.fold(lambda _, value: abs(value), combine)
+
+
+def _number(text: str) -> _Text:
+    return _Text(text, _Binding.PRODUCT if text.startswith("-") or "/" in text else _Binding.ATOM)
+
+
+def _operation(code: int, left: _Text, right: _Text | None = None) -> _Text:
+    if right is None:
+        if code == op.NEG:
+            return _Text("-" + _factor(left, _Binding.PRODUCT), _Binding.PRODUCT)
+        if code == op.INV:
+            return _operation(op.DIV, _number("1"), left)
+        if code in (op.SQUARE, op.CUBE):
+            return _operation(op.POW, left, _number("2" if code == op.SQUARE else "3"))
+        return _Text(f"{_FUNCTION_NAMES[code]}({left.text})", _Binding.ATOM)
+    if code == op.ADD:
+        tail = f"- {right.text[1:]}" if right.text.startswith("-") else f"+ {right.text}"
+        return _Text(f"{left.text} {tail}", _Binding.SUM)
+    if code == op.SUB:
+        return _Text(f"{left.text} - {_factor(right, _Binding.PRODUCT)}", _Binding.SUM)
+    if code == op.MUL:
+        return _Text(f"{left.inside(_Binding.PRODUCT)}*{_factor(right, _Binding.PRODUCT)}", _Binding.PRODUCT)
+    if code == op.DIV:
+        return _Text(f"{left.inside(_Binding.PRODUCT)}/{right.inside(_Binding.POWER)}", _Binding.PRODUCT)
+    return _Text(f"{left.inside(_Binding.ATOM)}**{right.inside(_Binding.ATOM)}", _Binding.POWER)
+
+
+def _factor(operand: _Text, binding: _Binding) -> str:
+    """An operand that follows a sign, and so may not begin with one."""
+    return f"({operand.text})" if operand.text.startswith("-") else operand.inside(binding)
+
+
+def parse(text: str, names: Sequence[str]) -> Expression:
+    """Reads arithmetic over `names`, and never runs it. Integers stay fixed; decimals become free constants."""
+    if len(text) > MAX_TEXT_LENGTH:
+        raise InputError(f"the formula has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
+    try:
+        return _read(ast.parse(text.strip(), mode="eval").body, list(names))
+    except SyntaxError as error:
+        raise InputError(f"cannot read the formula {text!r}: {error.msg}") from None
+    except (RecursionError, MemoryError, OverflowError):
+        raise InputError("the formula is nested too deeply, or holds a number that is too large") from None
+
+
+def _read(node: ast.expr, names: list[str]) -> Expression:
+    read = partial(_read, names=names)
+    match node:
+        case ast.Name(id=name) if name in names:
+            return Expression.variable(names.index(name))
+        case ast.Name(id=name) if name in _NAMED_NUMBERS:
+            return Expression.constant(_NAMED_NUMBERS[name])
+        case ast.Name(id=name):
+            raise InputError(f"unknown name {name!r} in the formula; the variables are {', '.join(names)}")
+        case ast.Constant(value=float() as value):
+            return Expression.constant(value)
+        case ast.Constant(value=int() as value) if not isinstance(value, bool):
+            return Expression.number(float(value))
+        case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+            return read(operand)
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant() as operand):
+            number = read(operand)
+            return Expression(number.codes, -number.values)
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return Expression.apply(op.NEG, read(operand))
+        case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _BINARY:
+            return Expression.apply(_BINARY[type(sign)], read(left), read(right))
+        case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in FUNCTIONS or name == "abs":
+            return Expression.apply(FUNCTIONS.get(name, op.ABS), read(argument))
+    raise InputError(f"{ast.unparse(node)!r} is not arithmetic; use + - * / ** and {', '.join(FUNCTIONS)}")

@@ -1,0 +1,48 @@
+"""The formulas that are one step simpler than a fitted one. Description length decides which of them stay."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression
+from srlab.fitting.constants import Fit
+
+MAX_DENOMINATOR = 6
+MAX_NUMERATOR = 20
+SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
+
+
+def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
+    yield from _pruned(fit.expression, X)
+    yield from _snapped(fit)
+
+
+def _pruned(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
+    """An operator gives way to one of its operands, or to its typical value."""
+    for node, code in enumerate(expression.codes.tolist()):
+        if code >= op.CONSTANT:
+            continue
+        first = expression.subtree(node + 1)
+        yield expression.replace(node, first)
+        if op.arity(code) == 2:
+            second = expression.subtree(node + 1 + len(first))
+            yield expression.replace(node, Expression.apply(op.NEG, second) if code == op.SUB else second)
+        values = np.sort(expression.subtree(node)(X))
+        yield expression.replace(node, Expression.constant(values[len(values) // 2]))
+
+
+def _snapped(fit: Fit) -> Iterator[Expression]:
+    """A free constant becomes a simple number that its error allows. One that is redundant becomes 1."""
+    expression = fit.expression
+    nodes = np.flatnonzero(expression.codes == op.CONSTANT).tolist()
+    for node, value, error in zip(nodes, expression.constants.tolist(), fit.standard_errors().tolist(), strict=True):
+        if error == np.inf:
+            numbers = [Fraction(1 if value > 0 else -1)]
+        else:
+            nearest = (Fraction(value).limit_denominator(limit) for limit in (1, 2, MAX_DENOMINATOR))
+            reach = SNAP_ERRORS * error + 1e-9 * abs(value)
+            numbers = [n for n in nearest if abs(n.numerator) <= MAX_NUMERATOR and abs(n - value) <= reach]
+        for number in dict.fromkeys(numbers):
+            yield expression.replace(node, Expression.number(float(number)))
