@@ -26,5 +26,7 @@ def run(args: argparse.Namespace) -> int:
     train = import_module(f"srlab.{method}.train")
     config = build_config(train.Config, *layers)
     load_plugins(config.plugins)
-    train.fit(config, resume=args.resume)
+    # NRSR learns on one table, which may be a benchmark's, and no method may import the benchmarks itself.
+    table = import_module("srlab.cli.dataset").load(config.data, config.seed) if method == "nrsr" else ()
+    train.fit(config, *table, resume=args.resume)
     return 0

@@ -1,0 +1,1 @@
+"""What the Lightning loops share. `checkpoints` and `folder` import without Lightning."""

@@ -1,0 +1,54 @@
+"""Reading checkpoints. They have Lightning's layout, plus the key "srlab": format, resolved config, step, W&B id."""
+
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from srlab.errors import InputError
+
+FORMAT = 1
+
+
+def read_checkpoint(path: str | Path, method: str) -> dict[str, Any]:
+    """Load a checkpoint of `method` onto the CPU. Only tensors and plain values load, so it can run no code."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        hint = f"; it is a folder, so try {path / 'last.ckpt'}" if path.is_dir() else ""
+        raise InputError(f"there is no checkpoint file {path}{hint}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if damaged := archive.testzip():  # torch.load does not compare the checksums.
+                raise zipfile.BadZipFile(f"wrong checksum for {damaged}")
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except OSError as error:
+        raise InputError(f"cannot read the checkpoint {path}: {error}") from error
+    except Exception as error:  # A damaged pickle can raise anything.
+        raise InputError(f"{path} is cut off, damaged or not a checkpoint of srlab ({type(error).__name__})") from error
+
+    header = checkpoint.get("srlab") if isinstance(checkpoint, dict) else None
+    if not isinstance(header, dict):
+        raise InputError(f"{path} is not a checkpoint of srlab")
+    if header.get("format") != FORMAT:
+        raise InputError(f"{path} has checkpoint format {header.get('format')}, and this srlab reads format {FORMAT}")
+    if header["config"]["method"] != method:
+        raise InputError(f"{path} is a checkpoint of the method {header['config']['method']}, not of {method}")
+    return checkpoint
+
+
+def load_weights(module: torch.nn.Module, weights: Mapping[str, torch.Tensor], path: str | Path) -> None:
+    try:
+        module.load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(f"the weights in {path} do not fit the model. Has a plugin changed? {error}") from error
+
+
+def differences(saved: Any, current: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """The dotted key, the saved and the current value of each setting that differs between two plain configs."""
+    if isinstance(saved, dict) and isinstance(current, dict):
+        for name in {**saved, **current}:
+            yield from differences(saved.get(name), current.get(name), f"{key}.{name}" if key else name)
+    elif saved != current:
+        yield key, saved, current

@@ -1,0 +1,75 @@
+"""The run folder: its name, who may write to it, and how a file in it is replaced."""
+
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from filelock import FileLock, Timeout
+from omegaconf import OmegaConf
+
+from srlab.config import RunConfig, to_plain
+from srlab.errors import InputError
+
+CONFIG, METRICS, CHECKPOINT = "config.yaml", "metrics.csv", "last.ckpt"
+_HEADER = "# srlab run folder, format 1\n"
+
+
+def choose_folder(config: RunConfig, resume: bool) -> Path:
+    if config.run_dir is not None:
+        return Path(config.run_dir).expanduser().absolute()
+    if not resume:
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    elif "SLURM_JOB_ID" in os.environ:  # The one thing that a requeued job keeps.
+        name = f"slurm-{os.environ['SLURM_JOB_ID']}"
+    else:
+        raise InputError("--resume needs the folder of the run: add run_dir=FOLDER")
+    return Path("runs", f"{config.method}-{name}").absolute()
+
+
+@contextmanager
+def claim(folder: Path, resume: bool) -> Iterator[None]:
+    """Hold `folder` for this process, unless that would overwrite something."""
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another process is training in {folder}") from None
+    except OSError as error:
+        raise InputError(f"cannot use {folder} as the run folder: {error}") from error
+    try:
+        found = [name for name in (CONFIG, METRICS, CHECKPOINT) if (folder / name).exists()]
+        if found and not resume:
+            raise InputError(f"{folder} already holds {found[0]}. Go on with --resume, or choose another run_dir")
+        if found and found != [CHECKPOINT] and not _is_run_config(folder / CONFIG):
+            raise InputError(f"{folder} holds a {found[0]} that no run of srlab wrote. Choose another run_dir")
+        yield
+    finally:
+        lock.release()
+
+
+def write_config(folder: Path, config: RunConfig) -> None:
+    with replacing(folder / CONFIG, "w", encoding="utf-8") as file:
+        file.write(_HEADER + OmegaConf.to_yaml({**to_plain(config), "run_dir": str(folder)}))
+
+
+@contextmanager
+def replacing(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
+    """Open a file that takes the place of `path` only once it is whole and on disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open(mode, **options) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _is_run_config(path: Path) -> bool:
+    return path.is_file() and path.read_text(encoding="utf-8", errors="replace").startswith(_HEADER)
