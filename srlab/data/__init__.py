@@ -1,0 +1,1 @@
+"""Random formulas and points, noise, and reading tables."""

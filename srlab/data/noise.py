@@ -1,0 +1,28 @@
+"""Noise on the target."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from srlab.errors import InputError
+from srlab.registry import register_noise
+
+
+class Noise(Protocol):
+    def __call__(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A noisy copy of y, which is (formulas, points)."""
+
+
+@register_noise("gaussian")
+class GaussianNoise:
+    """Deviation `level` x RMS(y), for each formula."""
+
+    def __init__(self, level: float = 0.1) -> None:
+        if not 0 <= level < math.inf:
+            raise InputError(f"the noise level must be zero or more, but is {level}")
+        self.level = level
+
+    def __call__(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        rms = np.sqrt(np.mean(y * y, axis=-1, keepdims=True))
+        return y + self.level * rms * rng.standard_normal(y.shape)

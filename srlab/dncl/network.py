@@ -1,0 +1,112 @@
+"""The whole DN-CL network: any registered encoder and decoder, with the embeddings and heads around them."""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from srlab.dncl import decoders, encoders  # noqa: F401 - importing registers the built-in components
+from srlab.dncl.config import ModelConfig
+from srlab.dncl.embedding import robust_features, robust_width
+from srlab.dncl.vocabulary import PAD, START, Vocabulary
+from srlab.errors import InputError
+from srlab.expr.operators import CONSTANT
+from srlab.registry import DECODERS, ENCODERS
+
+
+class Network(nn.Module):
+    is_constant: torch.Tensor  # for each token, whether it carries a mantissa
+
+    def __init__(self, model: ModelConfig, n_variables: int, vocabulary: Vocabulary, max_length: int = 50) -> None:
+        super().__init__()
+        self.n_variables, self.vocabulary, self.max_length = n_variables, vocabulary, max_length
+        self.robust = model.embedding == "robust"
+        d_model = model.d_model
+        in_features = robust_width(n_variables) if self.robust else n_variables + 1
+        self.encoder: nn.Module = ENCODERS.build(model.encoder, in_features=in_features, d_model=d_model)
+        self.decoder: nn.Module = DECODERS.build(model.decoder, d_model=d_model)
+        self.memory_norm = nn.LayerNorm(d_model)
+        self.projection = nn.Sequential(
+            nn.Linear(d_model, 2 * d_model), nn.ReLU(), nn.Linear(2 * d_model, model.projection_size)
+        )
+        self.token_embedding = nn.Embedding(len(vocabulary), d_model)
+        self.mantissa_embedding = nn.Parameter(torch.randn(d_model))
+        self.position_embedding = nn.Parameter(torch.randn(max_length, d_model))
+        self.output_norm = nn.LayerNorm(d_model)
+        self.token_head = nn.Linear(d_model, len(vocabulary))
+        # A mantissa for each token, since 0.9 x 10^0 and 0.11 x 10^1 are neighbours with distant mantissas.
+        self.mantissa_head = nn.Sequential(nn.Linear(d_model, 64), nn.ReLU(), nn.Linear(64, len(vocabulary)), nn.Tanh())
+        self.register_buffer("is_constant", torch.tensor(vocabulary.codes) == CONSTANT, persistent=False)
+        self._check_components(model, in_features)
+
+    def encode(self, points: torch.Tensor) -> torch.Tensor:
+        """(batch, points, variables + 1), with the target last, to the memory (batch, slots, d_model)."""
+        features = robust_features(points.float()) if self.robust else points
+        return self.memory_norm(self.encoder(features.to(self.memory_norm.weight.dtype)))
+
+    def project(self, memory: torch.Tensor) -> torch.Tensor:
+        """The unit vectors that the contrastive loss compares."""
+        return functional.normalize(self.projection(memory.mean(1)).float(), dim=-1)
+
+    def decode(
+        self, memory: torch.Tensor, tokens: torch.Tensor, mantissas: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Teacher forcing: at each position, the logits and the mantissa that the earlier tokens predict."""
+        inputs = self.embed(functional.pad(tokens, (1, -1), value=START), functional.pad(mantissas, (1, -1)))
+        logits, predicted = self.predict(self._run_decoder(inputs, memory, (tokens != PAD).sum(1)))
+        return logits, predicted.gather(-1, tokens[..., None])[..., 0]
+
+    def embed(self, tokens: torch.Tensor, mantissas: torch.Tensor, first_position: int = 0) -> torch.Tensor:
+        positions = self.position_embedding[first_position : first_position + tokens.shape[1]]
+        total = self.token_embedding(tokens) + mantissas[..., None] * self.mantissa_embedding + positions
+        return 0.3 * total.to(positions.dtype)  # small enough for what the first layer reads to count
+
+    def predict(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """For each token of the vocabulary, its logit and the mantissa that it would carry."""
+        states = self.output_norm(states)
+        return self.token_head(states), self.mantissa_head(states) * self.is_constant
+
+    def _run_decoder(self, inputs: torch.Tensor, memory: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
+        """Most formulas are far shorter than the batch's longest, and on a CPU padding costs its full price."""
+        if inputs.device.type != "cpu" or len(inputs) < 32:
+            return self.decoder(inputs, memory)
+        order = lengths.argsort(stable=True)
+        states = []
+        for rows in order.tensor_split([2 * len(order) // 3]):
+            length = int(lengths[rows[-1]])
+            unpadded = self.decoder(inputs[:, :length].index_select(0, rows), memory.index_select(0, rows))
+            states.append(functional.pad(unpadded, (0, 0, 0, inputs.shape[1] - length)))
+        return torch.cat(states).index_select(0, order.argsort())
+
+    @torch.no_grad()
+    def _check_components(self, model: ModelConfig, in_features: int) -> None:
+        """A plugin of the wrong shape is named now, not by an obscure error in the first step."""
+        self.eval()
+        d_model, generator = model.d_model, torch.Generator().manual_seed(0)
+        encoder, decoder = f"the encoder {model.encoder['name']!r}", f"the decoder {model.decoder['name']!r}"
+        memory = _try(encoder, self.encoder, torch.randn(3, 7, in_features, generator=generator))
+        if memory.ndim != 3 or (memory.shape[0], memory.shape[2]) != (3, d_model):
+            raise InputError(
+                f"{encoder} must return (batch, slots, d_model) = (3, any, {d_model}), not {tuple(memory.shape)}"
+            )
+        inputs = torch.randn(3, 4, d_model, generator=generator)
+        states = _try(decoder, self.decoder, inputs, memory)
+        if states.shape != inputs.shape:
+            raise InputError(
+                f"{decoder} must return (batch, length, d_model) = {tuple(inputs.shape)}, not {tuple(states.shape)}"
+            )
+        if not torch.allclose(_try(decoder, self.decoder, inputs[:, :2], memory), states[:, :2], atol=1e-3):
+            raise InputError(f"{decoder} looks ahead: its output at a position depends on later inputs")
+        self.train()
+
+
+def _try(name: str, component: nn.Module, *inputs: torch.Tensor) -> torch.Tensor:
+    if not isinstance(component, nn.Module):
+        raise InputError(f"{name} must be a torch.nn.Module")
+    try:
+        output = component(*inputs)
+    except Exception as error:
+        shapes = " and ".join(str(tuple(tensor.shape)) for tensor in inputs)
+        raise InputError(f"{name} fails on input of the shape {shapes}: {error}") from error
+    if not isinstance(output, torch.Tensor):
+        raise InputError(f"{name} must return a tensor, not a {type(output).__name__}")
+    return output
