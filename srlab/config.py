@@ -4,14 +4,14 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from srlab.errors import InputError
-from srlab.options import convert, parameters_of, unknown
+from srlab.options import convert, parameters_of, require_range, unknown
 
 Schema = TypeVar("Schema")
 Layer = Mapping[str, Any]
@@ -40,10 +40,12 @@ class RunConfig:
     wandb: WandbConfig = field(default_factory=WandbConfig)
 
     def __post_init__(self) -> None:
-        if not 0 <= self.seed < 2**32:
-            raise InputError(f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
-        if self.checkpoint_every < 1:
-            raise InputError(f"checkpoint_every must be at least 1, not {self.checkpoint_every}")
+        require_range(self, "", "seed", at_least=0, below=2**32)
+        require_range(self, "", "checkpoint_every", above=0)
+
+    def completed(self) -> Self:
+        """With the defaults of its components written out. Their plugins must be loaded."""
+        return self
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -100,7 +102,7 @@ def _locate(source: str | Path, folder: Path) -> Path:
         return path.resolve()
     if str(source) in shipped:
         return shipped[str(source)].resolve()
-    raise InputError(f"there is no file {path}, and it is an {unknown('shipped config', str(source), shipped)}")
+    raise InputError(f"there is no file {path}; {unknown('shipped config', str(source), shipped)}")
 
 
 def _read_file(path: Path) -> dict[str, Any]:

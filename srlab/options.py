@@ -21,6 +21,25 @@ def unknown(what: str, name: object, choices: Collection[str]) -> InputError:
     return InputError(f"unknown {what} {name!r}.{hint} Choices: {', '.join(sorted(choices)) or 'none'}")
 
 
+def require_range(
+    settings: object,
+    section: str,
+    *names: str,
+    at_least: float = -math.inf,
+    above: float = -math.inf,
+    below: float = math.inf,
+) -> None:
+    """Check the named fields of `settings`: each a finite number, a tuple of such, or None."""
+    for name in names:
+        value = getattr(settings, name)
+        numbers = value if isinstance(value, tuple) else (value,)
+        if not all(number is None or (at_least <= number < below and number > above) for number in numbers):
+            bounds = {"at least": at_least, "above": above, "below": below}
+            wanted = " and ".join(f"{word} {bound}" for word, bound in bounds.items() if math.isfinite(bound))
+            finite = "finite and " if math.inf in numbers else ""
+            raise InputError(f"{section}{'.' if section else ''}{name} must be {finite}{wanted}, not {value}")
+
+
 def parameters_of(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """The parameters of `target` that can be passed by name."""
     try:

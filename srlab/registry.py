@@ -15,10 +15,10 @@ Constructor = TypeVar("Constructor", bound=Callable[..., Any])
 
 
 class Registry:
-    """The constructors of one kind of component."""
+    """The constructors of one kind of component. `derived` names the arguments that are never a user's to set."""
 
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
+    def __init__(self, kind: str, derived: tuple[str, ...] = ()) -> None:
+        self.kind, self.derived = kind, derived
         self._constructors: dict[str, Callable[..., Any]] = {}
 
     def register(self, name: str) -> Callable[[Constructor], Constructor]:
@@ -48,6 +48,18 @@ class Registry:
             raise InputError(f"{error}. One of your own needs its plugin: plugins=[FILE], or --plugin FILE")
         return self._constructors[name]
 
+    def defaults(self, name: object) -> dict[str, Any]:
+        """The options of a component whose defaults a config can spell."""
+        return {
+            key: parameter.default
+            for key, parameter in parameters_of(self[name]).items()
+            if type(parameter.default) in (bool, int, float, str) and key not in self.derived
+        }
+
+    def complete(self, spec: Mapping[str, Any]) -> dict[str, Any]:
+        """`spec` with its defaults written out, so that a record of it outlives a change to them."""
+        return {"name": spec.get("name"), **self.defaults(spec.get("name")), **spec}
+
     def build(self, spec: Mapping[str, Any], **derived: Any) -> Any:
         """Construct `spec`, a name with options, adding those of the `derived` values that the constructor names."""
         options = dict(spec)
@@ -61,10 +73,10 @@ class Registry:
             raise InputError(f"cannot build the {self.kind} {name!r}: {error}") from error
 
 
-ENCODERS = Registry("encoder")
-DECODERS = Registry("decoder")
+ENCODERS = Registry("encoder", derived=("in_features", "d_model"))
+DECODERS = Registry("decoder", derived=("d_model",))
 POLICIES = Registry("policy")
-GENERATORS = Registry("generator")
+GENERATORS = Registry("generator", derived=("n_variables",))
 NOISES = Registry("noise")
 
 register_encoder = ENCODERS.register

@@ -1,6 +1,10 @@
-"""Show the registered components with their options, and the shipped configs."""
+"""Show the registered components with their options, the shipped configs and the benchmark suites."""
 
 import argparse
+from importlib import import_module
+
+# Importing these registers the built-in components.
+_BUILT_IN = ("dncl.encoders", "dncl.decoders", "nrsr.policy", "data.formulas", "data.noise")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -8,7 +12,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from srlab import registry
+    from srlab.bench.suites import suites
     from srlab.config import shipped_configs
 
-    print("\n".join(shipped_configs()))
+    for module in _BUILT_IN:
+        import_module(f"srlab.{module}")
+    registry.load_plugins(args.plugin)
+    components = {
+        "Encoders": registry.ENCODERS,
+        "Decoders": registry.DECODERS,
+        "Policies": registry.POLICIES,
+        "Generators": registry.GENERATORS,
+        "Noise": registry.NOISES,
+    }
+    for title, kind in components.items():
+        options = {name: [f"{key}={value}" for key, value in kind.defaults(name).items()] for name in kind.names()}
+        _show(title, {name: " ".join(words) for name, words in options.items()})
+    _show("Configs", {name: _summary(path.read_text(encoding="utf-8")) for name, path in shipped_configs().items()})
+    _show("Suites", {name: f"{len(problems)} problems" for name, problems in suites().items()})
     return 0
+
+
+def _summary(config: str) -> str:
+    """A config's opening comment."""
+    return config.partition("\n")[0].lstrip("# ") if config.startswith("#") else ""
+
+
+def _show(title: str, rows: dict[str, str]) -> None:
+    width = max(map(len, rows), default=0)
+    print(title, *(f"  {name:<{width}}  {details}".rstrip() for name, details in rows.items()), "", sep="\n")

@@ -11,6 +11,7 @@ from srlab.errors import InputError
 # Each is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
 COMMANDS = {
     "fit": "train a model from a config",
+    "solve": "find the formula behind a table",
     "bench": "run methods on benchmark suites and write the tables",
     "list": "show the registered components and shipped configs",
 }

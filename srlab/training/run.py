@@ -29,6 +29,7 @@ class Run:
     """
 
     def __init__(self, config: RunConfig, resume: bool, adjustable: Collection[str] = (), **trainer_defaults: Any):
+        config = config.completed()
         self.config, self.resume = config, resume
         self.folder = choose_folder(config, resume)
         with quiet_lightning():
@@ -86,7 +87,7 @@ class Run:
 
     def _check_changes(self, saved: dict[str, Any], adjustable: Collection[str]) -> None:
         refused = []
-        saved = to_plain(build_config(type(self.config), saved))  # Keys that came after it take their defaults.
+        saved = to_plain(build_config(type(self.config), saved).completed())  # Newer keys take their defaults.
         for key, before, now in differences(saved, to_plain(self.config)):
             if not any(f"{key}.".startswith(f"{name}.") for name in adjustable):
                 refused.append(f"{key} was {before} and is now {now}")

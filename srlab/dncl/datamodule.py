@@ -1,0 +1,85 @@
+"""The endless stream of batches, shared out over ranks and workers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from lightning.pytorch import LightningDataModule, Trainer
+from torch.utils.data import DataLoader, Dataset
+
+from srlab.dncl.batches import Batch, Batches
+from srlab.dncl.run_config import DnclConfig
+from srlab.dncl.vocabulary import Vocabulary
+from srlab.registry import load_plugins
+from srlab.training.survival import ignore_stop_signals
+
+
+class FormulaDataModule(LightningDataModule):
+    """Batch number i is the same whoever draws it. In each step the ranks take the next `world_size` numbers."""
+
+    trainer: Trainer
+
+    def __init__(self, config: DnclConfig, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.config = config
+        self.position = 0  # the number of batches that all ranks together have trained on
+        self.training = _TrainingBatches(config, vocabulary)
+        settings = config.validation
+        validation_data = replace(config.data, noise=settings.noise, batch_size=settings.batch_size)
+        self.validation = Batches(validation_data, vocabulary, settings.seed, "validation")
+        self.training[0]  # A faulty generator fails before the run starts, and workers inherit the compiled kernels.
+
+    def train_dataloader(self) -> DataLoader:
+        workers = self.config.workers
+        return DataLoader(
+            self.training,
+            batch_size=None,
+            sampler=_Upcoming(self),
+            num_workers=workers,
+            worker_init_fn=ignore_stop_signals,
+            persistent_workers=workers > 0,  # Only then does Lightning shut them down when a run is cut short.
+            pin_memory=self.trainer.strategy.root_device.type == "cuda",
+        )
+
+    def val_dataloader(self) -> DataLoader:
+        ranks = self.trainer.world_size
+        rounded_up = -(-self.config.validation.batches // ranks) * ranks
+        batches: Any = [self.validation[index] for index in range(self.trainer.global_rank, rounded_up, ranks)]
+        return DataLoader(batches, batch_size=None)
+
+    def on_before_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        if self.trainer.training:  # Counted here, on use, because the loader runs ahead.
+            self.position += self.trainer.world_size
+        return batch
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"position": self.position}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.position = state_dict["position"]
+
+
+class _Upcoming:
+    """This rank's batch numbers. With a length, Lightning would end a resumed epoch early and replay its start."""
+
+    def __init__(self, data: FormulaDataModule) -> None:
+        self.data = data
+
+    def __iter__(self) -> Iterator[int]:
+        return count(self.data.position + self.data.trainer.global_rank, self.data.trainer.world_size)
+
+
+class _TrainingBatches(Dataset):
+    """Travels as its config, since a worker that is spawned, not forked, has yet to load the plugins."""
+
+    def __init__(self, config: DnclConfig, vocabulary: Vocabulary) -> None:
+        load_plugins(config.plugins)
+        self.config = config
+        self.batches = Batches(config.data, vocabulary, config.seed, "training")
+
+    def __getitem__(self, index: int) -> Batch:
+        return self.batches[index]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.config, self.batches.vocabulary)
