@@ -21,9 +21,10 @@ _OPERATORS: dict[type, Callable[..., np.ndarray]] = {
     ast.USub: np.negative,
     ast.UAdd: np.positive,
 }
+_TRIGONOMETRY = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
-    **{name: getattr(np, name) for name in "sqrt exp log sin cos tan sinh cosh tanh abs sign".split()},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in "sin cos tan sinh cosh tanh".split()},
+    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "abs", "sign", *_TRIGONOMETRY)},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in _TRIGONOMETRY},
     "Abs": np.abs,
     "cot": lambda x: 1 / np.tan(x),
     "acot": lambda x: np.arctan(1 / x),

@@ -1,0 +1,104 @@
+"""Run methods on benchmark suites and write tables and figures. Runs that have a record are not made again."""
+
+import argparse
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from srlab.errors import InputError
+
+if TYPE_CHECKING:
+    from srlab.bench.config import BenchConfig
+    from srlab.bench.records import Records
+    from srlab.bench.runs import Run
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", required=True, metavar="FILE", help="a YAML file, or a name from `srlab list`")
+    parser.add_argument("--tables-only", action="store_true", help="make no runs; report on the records so far")
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="settings that replace the config's")
+
+
+def run(args: argparse.Namespace) -> int:
+    from srlab.bench.config import BenchConfig
+    from srlab.bench.records import Records
+    from srlab.bench.runner import unfinished
+    from srlab.bench.runs import plan
+    from srlab.config import load_config
+
+    config = load_config(BenchConfig, args.config, args.overrides)
+    runs, records = plan(config), Records(config.records)
+    folder = Path(config.out_dir or f"runs/bench/{Path(args.config).stem}").expanduser()
+    pending = [] if args.tables_only else unfinished(runs, records)
+    if pending:
+        _check_methods(config)
+        _check_writable(records.path.parent)
+    _check_writable(folder)
+    if pending:
+        _make_runs(pending, len(runs), records, config.jobs)
+    return _report(runs, records, folder)
+
+
+def _check_methods(config: "BenchConfig") -> None:
+    from srlab.bench.runs import load_solver
+    from srlab.registry import load_plugins
+
+    load_plugins(config.plugins)
+    for method in config.methods.values():
+        if method.estimator:
+            load_solver(method)
+
+
+def _check_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write to the folder {folder}: {error.strerror}") from error
+
+
+def _make_runs(pending: Sequence["Run"], total: int, records: "Records", jobs: int) -> None:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from srlab.bench.runner import run_all
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True)
+    task = bar.add_task("Runs", total=total, completed=total - len(pending))
+    console.print(f"{len(pending)} of {total} runs to make; records go to {records.path}")
+    # As an exception, SIGTERM lets joblib stop its workers, which would otherwise go on for nobody.
+    handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with bar:
+            for done, (made, outcome) in enumerate(run_all(pending, records, jobs), total - len(pending) + 1):
+                bar.advance(task)
+                if outcome.error:
+                    console.print(f"{done}/{total} {made}: failed: {outcome.error}")
+                elif not console.is_terminal:
+                    verdict = "recovered" if outcome.recovered else "missed"
+                    console.print(f"{done}/{total} {made}: {verdict} in {outcome.seconds:.1f} s")
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _report(runs: Sequence["Run"], records: "Records", folder: Path) -> int:
+    from srlab.bench.figures import write_figures
+    from srlab.bench.statistics import run_table
+    from srlab.bench.tables import markdown, summaries, write_tables
+
+    table = run_table(runs, records.read())
+    if table.empty:
+        raise InputError(f"{records.path} has no record of this config's runs")
+    tables = summaries(table)
+    write_tables(tables, folder)
+    write_figures(tables, folder)
+    print(markdown(tables["overall"]))
+    print(f"{len(table)} of {len(runs)} runs; tables and figures are in {folder}", file=sys.stderr)
+    if table["failed"].all():
+        print("srlab: every run failed", file=sys.stderr)
+        return 1
+    return 0
