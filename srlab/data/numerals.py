@@ -1,0 +1,84 @@
+"""Numbers as people write them: decimal points or commas, grouped thousands, a unit, and the ways to say "none"."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+_GAP = re.compile(
+    r"[-–—?.]*|na|n/a|n\.a\.|null|none|missing|[+-]?(nan|inf|infinity)|#(n/a|[a-z/0]+[!?])", re.IGNORECASE
+)
+_EXPONENT = re.compile(r"(?<=[\d.,])(?:[eEdD]|\s?[x×*·]\s?10\^)([+-]?\d+)$")
+_LEDGER_NEGATIVE = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")  # (1.5) or 1.5-
+_TO_ASCII = str.maketrans("−–－＋．，０１２３４５６７８９", "---+.,0123456789")
+_GROUPING = " '’\u00a0\u2009\u202f"
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?=\{mark}?\d)(\d*|[1-9]\d{{0,2}}([{other}{_GROUPING}]\d{{3}})+)(\{mark}\d*)?(e[+-]?\d+)?", re.ASCII
+    )
+    for mark, other in (".,", ",.")
+}
+_TO_PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in (".,", ",.")}
+_WITH_UNIT = re.compile(r"([+−-]?)([$€£¥]?)\s?([+−-]?[\d.,][\d.,\s]*(?:[eE][+-]?\d+)?)([^\d.,\s:/_+-]\S{0,9})?")
+
+
+def is_gap(cell: str) -> bool:
+    return bool(_GAP.fullmatch(cell))
+
+
+def readings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that makes it a number: 1,234 has two readings, and 1,5 has one."""
+    text = _EXPONENT.sub(r"e\1", cell.translate(_TO_ASCII).removeprefix("'"))
+    text = _LEDGER_NEGATIVE.sub(r"-\1\2", text)
+    return {mark: float(text.translate(_TO_PLAIN[mark])) for mark in _NUMBER if _NUMBER[mark].fullmatch(text)}
+
+
+def split_unit(cell: str) -> tuple[str, str]:
+    """`12.5 %` as ("12.5", "%"), and `$3` as ("3", "$"). Any other cell comes back whole, with no unit."""
+    match = _WITH_UNIT.fullmatch(cell)
+    if not match or readings(cell):
+        return cell, ""
+    sign, currency, number, suffix = match.groups("")
+    return sign + number.strip(), currency + suffix
+
+
+def is_number(cell: str) -> bool:
+    return bool(readings(split_unit(cell)[0]))
+
+
+def strip_shared_unit(cells: Sequence[str]) -> tuple[Sequence[str], str]:
+    """Take off the unit that most cells carry. A cell with another unit stays as it is, and so is not a number."""
+    units = Counter(split_unit(cell)[1] for cell in cells[:1000] if not is_gap(cell))
+    shared = max(units, key=units.__getitem__, default="")
+    if not shared:
+        return cells, ""
+    return [number if unit == shared else cell for cell in cells for number, unit in [split_unit(cell)]], shared
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that some cell proves."""
+    return {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
+
+
+def is_ambiguous(cell: str) -> bool:
+    return len(set(readings(cell).values())) > 1
+
+
+def to_floats(cells: Sequence[str], mark: str) -> np.ndarray:
+    """NaN for what is not a finite number. `mark` decides the cells that can be read in two ways."""
+    if mark == "." and "_" not in "".join(cells):  # Python would read the label 1_2 as 12.
+        try:
+            values = np.array(cells, dtype=np.float64)
+        except ValueError:
+            pass
+        else:
+            return np.where(np.isfinite(values), values, np.nan)
+    return np.array([_to_float(cell, mark) for cell in cells], dtype=np.float64)
+
+
+def _to_float(cell: str, mark: str) -> float:
+    found = readings(cell)
+    value = found.get(mark, next(iter(found.values()), math.nan))
+    return value if math.isfinite(value) else math.nan

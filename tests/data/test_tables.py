@@ -1,0 +1,173 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from srlab.data import cells
+from srlab.data.tables import read_table
+from srlab.errors import InputError
+
+CLEAN = "T (°C),load,y\n-1.5,1200,0.25\n2.25,35,4\n3,14000,0.001\n"
+VALUES = [[-1.5, 1200, 0.25], [2.25, 35, 4], [3, 14000, 0.001]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **choices):
+        path = tmp_path / "table"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, **choices)
+
+    return read
+
+
+def values(table):
+    return np.column_stack([table.X, table.y]).tolist()
+
+
+def saved(method, **options):
+    buffer = io.BytesIO()
+    getattr(pd.read_csv(io.StringIO(CLEAN)), method)(buffer, **options)
+    return buffer.getvalue()
+
+
+FORMS = {
+    "clean": lambda: CLEAN,
+    "decimal commas": lambda: CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": lambda: 'T (°C),load,y\n"-1,5",1200,"0,25"\n"2,25",35,4\n3,14000,"0,001"\n',
+    "grouped thousands": lambda: CLEAN.replace("1200", '"1,200"').replace("14000", '"14,000"'),
+    "German thousands": lambda: "T (°C);load;y\n-1,5;1.200;0,25\n2,25;35;4\n3;14.000;0,001\n",
+    "tabs": lambda: CLEAN.replace(",", "\t"),
+    "spaces": lambda: CLEAN.replace(",", " "),
+    "spaces and decimal commas": lambda: CLEAN.replace(",", "   ").replace(".", ","),
+    "Markdown": lambda: CLEAN.replace("y\n", "y\n---,---,---\n").replace(",", " | "),
+    "byte-order mark": lambda: CLEAN.encode("utf-8-sig"),
+    "UTF-16": lambda: CLEAN.encode("utf-16"),
+    "Windows": lambda: CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old Mac": lambda: CLEAN.replace("\n", "\r"),
+    "titles": lambda: "Run 3, 2024\nRate,100\nCreep test,,\n\n" + CLEAN,
+    "comments and empty rows": lambda: '# 5" rod\n' + CLEAN.replace("2.25", "\n,,\n# 9,9,9\n2.25"),
+    "header as a comment": lambda: "# made today\n# " + CLEAN.replace(",", " "),
+    "row of units": lambda: CLEAN.replace("T (°C),load,y", "T,load,y\n°C,-,-"),
+    "prose above": lambda: "Data: 1 response\n  b1 = 500 250\n\nData:  " + CLEAN.replace(",", "    "),
+    "totals": lambda: CLEAN + "Total,15235,4.251\n",
+    "typeset numbers": lambda: CLEAN.replace("-1.5", "−1.5").replace("0.001", "1×10^-3").replace("35", "3.5D+01"),
+    "ledger": lambda: CLEAN.replace("-1.5", "(1.5)"),
+    "units in cells": lambda: "T (°C),load,y\n-1.5,1200 kg,0.25%\n2.25,35 kg,4%\n3,14000 kg,0.001%\n",
+    "pandas index": lambda: saved("to_csv"),
+    "xlsx": lambda: saved("to_excel", startrow=2, startcol=1, index=False),
+    "Parquet": lambda: saved("to_parquet"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_table(read, form):
+    table = read(FORMS[form]())
+    assert values(table) == VALUES
+    assert (table.columns, table.symbols, table.target) == (("T (°C)", "load"), ("T", "load"), "y")
+
+
+def test_random_tables_come_back_to_the_last_digit(read):
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        shape = rng.integers(2, [9, 6])
+        numbers = rng.normal(size=shape) * 10.0 ** rng.integers(-30, 30, size=shape[1])
+        separator, mark = rng.choice([",.", ";.", ";,", "\t.", "\t,", " .", " ,"])
+        rows = [[f"µ{i}" for i in range(shape[1])]] * rng.integers(2)
+        rows += [[str(number).replace(".", mark) for number in row] for row in numbers]
+        text = rng.choice(["", "# note\n", "Title\n\n"]) + rng.choice(["\n", "\r\n"]).join(map(separator.join, rows))
+        assert values(read(text.encode(rng.choice(["utf-8", "utf-16", "cp1252"])))) == numbers.tolist(), text
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    assert values(read_table("-")) == VALUES
+
+
+def test_no_header(read):
+    table = read("1,\n2,4\n3,9\n4,16\n")
+    assert values(table) == [[2, 4], [3, 9], [4, 16]]
+    assert (table.columns, table.target) == (("column1",), "column2")
+    assert "no header" in table.notes[0]
+
+
+def test_names_may_be_numbers_or_repeat(read):
+    assert read("t,2020,2021\n1,2,3\n4,5,6\n").columns == ("t", "2020")
+    assert read("a,a,y\n1,2,3\n4,5,6\n").columns == ("a", "a 2")
+
+
+def test_text_dates_and_blank_columns_are_left_out_by_name(read):
+    table = read("id,day,x,blank,y,remark\n1_1,2024-01-05,1,,2,ok\n1_2,2024-01-06,3,,4,\n1_3,2024-01-07,5,,6,\n")
+    assert values(table) == [[1, 2], [3, 4], [5, 6]]
+    assert [note.split("'")[1] for note in table.notes] == ["id", "day", "blank", "remark"]
+
+
+@pytest.mark.parametrize("line", [2, 4])
+@pytest.mark.parametrize("cell", ["", "NA", "inf", "#DIV/0!", "#N/A", "about 7", "1e999"])
+def test_a_gap_or_a_stray_word_costs_its_row_and_not_its_column(read, cell, line):
+    rows = ["x,z,y", "1,2,3", "4,5,6", "7,8,9"]
+    rows.insert(line - 1, f"{cell},0,0")
+    table = read("\n".join(rows))
+    assert values(table) == [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
+    assert f"left out 1 of 4 rows: 'x' has no number on line {line}" in table.notes[0]
+
+
+def test_a_first_row_with_labels_alone_is_no_header(read):
+    table = read("who,day,x,y\nAda,Monday,NA,\nBo,Friday,1,2\nCy,Sunday,3,4\n")
+    assert (table.columns, values(table)) == (("x",), [[1, 2], [3, 4]])
+
+
+def test_a_short_row_between_spaces_is_not_shifted(read):
+    assert values(read("x y note\n1 2 a\n  7 b\n3 4 c\n5 6 d\n")) == [[1, 2], [3, 4], [5, 6]]
+
+
+def test_target_and_ignore_forgive_case_and_units(read):
+    table = read(CLEAN.replace("35", ""), target="t", ignore=["LOAD"])
+    assert (table.target, table.columns, table.y.tolist()) == ("T (°C)", ("y",), [-1.5, 2.25, 3])
+
+
+def test_a_doubtful_point_between_semicolons_is_reported(read):
+    table = read("x;y\n1.234;1\n2.500;2\n")
+    assert table.X.ravel().tolist() == [1.234, 2.5]
+    assert "read 1.234 in the column 'x' (line 2) as 1.234" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "choices", "cause"),
+    [
+        ("", {}, "empty"),
+        ("x,y\n", {}, "no row with two numbers"),
+        ("y\n1\n2\n", {}, "at least one other column"),
+        ("x,y\n1,2\n", {}, "at least 2 complete rows"),
+        ("x;y\n1,234;1\n2,500;2\n", {}, "1,234 in the column 'x' .line 2. may have a decimal comma"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", {}, "line 2 has 4 cells"),
+        ("wire length load\n1 2\n3 4\n", {}, "one name to each"),
+        ('x,y\n1,2\n3,4\n5,"6\n7,8\n', {}, "line 4 .* never closed"),
+        (CLEAN, {"target": "lod"}, "Did you mean 'load'"),
+        (CLEAN, {"ignore": ["z"]}, "unknown column 'z'"),
+        (CLEAN, {"target": "y", "ignore": ["Y"]}, "also ignored"),
+        ("ab,AB,y\n1,2,3\n4,5,6\n", {"target": "Ab"}, "could be any"),
+        ("n,x,y\na,2,3\nb,5,6\n", {"target": "n"}, "holds text"),
+        (b"PK\x03\x04 cut off", {}, "not a readable xlsx"),
+        (b"\xd0\xcf\x11\xe0", {}, "save it as xlsx"),
+        (bytes(range(256)), {}, "text"),
+        ("1," * 3000, {}, "2,000 columns"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_names_its_cause(read, content, choices, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content, **choices)
+
+
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS"])
+def test_limits_on_size(read, monkeypatch, limit):
+    monkeypatch.setattr(cells, limit, 8)
+    with pytest.raises(InputError, match="more than 8"):
+        read(CLEAN)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"gone\.csv: cannot open it"):
+        read_table(tmp_path / "gone.csv")
