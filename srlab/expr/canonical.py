@@ -217,18 +217,20 @@ def _chain(code: int, operands: list[Prefix]) -> Prefix:
 
 
 def _write_term(product: Product, coefficient: Scalar) -> Prefix:
-    above = [] if product and _is_fixed(coefficient, 1) else [_write_scalar(coefficient)]
-    below = []
+    """The coefficient stands outermost, where a second pass cannot take it into a bracket."""
+    above, below = [], []
     for atom, exponent in product:
         if exponent < 0 and not isinstance(exponent, float):
             below.append(_write_power(atom, -exponent))
         else:
             above.append(_write_power(atom, exponent))
-    if not below:
-        return _chain(op.MUL, above)
-    if not above:
-        return _join(op.INV, _chain(op.MUL, below))
-    return _join(op.DIV, _chain(op.MUL, above), _chain(op.MUL, below))
+    plain, number = _is_fixed(coefficient, 1), _write_scalar(coefficient)
+    if above:
+        factors = _join(op.DIV, _chain(op.MUL, above), _chain(op.MUL, below)) if below else _chain(op.MUL, above)
+        return factors if plain else _join(op.MUL, number, factors)
+    if below:
+        return _join(op.INV, _chain(op.MUL, below)) if plain else _join(op.DIV, number, _chain(op.MUL, below))
+    return number
 
 
 def _write_sum(terms: Sum) -> Prefix:

@@ -20,6 +20,7 @@ def from_sympy(formula: sympy.Expr, names: Sequence[str]) -> Expression:
     stand_ins = dict(zip(names, _stand_ins(names), strict=True))
     renamed = formula.xreplace({s: sympy.Symbol(stand_ins[s.name]) for s in formula.free_symbols if s.name in names})
     precise = renamed.xreplace({number: sympy.Float(number, 17) for number in renamed.atoms(sympy.Float)})
+    precise = precise.replace(sympy.re, lambda value: value).replace(sympy.im, lambda _: sympy.S.Zero)  # all is real
     return parse(sympy.sstr(precise, full_prec=True), list(stand_ins.values()))
 
 

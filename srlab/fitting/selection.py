@@ -44,11 +44,12 @@ def choose(
     rows = spread_rows(len(y), SCREENING_ROWS)
     pool = _Pool(X[rows], y[rows], deadline, max_evaluations or math.inf)
     constant = pool.score(Expression.constant(1.0))
-    for expression in expressions:
+    varies = bool(np.ptp(y))  # if not, the constant is exact, and nothing shorter should stand in for it
+    for expression in expressions if varies else ():
         if pool.exhausted():
             break
         pool.score(expression)
-    for start in pool.ranked()[: POLISHED if polish else 0]:
+    for start in pool.ranked()[: POLISHED if polish and varies else 0]:
         pool.polish(start)
 
     front = _front(pool.ranked(), pool.y)

@@ -1,0 +1,85 @@
+"""From a table to the model's formulas for it, in the table's own units and ready for fitting."""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import zip_longest
+
+import numpy as np
+import torch
+
+from srlab.data.formulas import BOUND
+from srlab.dncl.checkpoint import TrainedModel
+from srlab.dncl.config import DecodingConfig
+from srlab.dncl.decoding import beam_search, sample
+from srlab.dncl.frames import frames
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression
+
+_EXPONENTS = {op.SQRT: 0.5, op.SQUARE: 2.0, op.CUBE: 3.0}
+
+
+def propose(
+    model: TrainedModel, X: np.ndarray, y: np.ndarray, decoding: DecodingConfig, rng: np.random.Generator
+) -> Iterator[Expression]:
+    """The likeliest first. X is no wider than the model, and neither its columns nor y are constant."""
+    points = np.column_stack([X, y])
+    views = frames(points)
+    shown = points[rng.choice(len(points), min(len(points), model.data.max_points), replace=False)]
+    # In training, a variable that the formula does not use is uniform noise. It stands in for the missing columns.
+    n_spare = model.data.n_variables - X.shape[1]
+    spare = rng.uniform(-BOUND, BOUND, (len(shown), n_spare))
+    without_spare = [*map(Expression.variable, range(X.shape[1])), *[Expression.constant(1.0)] * n_spare]
+    inputs = [np.insert(frame.to_model(shown), [X.shape[1]] * n_spare, spare, axis=1) for frame in views]
+
+    for same_rank in zip_longest(*_decode(model, np.stack(inputs), decoding, rng)):
+        for frame, expression in zip(views, same_rank, strict=True):
+            if expression is not None:
+                yield from map(frame.to_user, _readings(expression.substitute(without_spare)))
+
+
+def _decode(
+    model: TrainedModel, points: np.ndarray, decoding: DecodingConfig, rng: np.random.Generator
+) -> list[list[Expression]]:
+    with torch.inference_mode():
+        memory = model.network.encode(torch.from_numpy(points).float())
+    if decoding.strategy == "beam":
+        return beam_search(model.network, memory, decoding.width)
+    generator = torch.Generator().manual_seed(int(rng.integers(2**32)))
+    return sample(model.network, memory, decoding.width, generator, decoding.temperature, decoding.top_k)
+
+
+def _readings(expression: Expression) -> list[Expression]:
+    """The model is surer of a form than of its numbers: as decoded, with its numbers free, and its exponents too."""
+    loosened = (expression.fold(_free_leaf, power) for power in (_with_whole_exponent, _with_free_exponent))
+    return [expression, *map(_with_coefficients, loosened)]
+
+
+def _free_leaf(code: int, value: float) -> Expression:
+    return Expression([op.CONSTANT if code == op.NUMBER else code], [value])
+
+
+def _with_whole_exponent(code: int, *operands: Expression) -> Expression:
+    """The 6 of x**6 is decoded as some 5.9, which is undefined for negative x."""
+    if code == op.POW and not operands[1].variables and len(operands[1]) == 1:
+        return Expression.apply(code, operands[0], Expression.number(round(operands[1].values[0]) or 1))
+    return Expression.apply(code, *operands)
+
+
+def _with_free_exponent(code: int, *operands: Expression) -> Expression:
+    if code in _EXPONENTS:
+        return Expression.apply(op.POW, *operands, Expression.constant(_EXPONENTS[code]))
+    return Expression.apply(code, *operands)
+
+
+def _with_coefficients(expression: Expression) -> Expression:
+    """Each term gets a coefficient, and the sum an offset. They are linear, so they need no good start."""
+    one = Expression.constant(1.0)
+    terms = [Expression.apply(op.MUL, one, term) for term in _terms(expression) if term.variables]
+    return reduce(lambda total, term: Expression.apply(op.ADD, term, total), terms, one)
+
+
+def _terms(expression: Expression) -> list[Expression]:
+    if expression.codes[0] not in (op.ADD, op.SUB, op.NEG):
+        return [expression]
+    first = expression.subtree(1)
+    return _terms(first) + ([] if expression.codes[0] == op.NEG else _terms(expression.subtree(1 + len(first))))

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from scipy.optimize import curve_fit
+
+from srlab.expr.text import parse
+from srlab.fitting.constants import fit_constants
+from srlab.fitting.least_squares import order_constants
+
+NAMES = ["x"]
+X = np.linspace(0.5, 6, 150)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("start", "truth"),
+    [
+        ("1.0*(1 - exp(-1.0*x))", "213.8*(1 - exp(-0.547*x))"),
+        ("1.0*x**1.0", "6.6e-34*x**3.86"),
+        ("1.0*x/(1.0 + x)", "9e46*x/(3.0 + x)"),
+        ("1.0*exp(-0.5*x)*cos(3.4*x) + 1.0", "2.6*exp(-0.31*x)*cos(3.7*x) + 0.2"),
+        ("log(x + 1.0) + log(x**2 + 1.0)", "log(x + 1.4) + log(x**2 + 1.3)"),
+        ("1.0*exp(-0.1*x) + 1.0*exp(-2.0*x)", "14.0*exp(-0.18*x) + -9.0*exp(-1.3*x)"),
+    ],
+)
+def test_exact_data_give_the_exact_constants(start, truth):
+    truth = parse(truth, NAMES)
+    fit = fit_constants(parse(start, NAMES), X, truth(X))
+    np.testing.assert_allclose(fit.expression.constants, truth.constants, rtol=1e-8)
+
+
+def test_linear_constants_need_no_iteration_even_when_badly_conditioned():
+    years = np.arange(2000.0, 2031.0)[:, None]
+    y = 0.5 * (years[:, 0] - 2015.37) ** 2 + 1
+    fit = fit_constants(parse("1e30*x**2 + 1.0*x + 1.0", NAMES), years, y, max_iterations=0)
+    np.testing.assert_allclose(fit.expression(years), y, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("text", "linear"),
+    [("1.0*sin(2.0*x) - 3.0", [1, 3]), ("1.0*(2.0*x + 3.0)", [2, 3]), ("(1.0*x)/(x + 2.0)", [1]), ("exp(1.0*x)", [])],
+)
+def test_which_constants_are_linear(text, linear):
+    expression = parse(text, NAMES)
+    nodes, count = order_constants(expression.codes)
+    assert expression.values[nodes[:count]].tolist() == linear
+
+
+def test_weighted_fit_and_errors_match_scipy():
+    rng = np.random.default_rng(0)
+    sigma = rng.uniform(0.05, 1, len(X))
+    y = 5 * np.exp(-0.4 * X[:, 0]) + 1 + sigma * rng.standard_normal(len(X))
+    fit = fit_constants(parse("1.0*exp(-1.0*x) + 1.0", NAMES), X, y, weights=sigma**-2)
+    expected, covariance = curve_fit(lambda x, a, b, c: a * np.exp(b * x) + c, X[:, 0], y, [5, -0.4, 1], sigma)
+    np.testing.assert_allclose(fit.expression.constants, expected, rtol=1e-4)
+    np.testing.assert_allclose(fit.standard_errors(), np.sqrt(np.diag(covariance)), rtol=1e-3)
+    np.testing.assert_allclose(fit.jacobian[:, 2], 1 / sigma)
+    assert fit.rss == pytest.approx(np.sum(((fit.expression(X) - y) / sigma) ** 2))
+
+
+def test_redundant_constants_fit_and_are_marked():
+    y = 3 * np.exp(X[:, 0]) + 2 + np.random.default_rng(0).normal(0, 0.1, len(X))
+    fit = fit_constants(parse("1.0*exp(x + 0.5) + 1.0", NAMES), X, y)
+    assert fit.rss < 0.012 * len(X)
+    assert np.isinf(fit.standard_errors()).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("text", ["2.0*log(x - 1.0)", "log(-x)", "2.0*exp(1000*x)"])
+def test_a_formula_outside_its_domain_loses_and_is_unchanged(text):
+    fit = fit_constants(parse(text, NAMES), X, X[:, 0])
+    assert fit.rss == np.inf
+    assert fit.expression == parse(text, NAMES)
+
+
+def test_shapes_are_checked():
+    with pytest.raises(ValueError, match="150 rows"):
+        fit_constants(parse("2.0*x", NAMES), X, np.ones(7))

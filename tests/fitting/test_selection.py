@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from srlab.errors import InputError
+from srlab.expr.text import parse, to_text
+from srlab.fitting.selection import choose
+
+NAMES = ["x"]
+PROPOSALS = [
+    parse(text, NAMES)
+    for text in ["1.0*x**1.2 + 1.0*sin(x) + 1.0", "1.0*x/(1.0 + x)", "1.0*x**3 + 1.0*x**2 + 1.0*x + 1.0", "log(-x)"]
+]
+
+
+def chosen(x, y, **options):
+    return to_text(choose(PROPOSALS, x[:, None], y, **options).best.expression, NAMES, digits=2)
+
+
+@pytest.mark.parametrize("rows", [8, 100, 60_000])
+def test_spare_terms_are_pruned_and_exponents_snapped(rows):
+    x = np.linspace(1, 9, rows)
+    assert chosen(x, 7.3 * x**1.5 + np.random.default_rng(0).normal(0, 0.1, rows)) == "7.3*x**(3/2)"
+
+
+def test_a_constant_that_is_not_simple_stays_free():
+    x = np.linspace(1, 9, 50)
+    assert chosen(x, 6.6e-34 * x**1.43) == "6.6e-34*x**1.4"
+
+
+def test_a_short_noisy_table_is_not_overfitted():
+    x = np.arange(1.0, 13.0)
+    y = 5 * x / (3 + x) * (1 + 0.03 * np.random.default_rng(0).standard_normal(12))
+    best = choose(PROPOSALS, x[:, None], y).best
+    middles = x[:-1] + 0.5
+    assert best.complexity <= 7
+    np.testing.assert_allclose(best.expression(middles[:, None]), 5 * middles / (3 + middles), rtol=0.06)
+
+
+def test_pure_noise_gives_a_constant_and_says_so():
+    rng = np.random.default_rng(0)
+    result = choose(PROPOSALS, rng.uniform(1, 5, (200, 1)), rng.standard_normal(200))
+    assert result.best.expression.variables == ()
+    assert "no law" in result.warnings[0]
+
+
+@pytest.mark.parametrize(("rows", "value"), [(20, 4.25), (20, 0.0), (1, 4.25)])
+def test_a_constant_target(rows, value):
+    X = np.arange(1.0, rows + 1)[:, None]
+    result = choose(PROPOSALS, X, np.full(rows, value))
+    assert (result.best.complexity, result.best.r2, result.warnings) == (1, 1.0, ())
+    np.testing.assert_allclose(result.best.expression(X), value)
+
+
+def test_the_front_trades_size_for_error_and_reports_true_scores():
+    X = np.linspace(-5, 5, 2001)[:, None]  # holds zero, where some proposals are undefined
+    y = X[:, 0] ** 3 - X[:, 0] + np.random.default_rng(0).normal(0, 0.5, len(X))
+    result = choose([*PROPOSALS, parse("x**4/x - x**2/sqrt(x**2)", NAMES)], X, y)
+    assert len(result.front) >= 3
+    assert (np.diff([[candidate.complexity, candidate.r2] for candidate in result.front], axis=0) > 0).all()
+    for candidate in result.front:
+        assert candidate.r2 == pytest.approx(1 - np.mean((candidate.expression(X) - y) ** 2) / y.var(), abs=1e-9)
+
+
+def test_a_spent_budget_still_gives_an_answer():
+    x = np.linspace(1, 9, 1000)
+    assert chosen(x, x, deadline=0) == chosen(x, x, max_evaluations=1) == "5"
+
+
+def test_a_target_past_the_range_of_doubles_is_refused():
+    with pytest.raises(InputError, match="units"):
+        chosen(np.arange(5.0), 1e200 * np.arange(5.0))
