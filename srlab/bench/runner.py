@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 
 from srlab.bench.records import Outcome, Record, Records
 from srlab.bench.runs import Run, execute
@@ -40,8 +41,16 @@ def _survive_crashes(runs: Sequence[Run], jobs: int) -> Iterator[tuple[Run, Outc
 
 
 def _in_parallel(runs: Sequence[Run], jobs: int) -> Iterator[tuple[Run, Outcome]]:
-    parallel = Parallel(n_jobs=jobs, return_as="generator_unordered", batch_size=1)
-    return parallel(delayed(_with_outcome)(run) for run in runs)
+    tasks = [delayed(_with_outcome)(run) for run in runs]
+    backend, _ = get_active_backend()
+    if backend.supports_return_generator:
+        yield from Parallel(n_jobs=jobs, return_as="generator_unordered", batch_size=1)(tasks)
+        return
+    # Such a backend (Ray's is one) hands back nothing until all its tasks are done, so it gets one round at a time.
+    with Parallel(n_jobs=jobs, batch_size=1) as parallel:
+        workers = effective_n_jobs(jobs)
+        for start in range(0, len(tasks), workers):
+            yield from parallel(tasks[start : start + workers])
 
 
 def _with_outcome(run: Run) -> tuple[Run, Outcome]:

@@ -123,7 +123,7 @@ def _read_numbers(
 
 def _flaw(cells: Sequence[str], values: np.ndarray, unnamed: bool, is_target: bool) -> str | None:
     """Why a column is not one of measurements."""
-    unread = np.flatnonzero(np.isnan(values))
+    unread = np.flatnonzero(np.isnan(values)).tolist()
     count = len(values) - len(unread)
     words = [cells[row] for row in unread if not numerals.is_gap(cells[row])]
     if len(words) > count:
@@ -145,8 +145,8 @@ def _complete_rows(
     complete = np.ones(len(lines), dtype=bool)
     causes = []
     for name, values in numbers.items():
-        rows = np.flatnonzero(np.isnan(values))
-        if len(rows):
+        rows = np.flatnonzero(np.isnan(values)).tolist()
+        if rows:
             complete[rows] = False
             word = next((cells[name][row] for row in rows if not numerals.is_gap(cells[name][row])), None)
             found = f" (found {word[:40]!r})" if word else ""

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import joblib
 import pandas as pd
 import pytest
 
@@ -97,6 +98,12 @@ def test_a_worker_that_dies_costs_only_its_own_run():
     assert done.returncode == 0, done.stderr
     verdicts = sorted((record["settings"]["seed"], record["outcome"]["recovered"]) for record in records())
     assert verdicts == [(0, True), (1, False), (2, True), (3, True)]
+
+
+def test_a_backend_that_cannot_stream_serves_too():
+    with joblib.parallel_config(backend="multiprocessing"):
+        assert main([*BENCH, "jobs=2", "suites=[Nguyen-1]", "seeds=3"]) == 0
+    assert [record["outcome"]["recovered"] for record in records()] == [True] * 3
 
 
 def test_nrsr_is_judged_and_counted_among_irrelevant_columns():
