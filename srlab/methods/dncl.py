@@ -17,7 +17,7 @@ from srlab.expr.expression import Expression
 from srlab.fitting.constants import warm_up
 from srlab.fitting.result import Result
 from srlab.fitting.selection import choose
-from srlab.nrsr.runtime import one_thread
+from srlab.training.runtime import one_thread
 
 
 @dataclass

@@ -1,0 +1,25 @@
+"""The table for `srlab fit` with NRSR. It is made here because no method may import the benchmarks."""
+
+import sys
+
+import numpy as np
+
+from srlab.bench.problems import make_problem
+from srlab.data.tables import read_table
+from srlab.nrsr.config import DataConfig
+
+
+def load(config: DataConfig, seed: int) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """X, y, and the symbols of X's columns."""
+    if config.table is None:
+        problem = make_problem(
+            str(config.problem), seed=seed, noise=config.noise, irrelevant=config.irrelevant, rows=config.rows
+        )
+        return problem.X, problem.y, problem.names
+    table = read_table(config.table, config.target, config.ignore)
+    renamed = [
+        f"{column!r} is called {symbol}" for column, symbol in zip(table.columns, table.symbols) if column != symbol
+    ]
+    for note in (*table.notes, *renamed, f"the target is {table.target!r}"):
+        print(f"srlab: {note}", file=sys.stderr)
+    return table.X, table.y, list(table.symbols)

@@ -1,0 +1,128 @@
+"""Rewards, 1 / (1 + NRMSE), worked out once for each distinct formula."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from srlab.expr.expression import Expression, as_columns
+from srlab.expr.jit import compiled
+from srlab.expr.kernels import evaluate, workspace
+from srlab.expr.operators import CONSTANT
+from srlab.fitting.least_squares import levenberg_marquardt
+from srlab.nrsr.sampler import Samples
+from srlab.nrsr.vocabulary import Vocabulary
+
+CACHE_SLOTS = 2**22  # 64 MB. It is emptied when half full, which the paper's 2,000,000 formulas never reach.
+FIT_ITERATIONS, FIT_TOLERANCE = 10, 1e-3  # enough to rank formulas; the best are fitted again at the end
+
+_MIX, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+
+
+class Scorer:
+    """Scores formulas on fixed rows, whose target must vary, and keeps the best formula of each length."""
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, vocabulary: Vocabulary, max_length: int) -> None:
+        self.columns, self.y, self.vocabulary = as_columns(X), np.array(y, np.float64), vocabulary
+        size = np.abs(y).max()  # dividing by it first keeps the squares within range
+        self.root_weights = np.full(len(y), 1 / (size * np.std(y / size) * np.sqrt(len(y))))  # so that RSS is NMSE
+        self.cache_keys, self.cache_rewards = np.zeros(CACHE_SLOTS, np.int64), np.zeros(CACHE_SLOTS)
+        self.cached = self.distinct = 0
+        self.best_rewards = np.zeros(max_length + 1)  # by length, as are the next two
+        self.best_codes = np.zeros((max_length + 1, max_length), np.int32)
+        self.best_values = np.zeros((max_length + 1, max_length))
+
+    def __call__(self, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+        """Each formula's reward, 0 if it is not finite on every row, and a number that only its repeats share."""
+        if self.cached + len(samples.lengths) > len(self.cache_keys) // 2:
+            self.cache_keys[:], self.cached = 0, 0
+        entries, fresh = _look_up(samples.tokens, samples.lengths, self.cache_keys)
+        self.cache_rewards[entries[fresh]] = _score(
+            (samples.tokens, samples.lengths, fresh, self.vocabulary.codes),
+            (self.columns, self.y, self.root_weights),
+            (self.best_rewards, self.best_codes, self.best_values),
+        )
+        self.cached += len(fresh)
+        self.distinct += len(fresh)
+        return self.cache_rewards[entries], entries
+
+    @property
+    def best_reward(self) -> float:
+        return float(self.best_rewards.max())
+
+    def best_formulas(self) -> list[Expression]:
+        """The best of each length that has had a valid formula, by falling reward."""
+        lengths = [n for n in np.argsort(-self.best_rewards, kind="stable") if self.best_rewards[n] > 0]
+        return [Expression(self.best_codes[n, :n], self.best_values[n, :n]) for n in lengths]
+
+    def state(self) -> dict[str, Any]:
+        entries = np.flatnonzero(self.cache_keys)
+        arrays = {
+            "entries": entries.astype(np.int32),
+            "keys": self.cache_keys[entries],
+            "rewards": self.cache_rewards[entries],
+            "best_rewards": self.best_rewards,
+            "best_tokens": (self.best_codes[..., None] == self.vocabulary.codes).argmax(axis=-1),  # opcodes may change
+            "best_values": self.best_values,
+        }
+        return {"distinct": self.distinct, **{name: torch.tensor(array) for name, array in arrays.items()}}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        entries = state["entries"].numpy()
+        self.cache_keys[:] = 0
+        self.cache_keys[entries], self.cache_rewards[entries] = state["keys"].numpy(), state["rewards"].numpy()
+        self.cached, self.distinct = len(entries), state["distinct"]
+        self.best_rewards[:], self.best_values[:] = state["best_rewards"].numpy(), state["best_values"].numpy()
+        self.best_codes[:] = self.vocabulary.codes[state["best_tokens"].numpy()]
+
+
+@compiled
+def _look_up(tokens: np.ndarray, lengths: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each formula's entry in a table of 64-bit hashes with linear probing, and the formulas that were not in it."""
+    hashes = np.empty(len(lengths), np.int64)
+    for formula in range(len(lengths)):
+        key = _MIX
+        for position in range(lengths[formula]):
+            key = (key + np.uint64(tokens[position, formula])) * _MIX
+            key ^= key >> _SHIFT
+        hashes[formula] = np.int64(key) | 1  # 0 marks a free entry
+    entries, is_fresh = np.empty_like(hashes), np.empty(len(lengths), np.bool_)
+    last = len(keys) - 1
+    for formula in range(len(lengths)):
+        entry = (hashes[formula] >> 1) & last
+        while keys[entry] != 0 and keys[entry] != hashes[formula]:
+            entry = (entry + 1) & last
+        entries[formula], is_fresh[formula] = entry, keys[entry] == 0
+        keys[entry] = hashes[formula]
+    return entries, np.flatnonzero(is_fresh)
+
+
+@compiled
+def _score(batch: tuple[np.ndarray, ...], table: tuple[np.ndarray, ...], best: tuple[np.ndarray, ...]) -> np.ndarray:
+    tokens, lengths, formulas, token_codes = batch
+    columns, y, root_weights = table
+    best_rewards, best_codes, best_values = best
+    all_codes, all_values = np.empty(len(tokens), np.int32), np.empty(len(tokens))
+    predicted, work = np.empty(len(y)), workspace(len(tokens))
+    rewards = np.zeros(len(formulas))
+    for i, formula in enumerate(formulas):
+        n, has_constants = lengths[formula], False
+        codes, values = all_codes[:n], all_values[:n]
+        for node in range(n):
+            codes[node] = token_codes[tokens[node, formula]]
+            values[node] = codes[node] == CONSTANT  # constants start at 1
+            has_constants |= codes[node] == CONSTANT
+        if has_constants:
+            nmse = levenberg_marquardt(codes, values, columns, y, root_weights, FIT_ITERATIONS, FIT_TOLERANCE)
+        else:
+            evaluate(codes, values, columns, predicted, work)
+            nmse = 0.0
+            for row in range(len(y)):
+                nmse += ((predicted[row] - y[row]) * root_weights[row]) ** 2
+        if nmse < np.inf:
+            rewards[i] = 1 / (1 + np.sqrt(nmse))
+        if rewards[i] > best_rewards[n]:
+            best_rewards[n] = rewards[i]
+            for node in range(n):
+                best_codes[n, node], best_values[n, node] = codes[node], values[node]
+    return rewards

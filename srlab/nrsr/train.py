@@ -1,0 +1,107 @@
+"""`srlab fit` for NRSR: the gate, then the policy, in a run folder."""
+
+import itertools
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from srlab.config import RunConfig
+from srlab.errors import InputError
+from srlab.expr.text import to_text
+from srlab.fitting.selection import choose
+from srlab.nrsr.config import DataConfig, Settings
+from srlab.nrsr.module import SearchModule
+from srlab.nrsr.outcome import conclude
+from srlab.nrsr.screening import Screening, screen
+from srlab.training.loggers import log_table
+from srlab.training.run import Run
+from srlab.training.runtime import one_thread
+
+
+@dataclass
+class Config(RunConfig, Settings):
+    method: str = "nrsr"
+    checkpoint_every: int = 500
+    data: DataConfig = field(default_factory=lambda: DataConfig(problem="Nguyen-4"))
+
+
+def fit(config: Config, X: np.ndarray, y: np.ndarray, names: Sequence[str], resume: bool = False) -> None:
+    """Search for y in the columns of X, and print the formula."""
+    _check_table(X, y)
+    batches = math.ceil(config.search.budget / config.search.batch_size)
+    defaults = {"accelerator": "cpu", "devices": 1, "max_epochs": 1, "max_steps": batches, "log_every_n_steps": 10}
+    run = Run(config, resume, adjustable=("search.budget", "data.table"), **defaults)
+    _check_trainer(run.trainer)
+    checksum = zlib.crc32(np.ascontiguousarray(y), zlib.crc32(np.ascontiguousarray(X)))
+    screening = _saved_screening(run, checksum)
+    # Before the gate has run, any one column will do to find bad settings while nothing is written yet.
+    search = SearchModule(X, y, screening.kept if screening else [0], config, config.seed)
+    run.check_weights(search)
+
+    with run.open(), one_thread():
+        if screening is None:
+            screening = screen(X, y, config.gate, config.seed)
+            search = SearchModule(X, y, screening.kept, config, config.seed)
+        _report_gates(run, screening, names)
+        if not search.finished:
+            run.fit(search, itertools.count(), [_SaveWithCheckpoint(screening=asdict(screening), checksum=checksum)])
+        result = conclude(search, screening, X, y)
+        front = [
+            {"formula": to_text(candidate.expression, names), "complexity": candidate.complexity, "r2": candidate.r2}
+            for candidate in result.front
+        ]
+        log_table(run.trainer, "front", front)
+        for warning in result.warnings:
+            run.say(f"warning: {warning}")
+        found = "an exact fit" if search.exact else f"R2 = {result.best.r2:.9g}"
+        run.say(f"{found} after {search.sampled:,} formulas, {search.scorer.distinct:,} of them distinct")
+        print(front[result.chosen]["formula"])
+
+
+class _SaveWithCheckpoint(Callback):
+    def __init__(self, **content: Any) -> None:
+        self.content = content
+
+    def on_save_checkpoint(self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        checkpoint["nrsr"] = self.content
+
+
+def _saved_screening(run: Run, checksum: int) -> Screening | None:
+    if run.checkpoint is None:
+        return None
+    if run.checkpoint["nrsr"]["checksum"] != checksum:
+        raise InputError(f"the table has changed since the run in {run.folder} began: choose another run_dir")
+    return Screening(**run.checkpoint["nrsr"]["screening"])
+
+
+def _report_gates(run: Run, screening: Screening, names: Sequence[str]) -> None:
+    rows = [
+        {"column": names[column], "gate": gate, "cut": screening.cut, "kept": column in screening.kept}
+        for column, gate in enumerate(screening.gates or [])
+    ]
+    if rows:
+        run.say(f"gates, cut at {screening.cut:.3f}:")
+    for row in rows:
+        run.say(f"  {row['column']:<{max(map(len, names))}}  {row['gate']:.3f}  {'kept' if row['kept'] else 'masked'}")
+    log_table(run.trainer, "gates", rows)
+    run.say(f"searching in {', '.join(names[column] for column in screening.kept)}")
+
+
+def _check_table(X: np.ndarray, y: np.ndarray) -> None:
+    if np.all(y == y[0]):
+        raise InputError(f"the target is constant, {y[0]:g} in every row, so there is nothing to learn")
+    if np.all(X[0] == X):
+        raise InputError("every input column is constant, so there is nothing to learn from")
+    choose([], X, y)  # If the last step will refuse this target, let it do so now.
+
+
+def _check_trainer(trainer: Trainer) -> None:
+    if trainer.world_size > 1 or trainer.strategy.root_device.type != "cpu" or trainer.precision != "32-true":
+        raise InputError("NRSR runs in one process on the CPU, in 32 bits; `srlab bench` runs seeds side by side")
+    if trainer.gradient_clip_val or trainer.accumulate_grad_batches != 1:
+        raise InputError("trainer.gradient_clip_val and trainer.accumulate_grad_batches do not apply to NRSR")
