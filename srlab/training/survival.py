@@ -60,7 +60,7 @@ class Survival(Callback):
             torch.distributed.all_reduce(flags, torch.distributed.ReduceOp.MAX)
             received, diverged = flags.tolist()
         if diverged:
-            raise self._diverged(f"the loss is not finite at step {step}")
+            raise self._failure(f"the loss is not finite at step {step}")
         if step == self.step:
             return  # Gradients are still accumulating, and no checkpoint holds those.
         self.step = step
@@ -83,11 +83,14 @@ class Survival(Callback):
         step = completed_steps(trainer)
         # A finite loss can still have had a gradient that was not.
         if not all(weight.isfinite().all() for weight in trainer.lightning_module.parameters()):
-            raise self._diverged(f"the weights are not finite after step {step}")
-        trainer.save_checkpoint(self.path, weights_only=False)  # Here the keyword means "without the optimiser".
+            raise self._failure(f"the weights are not finite after step {step}")
+        try:
+            trainer.save_checkpoint(self.path, weights_only=False)  # Here the keyword means "without the optimiser".
+        except OSError as error:
+            raise self._failure(f"cannot save step {step}: {error}") from error
         self.saved_step = step
 
-    def _diverged(self, cause: str) -> Stopped:
+    def _failure(self, cause: str) -> Stopped:
         kept = "No checkpoint was written" if self.saved_step is None else f"{self.path} keeps step {self.saved_step}"
         return Stopped(f"error: {cause}. {kept}")
 

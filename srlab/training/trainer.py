@@ -134,7 +134,16 @@ def _launched_processes() -> dict[str, int]:
 
 def _check_counts(options: Mapping[str, Any]) -> None:
     """Lightning takes these and fails only in the middle of training."""
-    for name in ("accumulate_grad_batches", "log_every_n_steps", "val_check_interval", "gradient_clip_val"):
+    for name in (
+        "max_steps",
+        "accumulate_grad_batches",
+        "log_every_n_steps",
+        "limit_train_batches",
+        "val_check_interval",
+    ):
         value = options.get(name)
-        if isinstance(value, int | float) and (value < 0 or (value == 0 and name != "gradient_clip_val")):
-            raise InputError(f"trainer.{name} must be positive, not {value}")
+        unlimited = name == "max_steps" and value == -1
+        if isinstance(value, int | float) and not unlimited and (value < 1 or isinstance(value, float)):
+            raise InputError(f"trainer.{name} must be a whole number above 0, not {value}")
+    if (options.get("gradient_clip_val") or 0) < 0:
+        raise InputError(f"trainer.gradient_clip_val must be at least 0, not {options['gradient_clip_val']}")
