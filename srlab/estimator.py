@@ -38,7 +38,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     max_evaluations : int or None
         How many formulas may be tried: a budget that does not depend on the clock.
     n_jobs : int
-        Cores that the search may use.
+        The most cores that the search may use. DN-CL and NRSR use one.
     random_state : int, RandomState or None
     checkpoint : path or None
         A DN-CL model from `srlab fit`.

@@ -97,7 +97,20 @@ def plan(config: BenchConfig) -> list[Run]:
     return runs
 
 
-def load_solver(method: MethodConfig) -> Callable[..., Any]:
+def check_methods(config: BenchConfig) -> None:
+    """Refuse a wrong option, checkpoint or class name now, rather than in every run."""
+    load_plugins(config.plugins)
+    for label, method in config.methods.items():
+        try:
+            _load_solver(method)
+            if method.method:  # On a constant table, a method reads its settings and then has nothing to search.
+                X, y = np.ones((2, 1)), np.ones(2)
+                methods.solve(method.method, X, y, checkpoint=method.checkpoint, options=method.options)
+        except InputError as error:
+            raise InputError(f"methods.{label}: {error}") from error
+
+
+def _load_solver(method: MethodConfig) -> Callable[..., Any]:
     """The method's `solve` or the estimator's class."""
     if method.estimator is None:
         return methods.load(str(method.method))
@@ -111,7 +124,7 @@ def execute(run: Run) -> Outcome:
     """Make the run and score it. Whatever goes wrong is an outcome too: a miss."""
     try:
         load_plugins(run.config.plugins)
-        solver = load_solver(run.method)  # Imports are not part of a run's time.
+        solver = _load_solver(run.method)  # Imports are not part of a run's time.
         problem = run.problem()
         start, cpu_start = time.perf_counter(), time.process_time()
         answer = _solve(run, problem) if run.method.method else _fit_estimator(solver, run, problem)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from srlab.errors import InputError
 
 if TYPE_CHECKING:
-    from srlab.bench.config import BenchConfig
     from srlab.bench.records import Records
     from srlab.bench.runs import Run
 
@@ -26,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     from srlab.bench.config import BenchConfig
     from srlab.bench.records import Records
     from srlab.bench.runner import unfinished
-    from srlab.bench.runs import plan
+    from srlab.bench.runs import check_methods, plan
     from srlab.config import load_config
 
     config = load_config(BenchConfig, args.config, args.overrides)
@@ -34,22 +33,12 @@ def run(args: argparse.Namespace) -> int:
     folder = Path(config.out_dir or f"runs/bench/{Path(args.config).stem}").expanduser()
     pending = [] if args.tables_only else unfinished(runs, records)
     if pending:
-        _check_methods(config)
+        check_methods(config)
         _check_writable(records.path.parent)
     _check_writable(folder)
     if pending:
         _make_runs(pending, len(runs), records, config.jobs)
     return _report(runs, records, folder)
-
-
-def _check_methods(config: "BenchConfig") -> None:
-    from srlab.bench.runs import load_solver
-    from srlab.registry import load_plugins
-
-    load_plugins(config.plugins)
-    for method in config.methods.values():
-        if method.estimator:
-            load_solver(method)
 
 
 def _check_writable(folder: Path) -> None:

@@ -127,6 +127,8 @@ def test_nrsr_is_judged_and_counted_among_irrelevant_columns():
         ("methods.cubic.method=nrsr", "either"),
         ("methods.cubic.estimator=sklearn.Nothing", "sklearn.Nothing"),
         ("methods.other={method: dncl, checkpoint: gone.ckpt}", "gone.ckpt"),
+        ("methods.other={method: nrsr, options: {gait: 1}}", "'gate'"),
+        ("methods.other={method: dncl, checkpoint: bench.yaml}", "methods.other"),
         ("out_dir=bench.yaml/out", "cannot write"),
         ("records=bench.yaml", "not a benchmark record"),
         ("--tables-only", "no record"),

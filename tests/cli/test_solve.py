@@ -1,0 +1,130 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+
+PLANETS = Path(__file__).parents[2] / "examples" / "planets.csv"
+
+
+@pytest.fixture
+def solve(tmp_path, srlab_cli):
+    """Runs the command on a DataFrame or on a file's text, and returns what it wrote."""
+
+    def solve(table, *flags, status=0):
+        path = tmp_path / "table.csv"
+        path.write_text(table if isinstance(table, str) else table.to_csv(index=False), encoding="utf-8")
+        code, out, err = srlab_cli("solve", path, *flags)
+        assert code == status, err
+        return out, err
+
+    return solve
+
+
+def uniform(columns, rows=40):
+    return pd.DataFrame(np.random.default_rng(0).uniform(1, 3, (rows, len(columns))), columns=columns)
+
+
+def evaluate(formula, variables, table):
+    function = sympy.lambdify([sympy.Symbol(symbol) for symbol in variables], sympy.parse_expr(formula))
+    return np.broadcast_to(function(*(table[column].to_numpy(float) for column in variables.values())), len(table))
+
+
+def assert_scores_are_those_of_the_printed_formulas(answer, table):
+    y = table[answer["target"]].to_numpy()
+    for row in [answer, *answer["front"]]:
+        errors = evaluate(row["formula"], answer["variables"], table) - y
+        assert row["r2"] == pytest.approx(1 - np.mean(errors**2) / y.var(), abs=1e-9), row
+
+
+def test_the_planets_give_keplers_law(solve):
+    out, err = solve(PLANETS.read_text(), "--time-limit", "3")
+    assert "left out the column 'planet'" in err
+    assert "target: period (years) (the last" in err and "method: nrsr (the default without" in err
+    formula = out.splitlines()[0].removeprefix("period (years) = ")
+    assert float(sympy.parse_expr(formula).subs("distance", 16)) == pytest.approx(64, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        ["E", "lambda", "N", "I", "S", "gamma"],
+        ["pi", "c1", "sin"],
+        ["x1", "x0"],
+        ["humidity %", "T (°C)", "2θ", "a b", "a_b"],
+    ],
+)
+def test_any_header_is_a_plain_variable(solve, columns):
+    table = uniform(columns)
+    table["y"] = 2.537 * table[columns[0]] + table[columns[1]]
+    answer = json.loads(solve(table, "--json", "--time-limit", "60")[0])
+    assert list(answer["variables"].values()) == columns
+    assert [answer["variables"][symbol] for symbol in answer["used"]] == columns[:2]
+    assert evaluate(answer["formula"], answer["variables"], table) == pytest.approx(table["y"].to_numpy())
+    assert answer["constants"] and not {constant["name"] for constant in answer["constants"]} & set(answer["variables"])
+
+
+def test_the_terminal_shows_each_columns_gate_and_keeps_headers_as_text(solve):
+    table = uniform(["[red]a", "<b>T</b>", "\x1b[2J=A1"], rows=400)
+    table.insert(0, "y", 3.7 * table["<b>T</b>"])
+    out, _ = solve(table, "--target", "Y", "--time-limit", "60")
+    assert re.search(r"Gate \(cut at 0\.\d+\)", out)
+    assert re.search(r"^<b>T</b> +b_T_b +yes +0\.\d+ kept$", out, re.MULTILINE)
+    assert re.search(r"^\[red\]a +red_a +no +0\.\d+ masked$", out, re.MULTILINE)
+    assert "\x1b" not in out
+
+
+def test_a_table_wider_than_the_model_is_refused_and_never_cut(solve, fit, tmp_path):
+    assert fit("run", "trainer.max_steps=1", "data.n_variables=1").code == 0
+    table = uniform(["a", "b"]).assign(y=lambda table: 2 * table["b"])
+    flags = ["--checkpoint", tmp_path / "run" / "last.ckpt", "--json"]
+    assert "has 2 input columns" in solve(table, *flags, status=2)[1]
+    out, err = solve(table, *flags, "--ignore", "a")
+    assert "method: dncl (the default with --checkpoint)" in err
+    assert json.loads(out)["variables"] == {"b": "b"}
+    assert_scores_are_those_of_the_printed_formulas(json.loads(out), table)
+
+
+def test_rows_with_gaps_are_dropped_and_counted(solve):
+    rows = [[x, "", x**2] for x in range(1, 31)]
+    rows[3][0], rows[7][2], rows[9][2] = "", "NA", "inf"
+    out, err = solve(pd.DataFrame(rows, columns=["x", "blank", "y"]), "--json", "--time-limit", "60")
+    answer = json.loads(out)
+    assert "left out 3 of 30 rows" in err and "'blank', which is empty" in err
+    assert answer["rows"] == 27 and sympy.parse_expr(answer["formula"]) == sympy.parse_expr("x**2")
+
+
+def test_candidates_that_are_not_finite_at_zero_end_no_fit(solve):
+    x = np.arange(-5.0, 6.0)
+    table = pd.DataFrame({"x": x, "y": x**3 - x})
+    for seed in range(20):
+        answer = json.loads(solve(table, "--json", "--seed", str(seed), "--time-limit", "0.2")[0])
+        assert_scores_are_those_of_the_printed_formulas(answer, table)
+
+
+def test_printed_formulas_have_the_reported_scores_far_from_the_origin(solve):
+    t = np.arange(2000.0, 2031.0)
+    table = pd.DataFrame({"t": t, "y": 0.5 * (t - 2015.37) ** 2 + 1})
+    assert_scores_are_those_of_the_printed_formulas(json.loads(solve(table, "--json", "--time-limit", "2")[0]), table)
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "cause"),
+    [
+        ("", [], "empty"),
+        ("x,y\n1,2\n3,4\n", ["--target", "z"], "Choices: x, y"),
+        ("x,y\n1,2\n3,4\n", ["--ignore", "x"], "at least one other column"),
+        ("x,y\n1,2\n3,4\n", ["--time-limit", "nan"], "time limit"),
+        ("x,y\n1,2\n3,4\n", ["--seed", "-1"], "seed"),
+        ("x,y\n1,2\n3,4\n", ["--plugin", "gone.py"], "gone.py"),
+        ("x,y\n1,2\n3,4\n", ["--checkpoint", "gone.ckpt"], "gone.ckpt"),
+        ("x,y\n1,2\n3,4\n", ["--method", "dncl"], "checkpoint"),
+        ("x,y\n1,2\n3,4\n", ["--method", "nrsr", "--checkpoint", "gone.ckpt"], "checkpoint"),
+    ],
+)
+def test_bad_input_exits_2_with_its_cause(solve, table, flags, cause):
+    out, err = solve(table, *flags, status=2)
+    assert not out and cause in err.splitlines()[-1]
