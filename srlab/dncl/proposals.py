@@ -14,8 +14,7 @@ from srlab.dncl.decoding import beam_search, sample
 from srlab.dncl.frames import frames
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-
-_EXPONENTS = {op.SQRT: 0.5, op.SQUARE: 2.0, op.CUBE: 3.0}
+from srlab.fitting.simplify import EXPONENTS
 
 
 def propose(
@@ -66,8 +65,8 @@ def _with_whole_exponent(code: int, *operands: Expression) -> Expression:
 
 
 def _with_free_exponent(code: int, *operands: Expression) -> Expression:
-    if code in _EXPONENTS:
-        return Expression.apply(op.POW, *operands, Expression.constant(_EXPONENTS[code]))
+    if code in EXPONENTS:
+        return Expression.apply(op.POW, *operands, Expression.constant(EXPONENTS[code]))
     return Expression.apply(code, *operands)
 
 

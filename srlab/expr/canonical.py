@@ -148,12 +148,21 @@ class _Algebra:
         parity = op.OPERATORS[code].parity
         if parity and argument[max(argument, key=_term_order)] < 0:
             argument, sign = self.scale(argument, -1), -1 if parity == "odd" else 1
-        prefix = _write_sum(argument)
-        if (code, prefix[0][0]) in ((op.EXP, op.LOG), (op.LOG, op.EXP)) and prefix in self.arguments:
-            return self.arguments[prefix]
-        atom = _join(code, prefix)
+        for product, coefficient in argument.items() if code == op.EXP else ():
+            if (inside := self.argument_of(op.LOG, product)) is not None:
+                rest = {other: own for other, own in argument.items() if other != product}
+                return self.multiply(self.power(inside, coefficient), self.function(code, rest))
+        if code == op.LOG and list(argument.values()) == [1] and (inside := self.argument_of(op.EXP, *argument)):
+            return inside
+        atom = _join(code, _write_sum(argument))
         self.arguments[atom] = argument
         return {((atom, 1),): sign}
+
+    def argument_of(self, code: int, product: Product) -> Sum | None:
+        """What the function `code` is applied to, if the product is just that function's value."""
+        if len(product) == 1 and product[0][1] == 1 and product[0][0][0][0] == code:
+            return self.arguments.get(product[0][0])
+        return None
 
     def term(self, coefficient: Scalar, exponents: dict[Prefix, Scalar]) -> Sum:
         """coefficient * product of atom**exponent, with exponentials joined and needless brackets opened."""

@@ -19,19 +19,29 @@ class Fit:
     rss: float  # weighted residual sum of squares; infinite if the formula is not finite on every row
     jacobian: np.ndarray  # (rows, constants): derivatives of the prediction, each row times the root of its weight
 
-    def standard_errors(self) -> np.ndarray:
-        """With the noise estimated from the residuals. Infinite for a constant that the data do not determine."""
+    def covariance(self, absolute: bool = False) -> np.ndarray:
+        """Of the constants. `absolute` takes the weights as 1 / variance; otherwise the residuals give their scale.
+
+        A constant that the data do not determine has infinite variance.
+        """
         rows, k = self.jacobian.shape
         with np.errstate(over="ignore"):
             norms = np.linalg.norm(self.jacobian, axis=0)
-        if k == 0 or rows <= k or not np.isfinite([self.rss, *norms]).all():
-            return np.full(k, np.inf)
+        if k == 0 or rows < k + (not absolute) or not np.isfinite([self.rss, *norms]).all():
+            return np.diag(np.full(k, np.inf))
         norms[norms == 0] = 1.0
         _, singular, directions = np.linalg.svd(self.jacobian / norms, full_matrices=False)
         free = singular < _UNDETERMINED
-        spread = np.linalg.norm(directions[~free] / singular[~free, None], axis=0)
-        errors = np.sqrt(self.rss / (rows - k)) * spread / norms
-        return np.where((np.abs(directions[free]) > 1e-6).any(axis=0), np.inf, errors)
+        noise = 1.0 if absolute else np.sqrt(self.rss / (rows - k))
+        with np.errstate(all="ignore"):
+            root = directions[~free] / singular[~free, None] * (noise / norms)
+            covariance = root.T @ root
+        undetermined = np.flatnonzero((np.abs(directions[free]) > 1e-6).any(axis=0))
+        covariance[undetermined, undetermined] = np.inf
+        return covariance
+
+    def standard_errors(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance()))
 
 
 def fit_constants(

@@ -4,36 +4,48 @@ import math
 
 import numpy as np
 
+from srlab.expr import operators as op
 from srlab.expr.canonical import exact
-from srlab.expr.operators import NUMBER
+from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit
 
-NODE_COST = 2.0  # about the entropy of a token in a random formula
-CONSTANT_COST = 2.0  # a free constant's sign and decade; its digits are priced apart
-RESOLUTION = 1e-13  # residuals below this share of the target's size are rounding, and earn nothing
+NODE_COST = 1.5  # a leaf or an arithmetic operator
+FUNCTION_COST = 1.5  # on top of that, for one of the many functions
+CONSTANT_COST = 1.5  # a free constant's sign and decade; its digits are priced apart
+RESOLUTION = 1e-12  # residuals below this share of the target's size are rounding, and earn nothing
+
+_COSTS = np.full(op.VARIABLE + 1, NODE_COST)
+_COSTS[op.EXP : op.CONSTANT] += FUNCTION_COST
+_COSTS[op.CONSTANT] += CONSTANT_COST
 
 
-def description_length(fit: Fit, y: np.ndarray) -> float:
-    """Under Gaussian noise of one unknown size. Each constant is sent only as precisely as the data fix it."""
+def description_length(fit: Fit, exact_rss: float, n_columns: int) -> float:
+    """Under Gaussian noise of one unknown scale. Each constant is sent only as precisely as the data fix it."""
     rows, n_constants = fit.jacobian.shape
     if not math.isfinite(fit.rss) or n_constants > max(1, rows - 2):  # with no rows to spare, any formula fits
         return math.inf
-    noise = math.sqrt(max(fit.rss, rounding_error(y)) / rows)
-    expression = fit.expression
+    noise = math.sqrt(max(fit.rss, exact_rss) / rows)
     with np.errstate(all="ignore"):
-        digits = np.log1p(np.linalg.norm(fit.jacobian * expression.constants, axis=0) / noise).sum()
-    fractions = map(exact, expression.values[expression.codes == NUMBER].tolist())
-    numbers = sum(math.log(max(1, abs(number.numerator)) * number.denominator) for number in fractions)
-    total = rows * math.log(noise) + NODE_COST * len(expression) + CONSTANT_COST * n_constants + digits + numbers
+        digits = np.log1p(np.linalg.norm(fit.jacobian * fit.expression.constants, axis=0) / noise).sum()
+    total = rows * math.log(noise) + form_length(fit.expression, n_columns) + digits
     return float(total) if total < math.inf else math.inf
 
 
-def rounding_error(y: np.ndarray) -> float:
-    """The residual sum of squares at which a fit counts as exact."""
-    return max(RESOLUTION**2 * float(y @ y), 1e-300)
+def form_length(expression: Expression, n_columns: int) -> float:
+    """Everything but the residuals and the constants' digits."""
+    codes = expression.codes
+    fractions = map(exact, expression.values[codes == op.NUMBER].tolist())
+    numbers = sum(1.5 * math.log(max(1, abs(number.numerator)) * number.denominator) for number in fractions)
+    columns = np.count_nonzero(codes >= op.VARIABLE) * 0.5 * math.log(max(1, n_columns))
+    return float(_COSTS[np.minimum(codes, op.VARIABLE)].sum() + numbers + columns)
 
 
-def r_squared(rss: float, y: np.ndarray) -> float:
-    """For a constant target: 1 if it is matched, and 0 if not."""
-    total = float(np.sum((y - y.mean()) ** 2))
+def rounding_error(y: np.ndarray, weights: np.ndarray | float = 1.0) -> float:
+    """The weighted residual sum of squares at which a fit counts as exact."""
+    return max(RESOLUTION**2 * float(np.sum(weights * y**2)), 1e-300)
+
+
+def r_squared(prediction: np.ndarray, y: np.ndarray) -> float:
+    """Unweighted. For a constant target: 1 if it is matched, and 0 if not."""
+    rss, total = float(np.sum((prediction - y) ** 2)), float(np.sum((y - y.mean()) ** 2))
     return 1 - rss / total if total > rounding_error(y) else float(rss <= rounding_error(y))

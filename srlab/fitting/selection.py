@@ -3,27 +3,24 @@
 import math
 import time
 from collections.abc import Iterable
-from typing import NamedTuple
+from itertools import chain
 
 import numpy as np
 
 from srlab.errors import InputError
-from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import Fit, fit_constants
+from srlab.fitting.constants import fit_constants
 from srlab.fitting.description import description_length, r_squared, rounding_error
+from srlab.fitting.knowledge import NO_KNOWLEDGE, Budget, Knowledge
+from srlab.fitting.likelihood import noise_models, plain_noise
+from srlab.fitting.pool import Pool, by_length
 from srlab.fitting.result import Candidate, Result
-from srlab.fitting.simplify import simpler
+from srlab.fitting.simplify import unsnapped
 
-SCREENING_ROWS = 500  # proposals are compared on this many rows; only the front is fitted to all of them
-SCREENING_ITERATIONS = 30
+SCREENING_ROWS = 1000  # proposals are compared on this many rows; only the front is fitted to all of them
 POLISHED = 8
+NOISE_ROUNDS = 5  # reweighting against outliers needs several
 TARGET_DECADES = 130  # past this, squared errors leave the range of doubles
-
-
-class _Scored(NamedTuple):
-    length: float
-    fit: Fit
 
 
 def choose(
@@ -33,107 +30,65 @@ def choose(
     deadline: float = math.inf,
     polish: bool = True,
     max_evaluations: int | None = None,
+    knowledge: Knowledge = NO_KNOWLEDGE,
 ) -> Result:
     """Give the likeliest proposals first: at `deadline`, on the clock of `time.monotonic`, the rest are skipped.
 
-    `polish` prunes and snaps the best ones. A constant is always a candidate, so there is always an answer.
+    `polish` prunes and snaps the best ones.
     """
+    pool = screening_pool(X, y, knowledge, Budget(deadline, max_evaluations or math.inf))
+    if np.ptp(y):  # if not, the constant is exact, and nothing shorter should stand in for it
+        pool.score_all(chain(knowledge.starts, expressions))
+        settle(pool, POLISHED if polish else 0)
+    return conclude(pool, X, y, knowledge, deadline)
+
+
+def screening_pool(X: np.ndarray, y: np.ndarray, knowledge: Knowledge, budget: Budget) -> Pool:
+    """On at most SCREENING_ROWS rows: the same ones every time, and in step with no pattern in the table's order."""
     size = float(np.abs(y).max())
     if size and abs(math.log10(size)) > TARGET_DECADES:
         raise InputError(f"the target reaches {size:.3g}; give it in units that keep it within 1e±{TARGET_DECADES}")
-    rows = spread_rows(len(y), SCREENING_ROWS)
-    pool = _Pool(X[rows], y[rows], deadline, max_evaluations or math.inf)
-    constant = pool.score(Expression.constant(1.0))
-    varies = bool(np.ptp(y))  # if not, the constant is exact, and nothing shorter should stand in for it
-    for expression in expressions if varies else ():
-        if pool.exhausted():
+    rows = np.sort(np.random.default_rng(0).choice(len(y), min(len(y), SCREENING_ROWS), replace=False))
+    return Pool(X[rows], y[rows], knowledge.on_rows(rows), budget)
+
+
+def settle(pool: Pool, polished: int) -> None:
+    """The best formula decides the noise model, and the noise model which formula is best."""
+    for _ in range(NOISE_ROUNDS):
+        pool.polish_best(polished)
+        if not pool.reconsider_noise():
+            return
+
+
+def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, deadline: float) -> Result:
+    """Fits the pool's front to the whole table. Past the deadline, only the best that is valid there is fitted."""
+    X, front = np.asfortranarray(X), sorted(pool.front(), key=by_length)
+    valid = (member.expression for member in front if np.isfinite(member.expression(X)).all())
+    leader = next(valid, Expression.constant(float(y.mean())))
+    noise = pool.noise if len(y) == len(pool.y) else plain_noise(len(y), knowledge)
+    if len(y) > len(pool.y) and (knowledge.robust or pool.noise.kind == "proportional"):
+        noise = noise_models(y, leader(X), knowledge)[pool.noise.option]
+    given = knowledge.sigma is not None
+    weights = noise.weights * (np.exp(-2 * np.log(knowledge.sigma).mean()) if knowledge.sigma is not None else 1)
+
+    candidates, exact_rss = [], rounding_error(y, weights)
+    for expression in chain([leader], valid):
+        late = len(y) > len(pool.y) and time.monotonic() >= deadline
+        if late and candidates:
             break
-        pool.score(expression)
-    for start in pool.ranked()[: POLISHED if polish and varies else 0]:
-        pool.polish(start)
+        fit = fit_constants(expression, X, y, weights, max_iterations=1 if late else 100)
+        r2, length = r_squared(fit.expression(X), y), description_length(fit, exact_rss, X.shape[1])
+        candidates.append(Candidate(fit.expression, r2, length, fit.covariance(absolute=given), fit.rss))
+    best = min(candidates, key=lambda candidate: candidate.description_length)
+    candidates.sort(key=lambda candidate: candidate.complexity)
 
-    front = _front(pool.ranked(), pool.y)
-    if len(rows) < len(y):
-        front = _front(_refit([*sorted(front, key=_length), constant], X, y, deadline), y)
-    chosen = min(range(len(front)), key=lambda index: front[index].length)
-    candidates = tuple(
-        Candidate(fit.expression, r_squared(fit.rss, y), length, fit.standard_errors()) for length, fit in front
+    unexplained = not best.expression.variables and best.r2 < 1
+    return Result(
+        front=tuple(candidates),
+        chosen=[candidate is best for candidate in candidates].index(True),
+        evaluations=pool.budget.evaluations,
+        warnings=("no law was found: no formula explains the target better than a constant",) if unexplained else (),
+        noise=noise.kind,
+        weights=None if (weights == 1).all() else weights,
+        unsnapped=tuple(unsnapped(best.expression, pool.X, pool.y, pool.noise.weights)),
     )
-    unexplained = not candidates[chosen].expression.variables and candidates[chosen].r2 < 1
-    warnings = ("no law was found: no formula explains the target better than a constant",) if unexplained else ()
-    return Result(candidates, chosen, pool.evaluations, warnings)
-
-
-def spread_rows(n_rows: int, limit: int) -> np.ndarray:
-    """At most `limit` rows, the same ones every time, and in step with no pattern in the table's order."""
-    if n_rows <= limit:
-        return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False))
-
-
-class _Pool:
-    """The best fit so far of every form that has been tried."""
-
-    def __init__(self, X: np.ndarray, y: np.ndarray, deadline: float, max_evaluations: float) -> None:
-        self.X, self.y = np.asfortranarray(X), y
-        self.deadline, self.max_evaluations = deadline, max_evaluations
-        self.evaluations = 0
-        self.forms: dict[bytes, _Scored] = {}
-        self.tried: dict[Expression, _Scored] = {}
-        self.polished: set[bytes] = set()
-
-    def exhausted(self) -> bool:
-        return self.evaluations >= self.max_evaluations or time.monotonic() >= self.deadline
-
-    def score(self, expression: Expression) -> _Scored:
-        expression = canonical(expression)
-        if expression not in self.tried:
-            self.evaluations += 1
-            fit = fit_constants(expression, self.X, self.y, max_iterations=SCREENING_ITERATIONS)
-            scored = self.tried[expression] = _Scored(description_length(fit, self.y), fit)
-            self.forms[expression.form] = min(self.forms.get(expression.form, scored), scored, key=_length)
-        return self.tried[expression]
-
-    def polish(self, current: _Scored) -> None:
-        """Takes the best simplification for as long as one shortens the description."""
-        while current.fit.expression.form not in self.polished:
-            self.polished.add(current.fit.expression.form)
-            for expression in simpler(current.fit, self.X):
-                if self.exhausted():
-                    return
-                current = min(current, self.score(expression), key=_length)
-
-    def ranked(self) -> list[_Scored]:
-        return sorted((scored for scored in self.forms.values() if scored.length < math.inf), key=_length)
-
-
-def _length(scored: _Scored) -> float:
-    return scored.length
-
-
-def _refit(candidates: list[_Scored], X: np.ndarray, y: np.ndarray, deadline: float) -> list[_Scored]:
-    """Fits to every row. Past the deadline only linear constants are solved, and two valid candidates will do."""
-    X = np.asfortranarray(X)
-    refitted: list[_Scored] = []
-    for _, screened in candidates:
-        late = time.monotonic() >= deadline
-        if late and len(refitted) >= 2 and screened.expression.variables:
-            continue
-        fit = fit_constants(screened.expression, X, y, max_iterations=0 if late else SCREENING_ITERATIONS)
-        if (length := description_length(fit, y)) < math.inf:
-            refitted.append(_Scored(length, fit))
-    return refitted
-
-
-def _front(candidates: list[_Scored], y: np.ndarray) -> list[_Scored]:
-    """The shortest description, and around it each size's best where error falls as size grows."""
-    floor = rounding_error(y)
-
-    def in_order(a: Fit, b: Fit) -> bool:
-        return (len(a.expression) - len(b.expression)) * (max(a.rss, floor) - max(b.rss, floor)) < 0
-
-    front: list[_Scored] = []
-    for candidate in sorted(candidates, key=_length):
-        if all(in_order(candidate.fit, member.fit) for member in front):
-            front.append(candidate)
-    return sorted(front, key=lambda member: len(member.fit.expression))

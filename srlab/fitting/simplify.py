@@ -7,9 +7,11 @@ import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import Fit
+from srlab.fitting.constants import Fit, fit_constants
+from srlab.fitting.result import Unsnapped
 
-MAX_DENOMINATOR = 6
+EXPONENTS = {op.SQRT: 0.5, op.SQUARE: 2.0, op.CUBE: 3.0}
+MAX_DENOMINATOR = 5
 MAX_NUMERATOR = 20
 SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
 
@@ -17,6 +19,24 @@ SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
 def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
     yield from _pruned(fit.expression, X)
     yield from _snapped(fit)
+
+
+def unsnapped(expression: Expression, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Iterator[Unsnapped]:
+    """Frees each exact number and exponent in turn. One that the data cannot test, such as a redundant 1, is skipped."""
+    for node, (code, value) in enumerate(zip(expression.codes.tolist(), expression.values.tolist(), strict=True)):
+        if code == op.NUMBER:
+            freed = Expression.constant(value)
+        elif code in EXPONENTS:
+            value = EXPONENTS[code]
+            freed = Expression.apply(op.POW, expression.subtree(node + 1), Expression.constant(value))
+        else:
+            continue
+        trial = expression.replace(node, freed)
+        index = np.count_nonzero(trial.codes[: node + len(freed) - 1] == op.CONSTANT)
+        fit = fit_constants(trial, X, y, weights, max_iterations=20)
+        error = fit.standard_errors()[index]
+        if error < np.inf and (code == op.NUMBER or (expression.subtree(node + 1)(X) >= 0).all()):
+            yield Unsnapped(node, value, float(fit.expression.constants[index]), float(error))
 
 
 def _pruned(expression: Expression, X: np.ndarray) -> Iterator[Expression]:

@@ -15,6 +15,7 @@ from srlab.dncl.proposals import propose
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import warm_up
+from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
 from srlab.fitting.result import Result
 from srlab.fitting.selection import choose
 from srlab.training.runtime import one_thread
@@ -35,6 +36,7 @@ def solve(
     n_jobs: int,
     checkpoint: str | None,
     options: Mapping[str, Any],
+    knowledge: Knowledge = NO_KNOWLEDGE,
 ) -> Result:
     decoding = build_config(Options, options).decoding
     if checkpoint is None:
@@ -55,4 +57,4 @@ def solve(
         columns = [Expression.variable(column) for column in varying]
         proposals = propose(model, X[:, varying], y, decoding, np.random.default_rng(seed)) if varying else iter(())
         placed = (expression.substitute(columns) for expression in proposals)
-        return choose(placed, X, y, deadline, max_evaluations=max_evaluations)
+        return choose(placed, X, y, deadline, max_evaluations=max_evaluations, knowledge=knowledge)

@@ -42,6 +42,7 @@ def test_a_second_pass_changes_no_form(expressions):
         ("sqrt(x*y)**2", "x*y"),
         ("exp(x)**2/exp(y)", "exp(2*x - y)"),
         ("log(exp(x + 1)) - 1", "x"),
+        ("exp(1.5*log(x) - y)", "exp(-y)*x**1.5"),
         ("sin(-x) + sin(x) + cos(-y)", "cos(y)"),
         ("(x + 1)*(1 + x)", "(x + 1)**2"),
         ("1.0*x", "1.0*x"),

@@ -1,0 +1,132 @@
+"""The formulas that have been fitted to one table, each form with its best fit and description length."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.expr.canonical import canonical
+from srlab.expr.expression import Expression
+from srlab.fitting.constants import Fit, fit_constants
+from srlab.fitting.description import description_length, rounding_error
+from srlab.fitting.knowledge import Budget, Knowledge
+from srlab.fitting.likelihood import NoiseModel, noise_models, plain_noise
+from srlab.fitting.simplify import simpler
+
+ITERATIONS = 30
+TOLERANCE = 1e-7
+CARRIED_OVER = 60  # forms that are fitted again when the noise model changes, beside the front
+MAX_FORMS = 20_000
+
+
+class Scored(NamedTuple):
+    length: float  # the description length
+    rss: float
+    expression: Expression
+
+
+def by_length(scored: Scored) -> float:
+    return scored.length
+
+
+class Pool:
+    """A constant is always a member, so there is always an answer."""
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, budget: Budget) -> None:
+        self.X, self.y = np.asfortranarray(X), y
+        self.knowledge, self.budget = knowledge, budget
+        self._restart(plain_noise(len(y), knowledge), [])
+
+    def fit(self, expression: Expression, iterations: int = ITERATIONS) -> Fit:
+        self.budget.evaluations += 1
+        return fit_constants(expression, self.X, self.y, self.noise.weights, iterations, TOLERANCE)
+
+    def score(self, expression: Expression, iterations: int = ITERATIONS) -> Scored:
+        """Fits the expression's canonical form, and keeps it. One that is invalid or not allowed has endless length."""
+        expression = canonical(expression)
+        if not self.knowledge.allows(expression):
+            return Scored(math.inf, math.inf, expression)
+        fit = self.fit(expression, iterations)
+        length = description_length(fit, self.exact_rss, self.X.shape[1]) + self.noise.cost
+        scored, form = Scored(length, fit.rss, fit.expression), expression.form
+        if length < (self.forms[form].length if form in self.forms else math.inf):
+            self.forms[form] = scored
+            self.best = min(self.best, scored, key=by_length)
+            if len(self.forms) > MAX_FORMS:
+                self._forget()
+        return scored
+
+    def score_all(self, expressions: Iterable[Expression]) -> None:
+        for expression in expressions:
+            if self.budget.spent():
+                return
+            self.score(expression)
+
+    def polish(self, current: Scored) -> Scored:
+        """Takes the best simplification for as long as one shortens the description."""
+        while (
+            current.length < math.inf and (visit := (current.expression.form, round(current.length))) not in self.seen
+        ):
+            self.seen.add(visit)
+            for expression in dict.fromkeys(simpler(self.fit(current.expression, 0), self.X)):
+                if self.budget.spent():
+                    return current
+                current = min(current, self.score(expression), key=by_length)
+        return current
+
+    def polish_best(self, count: int) -> None:
+        for scored in self.ranked()[:count]:
+            self.polish(scored)
+
+    def reconsider_noise(self) -> bool:
+        """Moves to the noise model under which the best formula has the shortest description, if that is another."""
+        if self.is_exact():
+            return False
+        best, lengths = self.best.expression, []
+        models = noise_models(self.y, best(self.X), self.knowledge)
+        for model in models:
+            fit = fit_constants(best, self.X, self.y, model.weights, ITERATIONS, TOLERANCE)
+            exact_rss = rounding_error(self.y, model.weights)
+            lengths.append(description_length(fit, exact_rss, self.X.shape[1]) + model.cost)
+        chosen = models[int(np.argmin(lengths))]
+        if np.abs(np.log(chosen.weights / self.noise.weights)).mean() < 0.1:
+            return False
+        carried = [*self.ranked()[:CARRIED_OVER], *self.front()]
+        self._restart(chosen, dict.fromkeys(scored.expression for scored in carried))
+        return True
+
+    def is_exact(self) -> bool:
+        return self.best.rss <= self.exact_rss
+
+    def ranked(self) -> list[Scored]:
+        return sorted(self.forms.values(), key=by_length)
+
+    def front(self) -> list[Scored]:
+        """The shortest description, and around it each size's best where error clearly falls as size grows."""
+
+        def in_order(a: Scored, b: Scored) -> bool:
+            small, large = sorted((a, b), key=lambda scored: len(scored.expression))
+            return len(a.expression) != len(b.expression) and max(large.rss, self.exact_rss) < 0.99 * small.rss
+
+        by_size: dict[int, Scored] = {}
+        for scored in self.ranked():
+            by_size.setdefault(len(scored.expression), scored)
+        front: list[Scored] = []
+        for scored in by_size.values():
+            if all(in_order(scored, member) for member in front):
+                front.append(scored)
+        return sorted(front, key=lambda member: len(member.expression))
+
+    def _restart(self, noise: NoiseModel, expressions: Iterable[Expression]) -> None:
+        self.noise, self.exact_rss = noise, rounding_error(self.y, noise.weights)
+        self.forms: dict[bytes, Scored] = {}
+        self.seen: set[tuple[bytes, int]] = set()
+        self.best = Scored(math.inf, math.inf, Expression.constant(1.0))
+        for expression in (self.best.expression, *expressions):
+            self.score(expression)
+
+    def _forget(self) -> None:
+        kept = [*self.ranked()[: MAX_FORMS // 2], *self.front()]
+        self.forms = {scored.expression.form: scored for scored in kept}
+        self.seen.clear()
