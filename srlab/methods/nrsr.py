@@ -40,7 +40,7 @@ def solve(
         raise InputError("the method nrsr learns on the table itself, and takes no checkpoint")
     budget = {} if max_evaluations is None else {"search": {"budget": max_evaluations}}
     settings = build_config(Settings, options, budget)
-    constant = choose([], X, y)  # which also refuses a target that cannot be fitted, before any time is spent
+    constant = choose([], X, y, polish=False)  # which refuses a target that cannot be fitted, before time is spent
     if np.all(y == y[0]):
         return replace(constant, warnings=("the target is constant",))
     if np.all(X[0] == X):

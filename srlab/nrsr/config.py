@@ -84,6 +84,7 @@ class SearchConfig:
 @dataclass
 class PPOConfig:
     risk: float = 0.05  # the share of a batch that is learnt from
+    reward_repeats: bool = False  # the paper rewards a formula each time it is drawn, and srlab only the first time
     updates: int = 2  # on each batch; with one, every ratio is 1 and this is the plain policy gradient
     clip: float = 0.2
     learning_rate: float = 5e-4

@@ -11,7 +11,7 @@ from lightning import LightningModule
 from torch import Tensor
 
 from srlab.nrsr.config import Settings
-from srlab.nrsr.reward import Scorer
+from srlab.nrsr.reward import Scorer, Scores
 from srlab.nrsr.runners import runner_for
 from srlab.nrsr.sampler import Sampler, Samples
 from srlab.nrsr.vocabulary import Vocabulary
@@ -56,14 +56,16 @@ class SearchModule(LightningModule):
         search = self.settings.search
         rng = np.random.default_rng([self.seed, self.sampled])  # so a checkpoint needs no generator state
         samples = self.sampler.sample(self.runner, min(search.batch_size, search.budget - self.sampled), rng)
-        rewards, identities = self.scorer(samples)
-        self.sampled += len(rewards)
-        loss = self.update(samples, rewards, identities)
+        self.sampled += len(samples.lengths)
+        loss = self.update(samples, self.scorer(samples))
         self.trainer.should_stop |= self.finished
         return loss
 
-    def update(self, samples: Samples, rewards: np.ndarray, identities: np.ndarray) -> Tensor:
+    def update(self, samples: Samples, scores: Scores) -> Tensor:
         ppo = self.settings.ppo
+        rewards, identities, is_fresh = scores
+        if not ppo.reward_repeats:  # or the policy settles on one good approximation, and draws little else
+            rewards, identities = np.where(is_fresh, rewards, 0), np.where(is_fresh, identities, ~identities)
 
         # Seek risk: learn from the best formulas alone, with the worst of them as the baseline.
         quantile = np.quantile(rewards, 1 - ppo.risk, method="higher")
@@ -110,7 +112,7 @@ class SearchModule(LightningModule):
             "path_entropy": path_entropy.item(),
             "approx_kl": np.average(np.expm1(change) - change, weights=shares[formulas]),
             "clip_fraction": np.average(np.expm1(change) > ppo.clip, weights=shares[formulas]),
-            "invalid_fraction": np.mean(rewards == 0),
+            "invalid_fraction": np.mean(scores.rewards == 0),
         }
         return loss.detach()
 

@@ -1,6 +1,6 @@
 """Rewards, 1 / (1 + NRMSE), worked out once for each distinct formula."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +19,12 @@ FIT_ITERATIONS, FIT_TOLERANCE = 10, 1e-3  # enough to rank formulas; the best ar
 _MIX, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
+class Scores(NamedTuple):
+    rewards: np.ndarray  # 0 for a formula that is not finite on every row
+    identities: np.ndarray  # equal only for repeats of one formula
+    is_fresh: np.ndarray  # whether this is the first time that the search has drawn it
+
+
 class Scorer:
     """Scores formulas on fixed rows, whose target must vary, and keeps the best formula of each length."""
 
@@ -32,11 +38,11 @@ class Scorer:
         self.best_codes = np.zeros((max_length + 1, max_length), np.int32)
         self.best_values = np.zeros((max_length + 1, max_length))
 
-    def __call__(self, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
-        """Each formula's reward, 0 if it is not finite on every row, and a number that only its repeats share."""
+    def __call__(self, samples: Samples) -> Scores:
         if self.cached + len(samples.lengths) > len(self.cache_keys) // 2:
             self.cache_keys[:], self.cached = 0, 0
-        entries, fresh = _look_up(samples.tokens, samples.lengths, self.cache_keys)
+        entries, is_fresh = _look_up(samples.tokens, samples.lengths, self.cache_keys)
+        fresh = np.flatnonzero(is_fresh)
         self.cache_rewards[entries[fresh]] = _score(
             (samples.tokens, samples.lengths, fresh, self.vocabulary.codes),
             (self.columns, self.y, self.root_weights),
@@ -44,7 +50,7 @@ class Scorer:
         )
         self.cached += len(fresh)
         self.distinct += len(fresh)
-        return self.cache_rewards[entries], entries
+        return Scores(self.cache_rewards[entries], entries, is_fresh)
 
     @property
     def best_reward(self) -> float:
@@ -78,7 +84,7 @@ class Scorer:
 
 @compiled
 def _look_up(tokens: np.ndarray, lengths: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each formula's entry in a table of 64-bit hashes with linear probing, and the formulas that were not in it."""
+    """Each formula's entry in a table of 64-bit hashes with linear probing, and whether it had to be added."""
     hashes = np.empty(len(lengths), np.int64)
     for formula in range(len(lengths)):
         key = _MIX
@@ -94,7 +100,7 @@ def _look_up(tokens: np.ndarray, lengths: np.ndarray, keys: np.ndarray) -> tuple
             entry = (entry + 1) & last
         entries[formula], is_fresh[formula] = entry, keys[entry] == 0
         keys[entry] = hashes[formula]
-    return entries, np.flatnonzero(is_fresh)
+    return entries, is_fresh
 
 
 @compiled

@@ -111,10 +111,10 @@ def _draw(logits: np.ndarray, prefixes: np.ndarray, uniforms: np.ndarray) -> np.
             raise FloatingPointError("the policy's logits are not finite")
     chosen = np.zeros(len(prefixes), np.int64)
     for i in range(len(prefixes)):
-        prefix = np.uint64(prefixes[i])
-        level, passed = uniforms[i] * cumulative[prefix, n_tokens - 1], 0
+        row = np.uint64(prefixes[i])
+        level, passed = uniforms[i] * cumulative[row, n_tokens - 1], 0
         for token in range(n_tokens - 1):
-            passed += cumulative[prefix, token] <= level
+            passed += cumulative[row, token] <= level
         chosen[i] = passed
     return chosen
 

@@ -72,7 +72,7 @@ def screen(X: np.ndarray, y: np.ndarray, config: GateConfig, seed: int, deadline
 
     rng = np.random.default_rng(seed)
     rows = rng.choice(len(y), min(len(y), MAX_ROWS), replace=False)
-    table = _scale(np.column_stack([X[np.ix_(rows, usable)], y[rows]]), config.scaling)
+    table = _scale(np.column_stack([X[rows][:, usable], y[rows]]), config.scaling)
     decoys = [rng.permutation(table[:, i % len(usable)]) for i in range(config.decoys)]
     inputs = np.column_stack([table[:, :-1], *decoys])
     with seeded(seed):

@@ -1,7 +1,6 @@
 """`srlab fit` for NRSR: the gate, then the policy, in a run folder."""
 
 import itertools
-import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -33,11 +32,10 @@ class Config(RunConfig, Settings):
 def fit(config: Config, X: np.ndarray, y: np.ndarray, names: Sequence[str], resume: bool = False) -> None:
     """Search for y in the columns of X, and print the formula."""
     _check_table(X, y)
-    batches = math.ceil(config.search.budget / config.search.batch_size)
-    defaults = {"accelerator": "cpu", "devices": 1, "max_epochs": 1, "max_steps": batches, "log_every_n_steps": 10}
+    defaults = {"accelerator": "cpu", "devices": 1, "max_epochs": 1, "log_every_n_steps": 10}
     run = Run(config, resume, adjustable=("search.budget", "data.table"), **defaults)
     _check_trainer(run.trainer)
-    checksum = zlib.crc32(np.ascontiguousarray(y), zlib.crc32(np.ascontiguousarray(X)))
+    checksum = zlib.crc32(y.tobytes(), zlib.crc32(X.tobytes()))
     screening = _saved_screening(run, checksum)
     # Before the gate has run, any one column will do to find bad settings while nothing is written yet.
     search = SearchModule(X, y, screening.kept if screening else [0], config, config.seed)
@@ -47,20 +45,16 @@ def fit(config: Config, X: np.ndarray, y: np.ndarray, names: Sequence[str], resu
         if screening is None:
             screening = screen(X, y, config.gate, config.seed)
             search = SearchModule(X, y, screening.kept, config, config.seed)
-        _report_gates(run, screening, names)
+        _say_gates(run, screening, names)
         if not search.finished:
             run.fit(search, itertools.count(), [_SaveWithCheckpoint(screening=asdict(screening), checksum=checksum)])
+            log_table(run.trainer, "gates", _gate_rows(screening, names))
         result = conclude(search, screening, X, y)
-        front = [
-            {"formula": to_text(candidate.expression, names), "complexity": candidate.complexity, "r2": candidate.r2}
-            for candidate in result.front
-        ]
-        log_table(run.trainer, "front", front)
         for warning in result.warnings:
             run.say(f"warning: {warning}")
         found = "an exact fit" if search.exact else f"R2 = {result.best.r2:.9g}"
         run.say(f"{found} after {search.sampled:,} formulas, {search.scorer.distinct:,} of them distinct")
-        print(front[result.chosen]["formula"])
+        print(to_text(result.best.expression, names))
 
 
 class _SaveWithCheckpoint(Callback):
@@ -79,16 +73,19 @@ def _saved_screening(run: Run, checksum: int) -> Screening | None:
     return Screening(**run.checkpoint["nrsr"]["screening"])
 
 
-def _report_gates(run: Run, screening: Screening, names: Sequence[str]) -> None:
-    rows = [
+def _gate_rows(screening: Screening, names: Sequence[str]) -> list[dict[str, Any]]:
+    return [
         {"column": names[column], "gate": gate, "cut": screening.cut, "kept": column in screening.kept}
         for column, gate in enumerate(screening.gates or [])
     ]
-    if rows:
+
+
+def _say_gates(run: Run, screening: Screening, names: Sequence[str]) -> None:
+    if screening.gates:
         run.say(f"gates, cut at {screening.cut:.3f}:")
-    for row in rows:
-        run.say(f"  {row['column']:<{max(map(len, names))}}  {row['gate']:.3f}  {'kept' if row['kept'] else 'masked'}")
-    log_table(run.trainer, "gates", rows)
+    width = max(map(len, names))
+    for row in _gate_rows(screening, names):
+        run.say(f"  {row['column']:{width}}  {row['gate']:.3f}  {'kept' if row['kept'] else 'masked'}")
     run.say(f"searching in {', '.join(names[column] for column in screening.kept)}")
 
 

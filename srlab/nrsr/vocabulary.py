@@ -33,7 +33,7 @@ class Vocabulary:
 
     def hot_inputs(self, slots: np.ndarray) -> np.ndarray:
         """The two inputs that are 1 at each slot."""
-        inputs = slots[..., [PARENT, SIBLING]].copy()
+        inputs = slots[..., PARENT : SIBLING + 1].copy()
         inputs[..., 1] += self.no_parent + 1
         return inputs
 
