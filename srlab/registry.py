@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import importlib.util
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -75,7 +76,7 @@ class Registry:
 
 ENCODERS = Registry("encoder", derived=("in_features", "d_model"))
 DECODERS = Registry("decoder", derived=("d_model",))
-POLICIES = Registry("policy")
+POLICIES = Registry("policy", derived=("in_features", "n_tokens"))
 GENERATORS = Registry("generator", derived=("n_variables",))
 NOISES = Registry("noise")
 
@@ -97,7 +98,9 @@ def load_plugins(plugins: Iterable[str] = ()) -> None:
             else:
                 importlib.import_module(plugin)
         except Exception as error:
-            raise InputError(f"cannot load the plugin {plugin}: {type(error).__name__}: {error}") from error
+            frames = traceback.extract_tb(error.__traceback__)
+            line = next((f", line {frame.lineno}" for frame in frames if frame.name == "<module>"), "")
+            raise InputError(f"cannot load the plugin {plugin}{line}: {type(error).__name__}: {error}") from error
 
 
 def _import_file(path: Path) -> None:

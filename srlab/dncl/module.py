@@ -83,11 +83,12 @@ class DnclModule(LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         weights = list(self.network.parameters())
         settings = self.config.optimizer
+        groups: list[dict[str, Any]] = [
+            {"params": [weight for weight in weights if weight.ndim >= 2]},
+            {"params": [weight for weight in weights if weight.ndim < 2], "weight_decay": 0.0},
+        ]
         return torch.optim.AdamW(
-            [
-                {"params": [weight for weight in weights if weight.ndim >= 2]},
-                {"params": [weight for weight in weights if weight.ndim < 2], "weight_decay": 0.0},
-            ],
+            groups,
             betas=settings.betas,
             weight_decay=settings.weight_decay,
             # The fused step undoes float16's loss scaling itself, which is too late for clipping.

@@ -72,7 +72,7 @@ class Report(Callback):
     def on_train_start(self, trainer: Trainer, _: LightningModule) -> None:
         self.reported = completed_steps(trainer)
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Any, module: Any, *_: Any) -> None:
         if completed_steps(trainer) % trainer.log_every_n_steps == 0 or is_last_step(trainer):
             self._report(trainer, module)
 

@@ -1,5 +1,6 @@
 """Lightning Trainers: one for a run, from its `trainer` settings, and a silent one for a search inside a solver."""
 
+import io
 import logging
 import os
 import signal
@@ -37,8 +38,10 @@ class AtomicCheckpointIO(TorchCheckpointIO):
     """Lightning's own writer goes through the system's temporary folder, and a move between disks is not atomic."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+        content = io.BytesIO()  # Written by torch itself, a full disk would be an obscure RuntimeError.
+        torch.save(checkpoint, content)
         with replacing(Path(path), "wb") as file:
-            torch.save(checkpoint, file)
+            file.write(content.getbuffer())
 
 
 def build_trainer(settings: Mapping[str, Any], defaults: Mapping[str, Any], folder: Path) -> Trainer:
@@ -65,7 +68,7 @@ def build_trainer(settings: Mapping[str, Any], defaults: Mapping[str, Any], fold
         environment = getattr(trainer.strategy, "cluster_environment", None)
         if environment is not None:
             environment.validate_settings(trainer.num_devices, trainer.num_nodes)
-    except (MisconfigurationException, ValueError, TypeError, ImportError) as error:
+    except (MisconfigurationException, ValueError, TypeError, ImportError, RuntimeError) as error:
         raise InputError(f"trainer: {error}") from error
     if trainer.strategy.launcher is not None and getattr(trainer.strategy, "_start_method", "popen") != "popen":
         raise InputError("trainer.strategy must start each rank as a command, as ddp does, and not by spawn or fork")
@@ -114,7 +117,7 @@ def completed_steps(trainer: Trainer) -> int:
     """Optimiser steps; but batches under manual optimisation, where one batch may make any number of those."""
     if trainer.lightning_module.automatic_optimization:
         return trainer.global_step
-    return trainer.fit_loop.epoch_loop.batch_progress.total.processed
+    return trainer.fit_loop.epoch_loop.batch_progress.total.processed  # type: ignore[attr-defined]
 
 
 def is_last_step(trainer: Trainer) -> bool:
