@@ -12,6 +12,7 @@ import numpy as np
 from srlab.config import build_config
 from srlab.errors import InputError
 from srlab.fitting.constants import warm_up
+from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
 from srlab.fitting.result import Result
 from srlab.fitting.selection import choose
 from srlab.nrsr.config import SearchConfig, Settings
@@ -35,12 +36,15 @@ def solve(
     n_jobs: int,
     checkpoint: str | None,
     options: Mapping[str, Any],
+    knowledge: Knowledge = NO_KNOWLEDGE,
 ) -> Result:
     if checkpoint is not None:
         raise InputError("the method nrsr learns on the table itself, and takes no checkpoint")
     budget = {} if max_evaluations is None else {"search": {"budget": max_evaluations}}
     settings = build_config(Settings, options, budget)
-    constant = choose([], X, y, polish=False)  # which refuses a target that cannot be fitted, before time is spent
+    constant = choose(
+        [], X, y, polish=False, knowledge=knowledge
+    )  # it refuses what cannot be fitted, so it comes first
     if np.all(y == y[0]):
         return replace(constant, warnings=("the target is constant",))
     if np.all(X[0] == X):
@@ -52,7 +56,7 @@ def solve(
         screening = screen(X, y, settings.gate, seed, start + GATE_SHARE * limit)
         search = SearchModule(X, y, screening.kept, settings, seed, start + SEARCH_SHARE * limit)
         fit_quietly(search, itertools.count())
-        return conclude(search, screening, X, y, start + limit)
+        return conclude(search, screening, X, y, start + limit, knowledge)
 
 
 def _rehearse(settings: Settings) -> None:
