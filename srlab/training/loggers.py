@@ -106,10 +106,14 @@ def wandb_logger(config: RunConfig, folder: Path, run_id: str | None) -> Iterato
             id=run_id,
             resume="allow" if config.wandb.mode == "online" else None,  # Offline, the parts join by id when synced.
         )
-    with run:
+    exit_code = 1
+    try:  # Not `with run`, which prints a traceback for a run that a signal has stopped.
         run.config.update({**to_plain(config), "run_dir": str(folder)}, allow_val_change=True)
         run.define_metric("*", step_metric="trainer/global_step")
         yield WandbLogger(experiment=run)
+        exit_code = 0
+    finally:
+        run.finish(exit_code)
 
 
 @contextmanager

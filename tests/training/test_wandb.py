@@ -21,11 +21,12 @@ def no_account(tmp_path, monkeypatch):
     wandb.teardown()
 
 
-def test_offline_is_one_run_across_a_resume(fit, tmp_path, load):
-    for steps in (3, 5):
-        assert (
-            fit("run", "wandb.mode=offline", "wandb.project=orbits", f"trainer.max_steps={steps}", "--resume").code == 0
-        )
+def test_offline_is_one_run_across_a_resume(fit, probe, tmp_path, monkeypatch, load):
+    monkeypatch.setenv("PROBE_FAULT", "SIGTERM@3")
+    for code in (143, 0):
+        done = fit("run", *probe, "wandb={mode: offline, project: orbits}", "trainer.val_check_interval=2", "--resume")
+        assert done.code == code
+        assert "Traceback" not in done.err
         assert wandb.run is None
 
     run_id = load(tmp_path / "run")["srlab"]["wandb_id"]
@@ -33,7 +34,7 @@ def test_offline_is_one_run_across_a_resume(fit, tmp_path, load):
     assert [journal.name for journal in journals] == [f"run-{run_id}.wandb"] * 2
     for journal in journals:
         recorded = journal.read_bytes()
-        for text in ("orbits", '"inducing_points"', "loss_contrastive", "val_noisy_r2_median"):
+        for text in ("orbits", '"projection_size"', "loss_contrastive", "val_noisy_r2_median"):
             assert text.encode() in recorded
         (table,) = (json.loads(path.read_text()) for path in journal.parent.rglob("val_formulas*.table.json"))
         assert table["columns"] == ["view", "truth", "decoded", "r2"]
