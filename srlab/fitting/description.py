@@ -1,6 +1,7 @@
 """Description length: the nats that it takes to send a formula, its constants and its residuals."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,9 +15,7 @@ FUNCTION_COST = 1.5  # on top of that, for one of the many functions
 CONSTANT_COST = 1.5  # a free constant's sign and decade; its digits are priced apart
 RESOLUTION = 1e-12  # residuals below this share of the target's size are rounding, and earn nothing
 
-_COSTS = np.full(op.VARIABLE + 1, NODE_COST)
-_COSTS[op.EXP : op.CONSTANT] += FUNCTION_COST
-_COSTS[op.CONSTANT] += CONSTANT_COST
+_COSTS = [*(NODE_COST + FUNCTION_COST * (code >= op.EXP) for code in range(op.CONSTANT)), NODE_COST + CONSTANT_COST]
 
 
 def description_length(fit: Fit, exact_rss: float, n_columns: int) -> float:
@@ -33,11 +32,17 @@ def description_length(fit: Fit, exact_rss: float, n_columns: int) -> float:
 
 def form_length(expression: Expression, n_columns: int) -> float:
     """Everything but the residuals and the constants' digits."""
-    codes = expression.codes
-    fractions = map(exact, expression.values[codes == op.NUMBER].tolist())
-    numbers = sum(1.5 * math.log(max(1, abs(number.numerator)) * number.denominator) for number in fractions)
-    columns = np.count_nonzero(codes >= op.VARIABLE) * 0.5 * math.log(max(1, n_columns))
-    return float(_COSTS[np.minimum(codes, op.VARIABLE)].sum() + numbers + columns)
+    variable = NODE_COST + 0.5 * math.log(max(1, n_columns))
+    return sum(
+        variable if code >= op.VARIABLE else _number_length(value) if code == op.NUMBER else _COSTS[code]
+        for code, value in zip(expression.codes.tolist(), expression.values.tolist(), strict=True)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _number_length(value: float) -> float:
+    number = exact(value)
+    return NODE_COST + 0.5 + 1.5 * math.log(max(1, abs(number.numerator)) * number.denominator)
 
 
 def rounding_error(y: np.ndarray, weights: np.ndarray | float = 1.0) -> float:

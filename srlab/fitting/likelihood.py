@@ -26,6 +26,9 @@ class NoiseModel:
         logs = np.log(deviations)
         return cls(kind, np.exp(2 * (logs.mean() - logs)), option)
 
+    def on_rows(self, rows: np.ndarray) -> "NoiseModel":
+        return NoiseModel.from_deviations(self.kind, self.weights[rows] ** -0.5, self.option)
+
     @property
     def cost(self) -> float:
         return PROPORTIONAL_COST if self.kind == "proportional" else 0.0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.expr.canonical import canonical
-from srlab.expr.expression import Expression
+from srlab.expr.expression import Expression, as_columns
 from srlab.fitting.constants import Fit, fit_constants
 from srlab.fitting.description import description_length, rounding_error
 from srlab.fitting.knowledge import Budget, Knowledge
@@ -16,7 +16,7 @@ from srlab.fitting.simplify import simpler
 
 ITERATIONS = 30
 TOLERANCE = 1e-7
-CARRIED_OVER = 60  # forms that are fitted again when the noise model changes, beside the front
+CARRIED_OVER = 30  # forms that are fitted again when the noise model changes, beside the front
 MAX_FORMS = 20_000
 
 
@@ -34,7 +34,7 @@ class Pool:
     """A constant is always a member, so there is always an answer."""
 
     def __init__(self, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, budget: Budget) -> None:
-        self.X, self.y = np.asfortranarray(X), y
+        self.X, self.y = as_columns(X).T, np.array(y, np.float64)  # laid out as the kernels read them
         self.knowledge, self.budget = knowledge, budget
         self._restart(plain_noise(len(y), knowledge), [])
 
@@ -92,9 +92,16 @@ class Pool:
         chosen = models[int(np.argmin(lengths))]
         if np.abs(np.log(chosen.weights / self.noise.weights)).mean() < 0.1:
             return False
-        carried = [*self.ranked()[:CARRIED_OVER], *self.front()]
-        self._restart(chosen, dict.fromkeys(scored.expression for scored in carried))
+        self.adopt_noise(chosen)
         return True
+
+    def adopt_noise(self, noise: NoiseModel) -> None:
+        carried = [*self.ranked()[:CARRIED_OVER], *self.front()]
+        self._restart(noise, dict.fromkeys(scored.expression for scored in carried))
+
+    def sample(self, rows: np.ndarray) -> "Pool":
+        """An empty pool on some of the rows, which draws on the same budget."""
+        return Pool(self.X[rows], self.y[rows], self.knowledge.on_rows(rows), self.budget)
 
     def is_exact(self) -> bool:
         return self.best.rss <= self.exact_rss
@@ -124,7 +131,7 @@ class Pool:
         self.seen: set[tuple[bytes, int]] = set()
         self.best = Scored(math.inf, math.inf, Expression.constant(1.0))
         for expression in (self.best.expression, *expressions):
-            self.score(expression)
+            self.score(expression, iterations=10)
 
     def _forget(self) -> None:
         kept = [*self.ranked()[: MAX_FORMS // 2], *self.front()]

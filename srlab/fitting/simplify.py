@@ -17,7 +17,7 @@ SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
 
 
 def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
-    yield from _pruned(fit.expression, X)
+    yield from pruned(fit.expression, X)
     yield from _snapped(fit)
 
 
@@ -39,7 +39,7 @@ def unsnapped(expression: Expression, X: np.ndarray, y: np.ndarray, weights: np.
             yield Unsnapped(node, value, float(fit.expression.constants[index]), float(error))
 
 
-def _pruned(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
+def pruned(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
     """An operator gives way to one of its operands, or to its typical value."""
     for node, code in enumerate(expression.codes.tolist()):
         if code >= op.CONSTANT:

@@ -1,0 +1,96 @@
+"""How large a form's constants are likely to be, whatever the units.
+
+This is dimensional analysis with numbers: the terms of a sum are of one size, a function's argument is near 1, and the
+whole is as large as the target. In logarithms these are linear equations, which least squares solves.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression
+from srlab.expr.form import Form
+
+_POWERS = {op.NEG: 1.0, op.ABS: 1.0, op.INV: -1.0, op.SQRT: 0.5, op.SQUARE: 2.0, op.CUBE: 3.0}
+
+
+class _Size(NamedTuple):
+    """A subtree's log10 size, as weights on the log10 sizes of the constants and on a final 1. NaN if unknown."""
+
+    weights: np.ndarray
+    number: float | None = None  # its value, if it is made of fixed numbers alone
+
+
+class Guesses:
+    """Draws values for a form's constants."""
+
+    def __init__(self, form: Form, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        self.rng = rng
+        # For a column of years, the spread tells more than the size does.
+        by_size, by_spread = np.abs(X).mean(axis=0), X.std(axis=0)
+        self.decades = np.array([_decades(form, sizes, np.abs(y).mean()) for sizes in (by_size, by_spread)])
+        self.offsets = _offsets(form, X)
+
+    def draw(self, count: int) -> np.ndarray:
+        rng, shape = self.rng, (count, self.decades.shape[1])
+        centres = self.decades[rng.integers(2, size=count)]
+        widths = rng.choice([0.4, 1.0, 2.0], (count, 1))
+        values = rng.choice([-1.0, 1.0], shape) * 10 ** np.clip(centres + widths * rng.normal(size=shape), -300, 300)
+        for constant, places in self.offsets.items():
+            near = rng.choice(places, count) + places.std() * rng.choice([0.01, 1.0], count) * rng.normal(size=count)
+            values[:, constant] = np.where(rng.random(count) < 0.5, near, values[:, constant])
+        return values
+
+    def oddness(self, values: np.ndarray) -> float:
+        """Decides among equal fits, such as a width and its negative, or a frequency and its aliases."""
+        decades = np.log10(np.maximum(np.abs(values), 1e-300))
+        return float(np.abs(decades - self.decades[1]).sum() + 0.5 * np.count_nonzero(values < 0))
+
+
+def _decades(form: Form, column_sizes: np.ndarray, target_size: float) -> np.ndarray:
+    basis = np.eye(len(form.names) + 1)
+    zeros = [0 * basis[-1]]  # sums of weights that should vanish
+
+    def known(size: float) -> np.ndarray:
+        return basis[-1] * (np.log10(size) if 0 < size < np.inf else np.nan)
+
+    def leaf(code: int, value: float) -> _Size:
+        place = code - op.VARIABLE
+        if place < 0:
+            return _Size(known(abs(value)), value)
+        return _Size(known(column_sizes[place]) if place < form.width else basis[place - form.width])
+
+    def operator(code: int, *operands: _Size) -> _Size:
+        if all(operand.number is not None for operand in operands):
+            return leaf(op.NUMBER, float(op.OPERATORS[code].function(*(operand.number for operand in operands))))
+        left, right = operands[0].weights, operands[-1].weights
+        if code in (op.ADD, op.SUB):
+            zeros.append(left - right)
+            return _Size(right if np.isnan(left).any() else left)
+        if code in (op.MUL, op.DIV):
+            return _Size(left + right if code == op.MUL else left - right)
+        if (power := operands[-1].number if code == op.POW else _POWERS.get(code)) is not None:
+            return _Size(left * power)
+        zeros.append(right)
+        return _Size(known(np.nan if code == op.POW else 1.0))
+
+    zeros.append(form.expression.fold(leaf, operator).weights - known(target_size))
+    system = np.array([row for row in zeros if np.isfinite(row).all()])
+    return np.linalg.lstsq(system[:, :-1], -system[:, -1])[0]
+
+
+def _offsets(form: Form, X: np.ndarray) -> dict[int, np.ndarray]:
+    """For a constant that shifts data, as in x - c: the values at which it would cancel some row."""
+    expression, offsets = form.expression, {}
+
+    def constant(subtree: Expression) -> int:
+        return int(subtree.codes[0]) - op.VARIABLE - form.width
+
+    for node in np.flatnonzero(np.isin(expression.codes, (op.ADD, op.SUB))).tolist():
+        left = expression.subtree(node + 1)
+        right = expression.subtree(node + 1 + len(left))
+        for shift, data in [(left, right), (right, left)]:
+            if constant(shift) >= 0 and data.variables and data.variables[-1] < form.width:
+                offsets[constant(shift)] = data(X) * (1 if expression.codes[node] == op.SUB else -1)
+    return offsets
