@@ -72,5 +72,4 @@ def fit_constants(
 
 def warm_up() -> None:
     """Compiles the kernels, or loads them from their cache, so that no time limit has to pay for that."""
-    expression = Expression.constant(1.0).subtree(0)
-    fit_constants(expression, [[0.0]], [1.0]).expression([[0.0]])
+    fit_constants(Expression.constant(1.0).subtree(0), [[0.0]], [1.0]).expression([[0.0]])

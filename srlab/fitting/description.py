@@ -1,48 +1,82 @@
 """Description length: the nats that it takes to send a formula, its constants and its residuals."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
-from srlab.expr import operators as op
-from srlab.expr.canonical import exact
 from srlab.expr.expression import Expression
+from srlab.expr.jit import compiled
+from srlab.expr.kernels import find_ends
+from srlab.expr.operators import ADD, CONSTANT, DIV, EXP, LOG, MUL, NUMBER, POW, SUB, VARIABLE
 from srlab.fitting.constants import Fit
 
-NODE_COST = 1.5  # a leaf or an arithmetic operator
+NODE_COST = 1.2  # a leaf or an arithmetic operator
 FUNCTION_COST = 1.5  # on top of that, for one of the many functions
-CONSTANT_COST = 1.5  # a free constant's sign and decade; its digits are priced apart
+CONSTANT_COST = 1.0  # a free constant's sign and decade; its digits are priced apart
+COINCIDENCE_COST = 4.5  # a place where the formula holds only because the units happen to fit, as in sin(x) or x + y
 RESOLUTION = 1e-12  # residuals below this share of the target's size are rounding, and earn nothing
-
-_COSTS = [*(NODE_COST + FUNCTION_COST * (code >= op.EXP) for code in range(op.CONSTANT)), NODE_COST + CONSTANT_COST]
 
 
 def description_length(fit: Fit, exact_rss: float, n_columns: int) -> float:
-    """Under Gaussian noise of one unknown scale. Each constant is sent only as precisely as the data fix it."""
+    """Under Gaussian noise of one unknown scale. Constants are sent only as precisely as the data fix them."""
     rows, n_constants = fit.jacobian.shape
     if not math.isfinite(fit.rss) or n_constants > max(1, rows - 2):  # with no rows to spare, any formula fits
         return math.inf
     noise = math.sqrt(max(fit.rss, exact_rss) / rows)
     with np.errstate(all="ignore"):
-        digits = np.log1p(np.linalg.norm(fit.jacobian * fit.expression.constants, axis=0) / noise).sum()
+        sensitivity = np.vstack([fit.jacobian * (fit.expression.constants / noise), np.eye(n_constants)])
+        digits = np.log(np.abs(np.linalg.qr(sensitivity, mode="r").diagonal())).sum()  # Laplace's approximation
     total = rows * math.log(noise) + form_length(fit.expression, n_columns) + digits
     return float(total) if total < math.inf else math.inf
 
 
 def form_length(expression: Expression, n_columns: int) -> float:
     """Everything but the residuals and the constants' digits."""
-    variable = NODE_COST + 0.5 * math.log(max(1, n_columns))
-    return sum(
-        variable if code >= op.VARIABLE else _number_length(value) if code == op.NUMBER else _COSTS[code]
-        for code, value in zip(expression.codes.tolist(), expression.values.tolist(), strict=True)
-    )
+    return _form_length(expression.codes, expression.values, 0.5 * math.log(max(1, n_columns)))
 
 
-@lru_cache(maxsize=1024)
+@compiled
+def _form_length(codes: np.ndarray, values: np.ndarray, column_cost: float) -> float:
+    ends = np.empty(len(codes), np.int64)
+    find_ends(codes, ends)
+    scalable = codes == CONSTANT  # whether a subtree's own constants can absorb a change of its units
+    total, coincidences = NODE_COST * len(codes), 0
+    for i in range(len(codes) - 1, -1, -1):
+        code = codes[i]
+        if code >= VARIABLE:
+            total += column_cost
+        elif code == NUMBER:
+            total += _number_length(values[i])
+        elif code == CONSTANT:
+            total += CONSTANT_COST
+        elif code == ADD or code == SUB:
+            left, right = scalable[i + 1], scalable[ends[i + 1]]
+            scalable[i] = left and right
+            coincidences += not (left or right or _is_plain_offset(codes, values, i + 1, ends[i + 1]))
+        elif code == MUL or code == DIV:
+            scalable[i] = scalable[i + 1] or scalable[ends[i + 1]]
+        elif code < EXP:  # powers, roots and signs
+            scalable[i] = scalable[i + 1]
+            coincidences += code == POW and codes[ends[i + 1]] not in (NUMBER, CONSTANT) and not scalable[ends[i + 1]]
+        else:
+            total += FUNCTION_COST
+            coincidences += code != LOG and not scalable[i + 1]
+    return total + COINCIDENCE_COST * (coincidences + (not scalable[0]))
+
+
+@compiled
+def _is_plain_offset(codes: np.ndarray, values: np.ndarray, left: int, right: int) -> bool:
+    """As in 1 - exp(u): a function's value has no units."""
+    number, other = (left, right) if codes[left] == NUMBER else (right, left)
+    return codes[number] == NUMBER and abs(values[number]) == 1 and EXP <= codes[other] < CONSTANT
+
+
+@compiled
 def _number_length(value: float) -> float:
-    number = exact(value)
-    return NODE_COST + 0.5 + 1.5 * math.log(max(1, abs(number.numerator)) * number.denominator)
+    denominator = 1
+    while denominator < 100 and abs(value * denominator - round(value * denominator)) > 1e-9:
+        denominator += 1
+    return 1.5 * math.log(max(1.0, abs(value) * denominator) * denominator)
 
 
 def rounding_error(y: np.ndarray, weights: np.ndarray | float = 1.0) -> float:

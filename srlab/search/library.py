@@ -12,7 +12,7 @@ import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.fitting.description import CONSTANT_COST, NODE_COST, form_length
+from srlab.fitting.description import CONSTANT_COST, FUNCTION_COST, NODE_COST
 from srlab.fitting.pool import Pool
 from srlab.search.templates import fill, holes
 
@@ -75,11 +75,12 @@ class Library:
     def _evaluate(self, template: str, fillings: Sequence[tuple[Powers | float, ...]]) -> tuple[np.ndarray, np.ndarray]:
         n_holes = holes(template)
         form = fill(template, *map(Expression.variable, range(n_holes)))
+        n_functions = np.count_nonzero((form.codes >= op.EXP) & (form.codes < op.CONSTANT))
         table = np.empty((n_holes, len(fillings), len(self.X)))
-        costs = np.full(len(fillings), form_length(form, 1) - n_holes * NODE_COST)
+        costs = np.full(len(fillings), NODE_COST * (len(form) - n_holes) + FUNCTION_COST * n_functions)
         for index, filling in enumerate(fillings):
             for hole, part in enumerate(filling[:n_holes]):
-                table[hole, index], cost = self._product(part) if isinstance(part, tuple) else (part, 3 * CONSTANT_COST)
+                table[hole, index], cost = self._product(part) if isinstance(part, tuple) else (part, NODE_COST + 3 * CONSTANT_COST)
                 costs[index] += cost
         return form(table.reshape(n_holes, -1).T).reshape(len(fillings), -1), costs
 
@@ -117,7 +118,7 @@ def _blocks(X: np.ndarray, columns: tuple[int, ...]) -> Iterator[Block]:
     yield from ((template, short) for template in _OF_A_SHORT_PRODUCT)
     yield from ((template, products[: limit // 6]) for template in ("1 + u", "1 - u"))
     yield from ((template, list(combinations(alone, 2))) for template in _OF_A_PAIR)
-    yield "u**v", list(permutations(alone, 2))
+    yield from ((template, list(permutations(alone, 2))) for template in ("u**v", "(1 + u)**v"))
     mixed = [(u, v) for (u,) in short for v in alone][: limit // 6]
     yield from ((template, mixed) for template in ("u*sin(v)", "u*cos(v)"))
     yield "u*log(v)", mixed[: limit // 20]

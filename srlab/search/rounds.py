@@ -24,7 +24,7 @@ Progress = Callable[[Expression, float], None]  # the best formula so far, and i
 COARSE_ROWS = 128
 STEPS_PER_ROUND = 12
 FAMILIES_PER_ROUND = 3
-PATIENCE = 250  # evaluations without a gain, for each nat of the best form, before noise-like residuals are final
+PATIENCE = 200  # evaluations without a gain, for each nat of the best form, before noise-like residuals are final
 
 
 @dataclass
