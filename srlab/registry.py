@@ -70,7 +70,7 @@ class Registry:
         derived = {key: value for key, value in derived.items() if key in wanted}
         try:
             return constructor(**derived, **check_options(constructor, options, self.kind, reserved=derived))
-        except (ValueError, AssertionError) as error:  # How constructors, torch's among them, refuse a value.
+        except (ValueError, ArithmeticError, AssertionError, RuntimeError) as error:  # All ways to refuse a value.
             raise InputError(f"cannot build the {self.kind} {name!r}: {error}") from error
 
 

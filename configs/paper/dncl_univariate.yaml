@@ -30,7 +30,11 @@ optimizer:
 
 # An epoch is 5,000,000 formulas, or 4,883 steps. The paper stops at 300, or when the training loss has converged.
 early_stopping: {window: 4883, patience: 10}
-validation: {batches: 40, batch_size: 256, decoded: 8, beam_width: 32}
+
+# Validation decodes with a narrow beam. Table B1's 32 is the default of `srlab solve`.
+validation:
+  batches: 16
+  batch_size: ${data.batch_size}
 
 trainer:
   devices: 4

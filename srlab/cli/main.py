@@ -1,6 +1,7 @@
 """The `srlab` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,6 +13,8 @@ from srlab.errors import InputError
 COMMANDS = {
     "fit": "train a model from a config",
     "solve": "find the formula behind a table",
+    "predict": "apply a saved formula to a table",
+    "export": "print a saved formula as LaTeX, code or a spreadsheet cell",
     "bench": "run methods on benchmark suites and write the tables",
     "list": "show the registered components and shipped configs",
 }
@@ -45,3 +48,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("srlab: interrupted", file=sys.stderr)
         return 130
+    except BrokenPipeError:  # as after `| head`; Python would complain again when it flushes on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+import numpy as np
+import torch
 from lightning.pytorch import LightningDataModule, Trainer
 from torch.utils.data import DataLoader, Dataset
 
@@ -37,6 +39,7 @@ class FormulaDataModule(LightningDataModule):
             batch_size=None,
             sampler=_Upcoming(self),
             num_workers=workers,
+            collate_fn=_ByValue if workers else None,
             worker_init_fn=ignore_stop_signals,
             persistent_workers=workers > 0,  # Only then does Lightning shut them down when a run is cut short.
             pin_memory=self.trainer.strategy.root_device.type == "cuda",
@@ -83,3 +86,17 @@ class _TrainingBatches(Dataset):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.config, self.batches.vocabulary)
+
+
+class _ByValue:
+    """Arrives from a worker as a Batch. Tensors would go by shared memory, at a round trip to the busy worker each."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_arrays, tuple(tensor.numpy() for tensor in self.batch)
+
+
+def _from_arrays(*arrays: np.ndarray) -> Batch:
+    return Batch(*map(torch.from_numpy, arrays))

@@ -18,6 +18,7 @@ from srlab.training.folder import claim
         ("model.encoder.dept=3", "Did you mean 'depth'"),
         ("model.encoder.depth=deep", "depth must be a whole number"),
         ("model.encoder.heads=5", "heads"),
+        ("model.decoder.expansion=-1", "decoder 'transformer'"),
         ("model.encoder.d_model=8", "follows from other settings"),
         ("model.encoder=deep_sets", "model.encoder must be a section"),
         ("data.generator.n_variables=2", "follows from other settings"),

@@ -1,5 +1,6 @@
 import json
 import math
+import pickle
 import re
 import signal
 import sys
@@ -147,3 +148,13 @@ def test_a_quiet_fit_passes_signals_on(capfd, request, name, expected):
     assert getattr(raised.value, "code", 143) == 143
     assert signal.getsignal(signal.SIGINT) == signal.default_int_handler
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_spawned_worker_can_rebuild_a_stream_that_needs_a_plugin(tmp_path, request, forget_plugins):
+    (tmp_path / "flip.py").write_text("import srlab\nsrlab.register_noise('flip')(lambda: lambda y, rng: -y)\n")
+    overrides = f"plugins=[{tmp_path / 'flip.py'}]", "data.noise.name=flip"
+    config = load_config(DnclConfig, request.path.with_name("tiny.yaml"), overrides)
+    sent = pickle.dumps(FormulaDataModule(config, Vocabulary.default(1)).training)
+    forget_plugins()
+    batch = pickle.loads(sent)[3]
+    assert torch.equal(batch.noisy[..., -1], -batch.clean[..., -1])
