@@ -1,4 +1,4 @@
-# The paper's loss, its ablations and its baselines on clean data (its Tables 2b and 5).
+# NRSR as published, its ablations and its baselines on clean data (its Tables 2b and 5).
 suites: [Nguyen]
 irrelevant: [0]
 seeds: 5
@@ -7,38 +7,38 @@ test_rows: 20
 max_evaluations: 2000000
 
 methods:
-  Paper's loss:
+  As published:
     method: nrsr
     options:
       <<: &protocol
         formulas: &formulas {operators: [add, sub, mul, div, sin, cos, exp, log], max_constants: 0, min_length: 4}
         search: {rows: 20}
-      ppo: {reward_repeats: true}
+      ppo: {<<: &paper {reward_repeats: true, restart_every: null}}
   No path entropy:
     method: nrsr
     options:
       <<: *protocol
-      ppo: {reward_repeats: true, path_entropy: 0}
+      ppo: {<<: *paper, path_entropy: 0}
   No PPO:
     method: nrsr
     options:
       <<: *protocol
-      ppo: {reward_repeats: true, updates: 1}
+      ppo: {<<: *paper, updates: 1}
   Neither:
     method: nrsr
     options:
       <<: *protocol
-      ppo: {reward_repeats: true, updates: 1, path_entropy: 0, step_entropy: 0.05}
+      ppo: {<<: *paper, updates: 1, path_entropy: 0, step_entropy: 0.05}
   HESL:
     method: nrsr
     options:
       <<: *protocol
       gate: {enabled: false}
-      ppo: {reward_repeats: true, updates: 1, path_entropy: 0}
+      ppo: {<<: *paper, updates: 1, path_entropy: 0}
   DSR:
     method: nrsr
     options:
       <<: *protocol
       gate: {enabled: false}
       formulas: {<<: *formulas, max_length: 30, priors: [inverse, trig]}
-      ppo: {reward_repeats: true, updates: 1, path_entropy: 0, step_entropy: 0.005, step_entropy_decay: 1}
+      ppo: {<<: *paper, updates: 1, path_entropy: 0, step_entropy: 0.005, step_entropy_decay: 1}

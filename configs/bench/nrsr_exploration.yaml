@@ -13,21 +13,21 @@ methods:
       <<: &protocol
         formulas: &formulas {operators: [add, sub, mul, div, sin, cos, exp, log], max_constants: 0, min_length: 4}
         search: {rows: 20}
-  Paper's loss:
+  As published:
     method: nrsr
     options:
       <<: *protocol
-      ppo: {reward_repeats: true}
+      ppo: {<<: &paper {reward_repeats: true, restart_every: null}}
   HESL:
     method: nrsr
     options:
       <<: *protocol
       gate: {enabled: false}
-      ppo: {reward_repeats: true, updates: 1, path_entropy: 0}
+      ppo: {<<: *paper, updates: 1, path_entropy: 0}
   DSR:
     method: nrsr
     options:
       <<: *protocol
       gate: {enabled: false}
       formulas: {<<: *formulas, max_length: 30, priors: [inverse, trig]}
-      ppo: {reward_repeats: true, updates: 1, path_entropy: 0, step_entropy: 0.005, step_entropy_decay: 1}
+      ppo: {<<: *paper, updates: 1, path_entropy: 0, step_entropy: 0.005, step_entropy_decay: 1}

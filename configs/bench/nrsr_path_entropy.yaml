@@ -13,34 +13,34 @@ methods:
       <<: &protocol
         formulas: {operators: [add, sub, mul, div, sin, cos, exp, log], max_constants: 0, min_length: 4}
         search: {rows: 20}
-      ppo: {reward_repeats: true, path_entropy: 0}
+      ppo: {<<: &paper {reward_repeats: true, restart_every: null}, path_entropy: 0}
   Path weight 0.01:
     method: nrsr
     options:
       <<: *protocol
-      ppo: {reward_repeats: true, path_entropy: 0.01}
+      ppo: {<<: *paper, path_entropy: 0.01}
   Path weight 0.02:
     method: nrsr
     options:
       <<: *protocol
-      ppo: {reward_repeats: true}
+      ppo: {<<: *paper}
   Path weight 0.03:
     method: nrsr
     options:
       <<: *protocol
-      ppo: {reward_repeats: true, path_entropy: 0.03}
+      ppo: {<<: *paper, path_entropy: 0.03}
   Path weight 0.04:
     method: nrsr
     options:
       <<: *protocol
-      ppo: {reward_repeats: true, path_entropy: 0.04}
+      ppo: {<<: *paper, path_entropy: 0.04}
   Path weight 0.05:
     method: nrsr
     options:
       <<: *protocol
-      ppo: {reward_repeats: true, path_entropy: 0.05}
+      ppo: {<<: *paper, path_entropy: 0.05}
   Path weight 0.06:
     method: nrsr
     options:
       <<: *protocol
-      ppo: {reward_repeats: true, path_entropy: 0.06}
+      ppo: {<<: *paper, path_entropy: 0.06}

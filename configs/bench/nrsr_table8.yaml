@@ -12,4 +12,4 @@ methods:
     options:
       formulas: {operators: [add, sub, mul, div, sin, cos, exp, log], max_constants: 0, min_length: 4}
       search: {rows: 20}
-      ppo: {reward_repeats: true, learning_rate: 5e-5, step_entropy: 0.05}
+      ppo: {reward_repeats: true, restart_every: null, learning_rate: 5e-5, step_entropy: 0.05}

@@ -1,4 +1,4 @@
-# NRSR's loss as the paper and its code have it: a formula is rewarded each time it is drawn.
+# The search as published: a formula is rewarded each time it is drawn, and the policy never starts again.
 extends: nrsr_nguyen
 
-ppo: {reward_repeats: true}
+ppo: {reward_repeats: true, restart_every: null}

@@ -42,9 +42,7 @@ def solve(
         raise InputError("the method nrsr learns on the table itself, and takes no checkpoint")
     budget = {} if max_evaluations is None else {"search": {"budget": max_evaluations}}
     settings = build_config(Settings, options, budget)
-    constant = choose(
-        [], X, y, polish=False, knowledge=knowledge
-    )  # it refuses what cannot be fitted, so it comes first
+    constant = choose([], X, y, polish=False, knowledge=knowledge)  # first, since it may refuse the target
     if np.all(y == y[0]):
         return replace(constant, warnings=("the target is constant",))
     if np.all(X[0] == X):

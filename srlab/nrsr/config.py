@@ -85,6 +85,7 @@ class SearchConfig:
 class PPOConfig:
     risk: float = 0.05  # the share of a batch that is learnt from
     reward_repeats: bool = False  # the paper rewards a formula each time it is drawn, and srlab only the first time
+    restart_every: int | None = 500_000  # formulas, after which the policy is untrained again; in the paper, never
     updates: int = 2  # on each batch; with one, every ratio is 1 and this is the plain policy gradient
     clip: float = 0.2
     learning_rate: float = 5e-4
@@ -97,6 +98,7 @@ class PPOConfig:
             _require(0 < getattr(self, name) <= 1, f"ppo.{name} must be above 0 and at most 1")
         for name in ("step_entropy", "path_entropy"):
             _require(0 <= getattr(self, name) <= 1000, f"ppo.{name} must be from 0 to 1000")
+        _require(self.restart_every is None or self.restart_every >= 1, "ppo.restart_every must be positive or null")
         _require(self.updates >= 1, "ppo.updates must be at least 1")
 
 

@@ -35,8 +35,7 @@ class SearchModule(LightningModule):
         self.automatic_optimization = False
         self.settings, self.seed, self.deadline = settings, seed, deadline
         vocabulary = Vocabulary(settings.formulas, columns)
-        with seeded(seed):
-            self.policy = POLICIES.build(settings.policy, in_features=vocabulary.n_inputs, n_tokens=len(vocabulary))
+        self.policy = _new_policy(settings, vocabulary, seed)
         self.runner = runner_for(self.policy, vocabulary)
         self.sampler = Sampler(vocabulary, settings.formulas)
         rows = reward_rows(y, settings.search.rows, seed)
@@ -58,6 +57,9 @@ class SearchModule(LightningModule):
         samples = self.sampler.sample(self.runner, min(search.batch_size, search.budget - self.sampled), rng)
         self.sampled += len(samples.lengths)
         loss = self.update(samples, self.scorer(samples))
+        period = self.settings.ppo.restart_every
+        if period is not None and self.sampled % period < len(samples.lengths):
+            self.restart(int(rng.integers(2**32)))
         self.trainer.should_stop |= self.finished
         return loss
 
@@ -116,6 +118,11 @@ class SearchModule(LightningModule):
         }
         return loss.detach()
 
+    def restart(self, seed: int) -> None:
+        """A policy that has settled on the wrong first tokens stays there. The formulas found so far are kept."""
+        self.policy.load_state_dict(_new_policy(self.settings, self.sampler.vocabulary, seed).state_dict())
+        self.trainer.optimizers[0].state.clear()
+
     def training_metrics(self, seconds: float) -> dict[str, float]:
         totals = {"formulas": self.sampled, "distinct_formulas": self.scorer.distinct}
         return {**totals, "reward_best": self.scorer.best_reward, **self.latest}
@@ -137,6 +144,11 @@ def reward_rows(y: np.ndarray, count: int, seed: int) -> np.ndarray:
     if np.all(y[rows] == y[rows[0]]):
         rows[-1] = np.argmax(y != y[rows[0]])
     return rows
+
+
+def _new_policy(settings: Settings, vocabulary: Vocabulary, seed: int) -> torch.nn.Module:
+    with seeded(seed):
+        return POLICIES.build(settings.policy, in_features=vocabulary.n_inputs, n_tokens=len(vocabulary))
 
 
 def _entropy_terms(log_p: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from srlab.nrsr.train import Config
 
 FIT_CONFIGS = {
     "NRSR": "nrsr_nguyen",
-    "Paper's loss": "nrsr/paper",
+    "As published": "nrsr/paper",
     "No gate": "nrsr/no_gate",
     "No path entropy": "nrsr/no_path_entropy",
     "No PPO": "nrsr/no_ppo",

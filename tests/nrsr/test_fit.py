@@ -39,7 +39,7 @@ def test_the_shipped_config_recovers_nguyen_4(fit, tmp_path, read_metrics):
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_saves_and_the_resumed_run_equals_an_unbroken_one(fit, tmp_path, read_metrics, monkeypatch, stop):
-    settings = [*UNSOLVED, "search.budget=2000", "trainer.log_every_n_steps=1"]
+    settings = [*UNSOLVED, "search.budget=2000", "ppo.restart_every=400", "trainer.log_every_n_steps=1"]
     unbroken, update = fit("unbroken", *settings), SearchModule.update
 
     def update_and_signal(self, *batch):

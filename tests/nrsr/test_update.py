@@ -77,6 +77,14 @@ def test_the_policy_learns(plain_formulas):
     assert quantile_after(40_000) > quantile_after(1000) + 0.1
 
 
+@pytest.mark.parametrize(("budget", "restarted"), [(200, False), (300, True), (400, False), (500, True)])
+def test_a_restart_forgets_the_policy_and_keeps_the_formulas(plain_formulas, budget, restarted):
+    module = search(plain_formulas, ppo={"restart_every": 250}, search={"budget": budget, "batch_size": 100})
+    fit_quietly(module, itertools.count())
+    assert bool(module.policy.head.bias.any()) == bool(module.trainer.optimizers[0].state) != restarted
+    assert module.scorer.distinct > 0.9 * budget
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_target_that_seldom_varies_does_so_among_the_reward_rows(seed):
     y = np.zeros(10_000)
