@@ -15,7 +15,7 @@ data:
   noise: {name: gaussian, level: 0.1}
 workers: 1
 
-optimizer: {learning_rate: 2.0e-3, warmup_steps: 200, schedule: linear, decay_steps: 6000}
+optimizer: {learning_rate: 2.0e-3, warmup_steps: 200, schedule: linear, decay_steps: 4500}
 
 trainer:
   gradient_clip_val: 1.0

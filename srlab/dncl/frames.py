@@ -1,5 +1,6 @@
 """Changes of units that bring a table into the domain that the model was trained on, and its formulas back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,11 +20,11 @@ class Frame:
     def to_model(self, points: np.ndarray) -> np.ndarray:
         return (points - self.shift) / self.scale
 
-    def to_user(self, expression: Expression) -> Expression:
+    def to_user(self, expression: Expression, columns: Sequence[int]) -> Expression:
         """The changes of units become free constants, which fitting may move and simplifying may remove."""
         inputs = [
             _affine(Expression.variable(column), 1 / scale, -shift / scale)
-            for column, (shift, scale) in enumerate(zip(self.shift[:-1], self.scale[:-1], strict=True))
+            for column, shift, scale in zip(columns, self.shift[:-1], self.scale[:-1], strict=True)
         ]
         return _affine(expression.substitute(inputs), self.scale[-1], self.shift[-1])
 

@@ -1,6 +1,6 @@
 """From a table to the model's formulas for it, in the table's own units and ready for fitting."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import zip_longest
 
@@ -15,36 +15,42 @@ from srlab.dncl.frames import frames
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.fitting.simplify import EXPONENTS
+from srlab.training.runtime import one_thread
 
 
 def propose(
-    model: TrainedModel, X: np.ndarray, y: np.ndarray, decoding: DecodingConfig, rng: np.random.Generator
+    model: TrainedModel,
+    X: np.ndarray,
+    y: np.ndarray,
+    columns: Sequence[int],
+    decoding: DecodingConfig,
+    rng: np.random.Generator,
 ) -> Iterator[Expression]:
-    """The likeliest first. X is no wider than the model, and neither its columns nor y are constant."""
-    points = np.column_stack([X, y])
+    """Formulas in `columns`, the likeliest first. Those are no more than the model takes, and none is constant."""
+    points = np.column_stack([X[:, columns], y])
     views = frames(points)
     shown = points[rng.choice(len(points), min(len(points), model.data.max_points), replace=False)]
     # In training, a variable that the formula does not use is uniform noise. It stands in for the missing columns.
-    n_spare = model.data.n_variables - X.shape[1]
+    width, n_spare = len(columns), model.data.n_variables - len(columns)
     spare = rng.uniform(-BOUND, BOUND, (len(shown), n_spare))
-    without_spare = [*map(Expression.variable, range(X.shape[1])), *[Expression.constant(1.0)] * n_spare]
-    inputs = [np.insert(frame.to_model(shown), [X.shape[1]] * n_spare, spare, axis=1) for frame in views]
+    inputs = [np.insert(frame.to_model(shown), [width] * n_spare, spare, axis=1) for frame in views]
+    without_spare = [*map(Expression.variable, range(width)), *[Expression.constant(1.0)] * n_spare]
 
     for same_rank in zip_longest(*_decode(model, np.stack(inputs), decoding, rng)):
         for frame, expression in zip(views, same_rank, strict=True):
-            if expression is not None:
-                yield from map(frame.to_user, _readings(expression.substitute(without_spare)))
+            for reading in _readings(expression.substitute(without_spare)) if expression else ():
+                yield frame.to_user(reading, columns)
 
 
 def _decode(
     model: TrainedModel, points: np.ndarray, decoding: DecodingConfig, rng: np.random.Generator
 ) -> list[list[Expression]]:
-    with torch.inference_mode():
+    with torch.inference_mode(), one_thread():
         memory = model.network.encode(torch.from_numpy(points).float())
-    if decoding.strategy == "beam":
-        return beam_search(model.network, memory, decoding.width)
-    generator = torch.Generator().manual_seed(int(rng.integers(2**32)))
-    return sample(model.network, memory, decoding.width, generator, decoding.temperature, decoding.top_k)
+        if decoding.strategy == "beam":
+            return beam_search(model.network, memory, decoding.width)
+        generator = torch.Generator().manual_seed(int(rng.integers(2**32)))
+        return sample(model.network, memory, decoding.width, generator, decoding.temperature, decoding.top_k)
 
 
 def _readings(expression: Expression) -> list[Expression]:

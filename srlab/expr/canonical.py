@@ -106,9 +106,11 @@ class _Algebra:
         return total
 
     def scale(self, terms: Sum, factor: Scalar) -> Sum:
-        free = isinstance(factor, float)
-        if free and not self.expand and sum(not isinstance(c, float) for c in terms.values()) > 1:
-            return {((self.group(terms), 1),): factor}  # multiplying out would turn one free constant into several
+        if isinstance(factor, float) and not self.expand and len(terms) > 1:
+            fixed = [product for product, coefficient in terms.items() if not isinstance(coefficient, float)]
+            if len(fixed) > 1:  # multiplying out would turn one free constant into several
+                unit = abs(terms[min(fixed, key=_term_order)])
+                return {((self.group(self.scale(terms, _scalar_power(unit, -1))), 1),): factor * unit}
         return {product: scaled for product, coefficient in terms.items() if (scaled := coefficient * factor)}
 
     def multiply(self, left: Sum, right: Sum) -> Sum:

@@ -68,8 +68,3 @@ def fit_constants(
         if rss < np.inf:  # from the formula itself, since huge terms that cancel keep less than the solver's algebra
             rss = float(np.sum(((prediction - target) * root_weights) ** 2))
         return Fit(Expression(codes, values), rss if rss < np.inf else np.inf, (derivatives * root_weights).T)
-
-
-def warm_up() -> None:
-    """Compiles the kernels, or loads them from their cache, so that no time limit has to pay for that."""
-    fit_constants(Expression.constant(1.0).subtree(0), [[0.0]], [1.0]).expression([[0.0]])

@@ -18,6 +18,7 @@ from srlab.fitting.result import Candidate, Result
 from srlab.fitting.simplify import unsnapped
 
 SCREENING_ROWS = 1000  # proposals are compared on this many rows; only the front is fitted to all of them
+LARGE_TABLE = 10_000  # rows; from the constants of the screening, a few steps finish such a fit
 POLISHED = 8
 NOISE_ROUNDS = 5  # reweighting against outliers needs several
 TARGET_DECADES = 130  # past this, squared errors leave the range of doubles
@@ -43,6 +44,12 @@ def choose(
     return conclude(pool, X, y, knowledge, deadline)
 
 
+def warm_up() -> None:
+    """Compiles the kernels, or loads them from their cache, so that no time limit has to pay for that."""
+    x = np.arange(1.0, 4.0)
+    choose([Expression.variable(0)], x[:, None], x)
+
+
 def screening_pool(X: np.ndarray, y: np.ndarray, knowledge: Knowledge, budget: Budget) -> Pool:
     """On at most SCREENING_ROWS rows: the same ones every time, and in step with no pattern in the table's order."""
     size = float(np.abs(y).max())
@@ -61,7 +68,7 @@ def settle(pool: Pool, polished: int) -> None:
 
 
 def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, deadline: float) -> Result:
-    """Fits the pool's front to the whole table. Past the deadline, only the best that is valid there is fitted."""
+    """Fits the pool's front to the whole table. Past the deadline, a large table gets only the best."""
     X, front = np.asfortranarray(X), sorted(pool.front(), key=by_length)
     valid = (member.expression for member in front if np.isfinite(member.expression(X)).all())
     leader = next(valid, Expression.constant(float(y.mean())))
@@ -73,10 +80,11 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
 
     candidates, exact_rss = [], rounding_error(y, weights)
     for expression in chain([leader], valid):
-        late = len(y) > len(pool.y) and time.monotonic() >= deadline
-        if late and candidates:
+        late = time.monotonic() >= deadline
+        if late and candidates and len(y) > LARGE_TABLE:
             break
-        fit = fit_constants(expression, X, y, weights, max_iterations=1 if late else 100)
+        iterations = 1 if late else 4 if len(y) > LARGE_TABLE else 100
+        fit = fit_constants(expression, X, y, weights, iterations)
         r2, length = r_squared(fit.expression(X), y), description_length(fit, exact_rss, X.shape[1])
         candidates.append(Candidate(fit.expression, r2, length, fit.covariance(absolute=given), fit.rss))
     best = min(candidates, key=lambda candidate: candidate.description_length)

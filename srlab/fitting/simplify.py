@@ -62,7 +62,7 @@ def _snapped(fit: Fit) -> Iterator[Expression]:
             numbers = [Fraction(1 if value > 0 else -1)]
         else:
             nearest = (Fraction(value).limit_denominator(limit) for limit in (1, 2, MAX_DENOMINATOR))
-            reach = SNAP_ERRORS * error + 1e-9 * abs(value)
+            reach = max(SNAP_ERRORS * error, 1e-3 * abs(value))  # a slightly wrong form has too small errors
             numbers = [n for n in nearest if abs(n.numerator) <= MAX_NUMERATOR and abs(n - value) <= reach]
         for number in dict.fromkeys(numbers):
             yield expression.replace(node, Expression.number(float(number)))

@@ -13,12 +13,9 @@ from srlab.dncl.checkpoint import load_model
 from srlab.dncl.config import DecodingConfig
 from srlab.dncl.proposals import propose
 from srlab.errors import InputError
-from srlab.expr.expression import Expression
-from srlab.fitting.constants import warm_up
 from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
 from srlab.fitting.result import Result
-from srlab.fitting.selection import choose
-from srlab.training.runtime import one_thread
+from srlab.fitting.selection import choose, warm_up
 
 
 @dataclass
@@ -53,8 +50,5 @@ def solve(
         )
     warm_up()
     deadline = time.monotonic() + (time_limit or math.inf)
-    with one_thread():
-        columns = [Expression.variable(column) for column in varying]
-        proposals = propose(model, X[:, varying], y, decoding, np.random.default_rng(seed)) if varying else iter(())
-        placed = (expression.substitute(columns) for expression in proposals)
-        return choose(placed, X, y, deadline, max_evaluations=max_evaluations, knowledge=knowledge)
+    proposals = propose(model, X, y, varying, decoding, np.random.default_rng(seed)) if varying else ()
+    return choose(proposals, X, y, deadline, max_evaluations=max_evaluations, knowledge=knowledge)

@@ -11,10 +11,9 @@ import numpy as np
 
 from srlab.config import build_config
 from srlab.errors import InputError
-from srlab.fitting.constants import warm_up
 from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
 from srlab.fitting.result import Result
-from srlab.fitting.selection import choose
+from srlab.fitting.selection import choose, warm_up
 from srlab.nrsr.config import SearchConfig, Settings
 from srlab.nrsr.module import SearchModule
 from srlab.nrsr.outcome import conclude

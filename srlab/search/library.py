@@ -80,7 +80,9 @@ class Library:
         costs = np.full(len(fillings), NODE_COST * (len(form) - n_holes) + FUNCTION_COST * n_functions)
         for index, filling in enumerate(fillings):
             for hole, part in enumerate(filling[:n_holes]):
-                table[hole, index], cost = self._product(part) if isinstance(part, tuple) else (part, NODE_COST + 3 * CONSTANT_COST)
+                table[hole, index], cost = (
+                    self._product(part) if isinstance(part, tuple) else (part, NODE_COST + 3 * CONSTANT_COST)
+                )
                 costs[index] += cost
         return form(table.reshape(n_holes, -1).T).reshape(len(fillings), -1), costs
 

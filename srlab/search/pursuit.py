@@ -11,7 +11,7 @@ from srlab.fitting.pool import Pool
 from srlab.search.library import Library, single
 from srlab.search.templates import fill
 
-MAX_TERMS, MAX_FACTORS = 6, 3
+MAX_TERMS, MAX_FACTORS = 7, 3
 # The transform of the target, its derivative (which carries the noise over), and the template that undoes it.
 TRANSFORMS = (
     (lambda y: y, np.ones_like, "u"),
@@ -20,13 +20,19 @@ TRANSFORMS = (
     (lambda y: y**-2, lambda y: 2 * y**-3, "1/sqrt(u)"),
     (np.log, np.reciprocal, "exp(u)"),
 )
-_TERMS = ("u", "u**3", "u**4", "u**-3", "u**-4", "u**5", "u**6", "sqrt(u)", "log(u)", "sin(u)", "cos(u)", "cos(u)**2")
-_MIXED_TERMS = ("(u - v)**2", "u*sin(v)", "u*cos(v)", "u*log(v)", "u*cos(v - w)", "cos(u - v)")
+_TERMS = (
+    *("u", "u**3", "u**4", "u**-3", "u**-4", "u**5", "u**6", "sqrt(u)", "log(u)", "sin(u)", "cos(u)", "cos(u)**2"),
+    *("(u - v)**2", "u*sin(v)", "u*cos(v)", "u*log(v)", "u*cos(v - w)", "cos(u - v)"),
+)
 
 
-def sums(pool: Pool, library: Library, factor: Expression) -> Iterator[Expression]:
-    """factor x g(a sum of terms), for each g that undoes a transform of the target."""
-    terms = np.flatnonzero(np.isin(library.templates, _TERMS + _MIXED_TERMS))
+def sums(pool: Pool, library: Library, factor: Expression, share: float) -> Iterator[Expression]:
+    """factor x g(a sum of terms), for each g that undoes a transform of the target.
+
+    Only the simplest `share` of the terms takes part: among fewer, a greedy choice is misled less often.
+    """
+    terms = np.flatnonzero(np.isin(library.templates, _TERMS))
+    terms = terms[: 1 + int(share * len(terms))]
     values, scale = library.values[terms], factor(pool.X)
     left = pool.y / scale
     size = np.median(left) or 1.0

@@ -4,14 +4,15 @@ While the formula's misfit dwarfs the noise, a hundred rows rank candidates as w
 fast. So the stages work on a coarse sample of the rows, and on all of them as the residuals come to look like noise.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.fitting.description import form_length, r_squared
+from srlab.fitting.description import form_length
 from srlab.fitting.pool import Pool
 from srlab.search import curves, pursuit
 from srlab.search.columns import MAX_SEARCHED, Screen
@@ -19,9 +20,10 @@ from srlab.search.library import Library
 from srlab.search.local import LocalSearch
 from srlab.search.products import FAMILIES, Products
 
-Progress = Callable[[Expression, float], None]  # the best formula so far, and its R2
+Proposer = Callable[[Pool, tuple[int, ...]], Iterable[Expression]]  # formulas in the given columns, from elsewhere
 
 COARSE_ROWS = 128
+LIKE_NOISE, CLEAR_MISFIT = 3, 20  # bounds on `Screen.structure`
 STEPS_PER_ROUND = 12
 FAMILIES_PER_ROUND = 3
 PATIENCE = 200  # evaluations without a gain, for each nat of the best form, before noise-like residuals are final
@@ -39,30 +41,27 @@ class Stages:
     noise_model: bool = True
 
 
-def search(pool: Pool, stages: Stages, rng: np.random.Generator, progress: Progress | None = None) -> None:
-    """Leaves its findings in the pool."""
-    screen = Screen(pool.X)
+def search(pool: Pool, stages: Stages, rng: np.random.Generator, proposer: Proposer | None = None) -> Iterator[None]:
+    """Yields after each small piece of work, and leaves its findings in the pool."""
+    screen, budget = Screen(pool.X), pool.budget
     if not (np.ptp(pool.y) and len(screen.varying)):
         return
-    shown, last_gain, looks_like_noise = b"", 0, False
-    for _ in _work(pool, screen, stages, rng):
-        if pool.best.expression.form != shown:
-            looks_like_noise = pool.is_exact() or screen.structure(pool) < 3
-            best = (pool.polish(pool.best) if looks_like_noise else pool.best).expression
-            shown, last_gain = pool.best.expression.form, pool.budget.evaluations
-            if progress:
-                progress(best, r_squared(best(pool.X), pool.y))
-        patience = PATIENCE * form_length(pool.best.expression, pool.X.shape[1]) + last_gain
-        if (
-            pool.is_exact()
-            or pool.budget.spent()
-            or (looks_like_noise and pool.budget.evaluations > last_gain + patience)
-        ):
+    best_form, give_up_at = b"", math.inf
+    for _ in _work(pool, screen, stages, rng, proposer):
+        if pool.best.expression.form != best_form:
+            give_up_at = math.inf
+            if pool.is_exact() or screen.structure(pool) < LIKE_NOISE:
+                best = pool.polish(pool.best).expression
+                give_up_at = 2 * budget.evaluations + PATIENCE * form_length(best, pool.X.shape[1])
+            best_form = pool.best.expression.form
+        yield
+        if pool.is_exact() or budget.spent() or budget.evaluations > give_up_at:
             return
 
 
-def _work(pool: Pool, screen: Screen, stages: Stages, rng: np.random.Generator) -> Iterator[None]:
-    """Yields after each small piece of work, for ever."""
+def _work(
+    pool: Pool, screen: Screen, stages: Stages, rng: np.random.Generator, proposer: Proposer | None
+) -> Iterator[None]:
     pool.score_all(pool.knowledge.starts)
     every = tuple(screen.varying.tolist())
     if stages.products and len(every) <= min(30, len(pool.y) // 3):
@@ -75,7 +74,11 @@ def _work(pool: Pool, screen: Screen, stages: Stages, rng: np.random.Generator) 
         if stages.noise_model and pool.reconsider_noise() and coarse is not fine:
             coarse.pool.adopt_noise(pool.noise.on_rows(rows))
         columns = screen.columns(pool) if stages.screening else every[: 2 * MAX_SEARCHED]
-        if coarse is fine or round_ % 3 >= (3 if screen.structure(pool) > 20 else 1):
+        if proposer and round_ and fine.first_time("proposer", columns):
+            pool.score_all(proposer(pool, columns))
+            pool.polish_best(3)
+            yield
+        if coarse is fine or (round_ % 3 and screen.structure(pool) < CLEAR_MISFIT):
             yield from fine.round(columns)
         else:
             coarse.pool.score_all(scored.expression for scored in [*pool.ranked()[:3], *pool.front()])
@@ -102,11 +105,11 @@ class _Level:
     def round(self, columns: tuple[int, ...]) -> Iterator[None]:
         pool, stages = self.pool, self.stages
         products = Products(pool, columns, self.rng)
-        if stages.products and self._first_time("power law", columns):
+        if stages.products and self.first_time("power law", columns):
             products.fit_power_law()
             yield
         alone = columns if len(columns) == 1 else pool.best.expression.variables
-        if stages.curves and len(alone) == 1 and self._first_time("curves", alone):
+        if stages.curves and len(alone) == 1 and self.first_time("curves", alone):
             pool.score_all(curves.rational_functions(pool, alone[0]))
             pool.score_all(curves.shapes(pool, alone[0], self.rng))
             yield
@@ -114,12 +117,16 @@ class _Level:
             self.library and set(columns) <= set(self.library.columns) and len(columns) + 1 >= len(self.library.columns)
         ):
             self.library = Library(pool, columns)
-        if stages.pursuit and self._first_time("pursuit", self.library.columns):
+        if stages.pursuit and self.first_time("pursuit", self.library.columns):
             pool.score_all(pursuit.factors(pool, self.library))
             yield
             for factor in pursuit.common_factors(pool, columns):
-                pool.score_all([factor, *pursuit.sums(pool, self.library, factor)])
+                pool.score_all([factor, *pursuit.sums(pool, self.library, factor, 1.0)])
                 yield
+        elif stages.pursuit and len(columns) > 1 and (len(pool.y) <= 2 * COARSE_ROWS or self.rng.random() < 0.3):
+            factors, share = pursuit.common_factors(pool, columns), 30 ** -self.rng.random()
+            pool.score_all(pursuit.sums(pool, self.library, factors[self.rng.integers(len(factors))], share))
+            yield
         for _ in range(0 if not stages.products else FAMILIES_PER_ROUND if self.families else len(FAMILIES)):
             if not pool.budget.spent():
                 products.fit_family(FAMILIES[self.families % len(FAMILIES)])
@@ -128,6 +135,8 @@ class _Level:
         if stages.local_search:
             yield from self.local.steps(self.library, STEPS_PER_ROUND)
 
-    def _first_time(self, stage: str, columns: tuple[int, ...]) -> bool:
+    def first_time(self, stage: str, columns: tuple[int, ...]) -> bool:
         key = (stage, columns, self.pool.noise.option)
-        return key not in self.done and not self.done.add(key)  # type: ignore[func-returns-value]
+        is_new = key not in self.done
+        self.done.add(key)
+        return is_new

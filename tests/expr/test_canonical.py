@@ -20,7 +20,7 @@ def test_values_are_kept_wherever_the_original_is_defined(expressions, X, truste
 
 
 def test_it_adds_no_free_constant_to_a_product():
-    assert tidy("(1 - exp(x))*2.5") == "2.5*(1 - exp(x))"
+    assert tidy("(2 - 2*exp(x))*2.5") == "5.0*(1 - exp(x))"
     assert tidy("2.0*(x + 1.5)") == "2.0*x + 3.0"
 
 

@@ -1,0 +1,55 @@
+"""More cores: the same search in other processes, each with a seed of its own."""
+
+import math
+import signal
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+from joblib.externals.loky import ProcessPoolExecutor
+from threadpoolctl import threadpool_limits
+
+from srlab.expr.expression import Expression
+from srlab.fitting.pool import Pool
+from srlab.search.rounds import Stages, search
+
+SENT_BACK = 20  # best formulas, beside the front
+
+Findings = tuple[list[Expression], int]  # and how many formulas were tried
+
+
+class Islands:
+    def __init__(self, pool: Pool, running: list[Future[Findings]]) -> None:
+        self.pool, self.running = pool, running
+
+    def collect(self, wait: bool) -> None:
+        """Scores what the finished islands found. With a budget of evaluations, only waiting is repeatable."""
+        if not wait and self.pool.budget.max_evaluations < math.inf:
+            return
+        for future in [future for future in self.running if wait or future.done()]:
+            self.running.remove(future)
+            expressions, evaluations = future.result()
+            self.pool.budget.evaluations += evaluations
+            for expression in expressions:
+                self.pool.score(expression, iterations=3)
+
+
+@contextmanager
+def islands(pool: Pool, stages: Stages, seeds: list[np.random.Generator]) -> Iterator[Islands]:
+    """Those that still run at the end are killed."""
+    executor = ProcessPoolExecutor(len(seeds), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
+    try:
+        task = pool.X, pool.y, pool.knowledge, replace(pool.budget)
+        yield Islands(pool, [executor.submit(_search_alone, task, stages, rng) for rng in seeds])
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _search_alone(task: tuple, stages: Stages, rng: np.random.Generator) -> Findings:
+    pool = Pool(*task)
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+        for _ in search(pool, stages, rng):
+            pass
+    return [scored.expression for scored in [*pool.ranked()[:SENT_BACK], *pool.front()]], pool.budget.evaluations

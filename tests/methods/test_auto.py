@@ -1,0 +1,192 @@
+import gc
+import os
+import random
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from srlab import methods
+from srlab.expr import operators as op
+from srlab.expr.text import parse, to_text
+from srlab.fitting.knowledge import Knowledge
+
+NAMES = list("abcdefghijkl")
+
+
+def table(law, columns, rows=300, noise=0.0, low=1.0, high=3.0, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(low, high, (rows, columns))
+    y = parse(law, NAMES)(X)
+    return X, y + noise * np.sqrt(np.mean(y**2)) * rng.standard_normal(rows)
+
+
+def solve(X, y, max_evaluations=1500, **options):
+    return methods.solve("auto", X.reshape(len(y), -1), y, max_evaluations=max_evaluations, **options)
+
+
+def text(result, digits=2):
+    return to_text(result.best.expression, NAMES, digits)
+
+
+def only(*stages):
+    return {stage: stage in stages for stage in ("products", "pursuit", "curves", "local_search")}
+
+
+@pytest.mark.parametrize(
+    ("stage", "law", "columns"),
+    [
+        ("products", "3.7*a**2*sqrt(b)/c", 4),
+        ("products", "0.4*a*exp(-1.3*b/c)", 3),
+        ("pursuit", "sqrt(1.9*a*b + 0.6*c**2 + 3.3/a)", 3),
+        ("pursuit", "2.2*a*sin(b)/(a + c)**2", 3),
+        ("curves", "(1.5 + 2.3*a**2)/(1 + 0.7*a)", 1),
+        ("curves", "4.4/(1 + exp(-3.1*(a - 1.8)))", 1),
+        ("local_search", "1.7*a*cos(b - c) + 0.9*log(c)", 3),
+    ],
+)
+def test_each_stage_finds_its_kind_of_law_alone(stage, law, columns):
+    result = solve(*table(law, columns), max_evaluations=6000, options=only(stage))
+    X, y = table(law, columns, high=3.1, seed=1)
+    np.testing.assert_allclose(result.best.expression(X), y, rtol=1e-7, atol=1e-9)
+    assert result.best.complexity <= len(parse(law, NAMES)) + 6
+
+
+def test_it_stops_when_nothing_is_left_to_explain():
+    assert solve(*table("a*b/c", 3), max_evaluations=10**6).evaluations < 200
+    assert solve(*table("2.7*a", 1, noise=0.05), max_evaluations=10**6).evaluations < 5000
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1000, 200), (50_000, 5)])
+def test_irrelevant_columns_are_left_out_and_a_weak_one_is_kept(rows, columns):
+    result = solve(*table("a*b + sin(c)", columns, rows, noise=0.01, high=5), max_evaluations=3000)
+    assert text(result) == "a*b + sin(c)"
+
+
+def test_proportional_noise_is_noticed_and_snapped_values_are_kept():
+    rng = np.random.default_rng(0)
+    x = 10 ** rng.uniform(0, 4, 80)
+    result = solve(x, 3.7 * x**1.5 * (1 + 0.02 * rng.standard_normal(80)))
+    assert (text(result), result.noise) == ("3.7*a**(3/2)", "proportional")
+    [exponent] = result.unsnapped
+    assert exponent.exact == 1.5
+    assert 0 < abs(exponent.value - 1.5) < 3 * exponent.stderr < 0.01
+    assert solve(*table("3.7*a**2", 1, noise=0.02)).noise == "constant"
+
+
+@pytest.mark.parametrize(("low", "high", "factor"), [(24, 31, "9e+16"), (3, 6, "6.6e-34"), (-30, -24, "1.3e-30")])
+def test_scale_does_not_matter(low, high, factor):
+    x = 10 ** np.random.default_rng(0).uniform(low, high, 40)
+    assert text(solve(x, float(factor) * x)) == f"{factor}*a"
+
+
+@pytest.mark.parametrize(("start", "step"), [(2000, 1), (1.7e9, 86400)])
+def test_years_and_unix_times(start, step):
+    days = np.arange(60.0)
+    for y in (0.5 * (days - 15.37) ** 2 + 1, 40 * np.exp(-days / 13)):
+        assert solve(start + step * days, y).best.r2 > 1 - 1e-9
+
+
+def test_candidates_that_are_undefined_at_zero_never_end_a_fit():
+    x = np.arange(-5.0, 6.0)
+    for seed in range(20):
+        result = solve(x, x**3 - x, seed=seed)
+        assert text(result) == "a**3 - a"
+        assert all(np.isfinite(candidate.expression(x[:, None])).all() for candidate in result.front)
+
+
+def test_constant_targets_and_columns():
+    x = np.arange(1.0, 21.0)
+    assert [text(solve(x, np.full(20, value)), 3) for value in (4.25, 0.0)] == ["4.25", "0"]
+    assert text(solve(np.column_stack([np.full(20, 7.0), x]), 2 * x)) == "2*b"
+    assert text(solve(np.full(20, 7.0), x), 3) == "10.5"
+
+
+def test_a_short_table_is_not_overfitted():
+    x = np.arange(1.0, 13.0)
+    best = solve(x, 5 * x / (3 + x) * (1 + 0.03 * np.random.default_rng(0).standard_normal(12))).best
+    middles = x[:-1] + 0.5
+    assert best.complexity <= 9
+    np.testing.assert_allclose(best.expression(middles[:, None]), 5 * middles / (3 + middles), rtol=0.08)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(12, 1), (200, 8)])
+def test_pure_noise_has_no_law(rows, columns):
+    rng = np.random.default_rng(0)
+    result = solve(rng.uniform(1, 5, (rows, columns)), rng.standard_normal(rows))
+    assert result.best.expression.variables == ()
+    assert "no law was found" in result.warnings[0]
+
+
+def test_no_operator_is_protected():
+    x = np.r_[np.linspace(-4, -0.5, 30), np.linspace(0.5, 4, 30)]
+    assert text(solve(x, np.log(np.abs(x)))) in ("log(Abs(a))", "1/2*log(a**2)")
+    x = np.linspace(1, 9, 30)
+    assert np.isnan(solve(x, np.sqrt(x)).best.expression([[-1.0]]))
+
+
+def test_what_the_user_knows_is_used():
+    X, y = table("exp(a/2)", 1, noise=0.01)
+    limited = solve(X, y, knowledge=Knowledge(operators=frozenset({op.ADD, op.MUL}), max_size=8))
+    assert all(len(row.expression) <= 8 and op.EXP not in row.expression.codes for row in limited.front)
+    assert limited.best.r2 > 0.99
+    X, y = table("tan(0.4*a)**b", 2)
+    assert solve(X, y, 100, knowledge=Knowledge(starts=(parse("tan(0.3*a)**b", NAMES),))).best.r2 == 1
+    X, y = table("2.7*a**2", 1, noise=0.01)
+    y[::15] *= 3
+    assert text(solve(X, y, 3000, knowledge=Knowledge(robust=True))) == "2.7*a**2"
+
+
+def test_ctrl_c_gives_the_best_formula_so_far():
+    def interrupt(expression, r2):
+        if r2 > 0.5:
+            raise KeyboardInterrupt
+
+    result = solve(*table("a*b + tan(c/3)**a", 3), progress=interrupt)
+    assert result.best.r2 > 0.5
+    assert "interrupted" in result.warnings[0]
+
+
+def test_a_deadline_that_has_passed_ends_the_search_on_a_large_table():
+    result = solve(*table("a*b + sin(c)", 5, 500_000), max_evaluations=None, time_limit=1e-6)
+    assert result.evaluations < 20
+    assert np.isfinite(result.best.r2)
+
+
+REPEAT = """
+import numpy as np
+from srlab import methods
+rng = np.random.default_rng(0)
+X = rng.uniform(1, 3, (100, 2))
+y = X[:, 0] * np.sin(X[:, 1]) + rng.normal(0, 0.05, 100)
+front = [row.expression for row in methods.solve("auto", X, y, seed=7, max_evaluations=1500, n_jobs={}).front]
+"""
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_seed_gives_the_same_front_in_any_process_and_leaves_global_state_alone(n_jobs):
+    before, here = (random.getstate(), np.random.get_state()[1].tolist()), {}
+    exec(REPEAT.format(n_jobs), here)
+    assert before == (random.getstate(), np.random.get_state()[1].tolist())
+    script = REPEAT.format(n_jobs) + "import sys; print(front, 'torch' in sys.modules)"
+    there = subprocess.check_output(
+        [sys.executable, "-c", script], env={**os.environ, "PYTHONHASHSEED": "5"}, text=True
+    )
+    assert there.strip() == f"{here['front']} False"
+
+
+def test_memory_levels_off():
+    def fit(seeds):
+        for seed in seeds:
+            solve(*table("a*sin(b)", 2, 200, noise=0.05, seed=seed), max_evaluations=150)
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    fit([0])
+    tracemalloc.start()
+    try:
+        assert -fit(range(2)) + fit(range(2, 8)) < 200_000
+    finally:
+        tracemalloc.stop()
