@@ -1,23 +1,30 @@
 """A file as rows of text cells, whatever its format."""
 
+import codecs
 import csv
 import io
+import os
 import re
 import sys
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from charset_normalizer import from_bytes
 
+from srlab.data.bulk import CHUNK, NO_BULK, Bulk, Irregular, decimal_mark, read_bulk
 from srlab.data.numerals import is_number
 from srlab.errors import InputError
 
-MAX_BYTES = 256_000_000
+MAX_BYTES = 1_000_000_000
 MAX_COLUMNS = 2_000
-MAX_CELLS = 20_000_000
+MAX_CELLS = 50_000_000
 SAMPLE = 1_000  # The layout is judged from this many rows.
+HEAD = 2 * SAMPLE  # Rows past these are read in bulk.
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;|, "  # The rarer a character is inside a cell, the earlier it is tried.
@@ -33,10 +40,11 @@ class Row(NamedTuple):
 
 
 class Cells(NamedTuple):
-    rows: list[Row]  # none of them empty
+    rows: list[Row]  # blank lines are none, but rows of empty cells are
     separator: str = ""  # none in a workbook or in Parquet
     header: Row | None = None  # where the format itself says which it is
     notes: tuple[str, ...] = ()
+    bulk: Bulk = NO_BULK  # the rows that are not in `rows`
 
 
 def read_cells(source: str | Path) -> Cells:
@@ -62,6 +70,7 @@ def _read_bytes(source: str | Path) -> bytes:
             content = sys.stdin.buffer.read(MAX_BYTES + 1)
         else:
             with Path(source).expanduser().open("rb") as file:
+                _check_limit(os.fstat(file.fileno()).st_size, MAX_BYTES, "bytes")
                 content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot open it: {error.strerror}") from error
@@ -69,8 +78,8 @@ def _read_bytes(source: str | Path) -> bytes:
     return content
 
 
-def _check_limit(count: int, limit: int, unit: str) -> None:
-    if count > limit:
+def _check_limit(size: int, limit: int, unit: str) -> None:
+    if size > limit:
         raise InputError(f"it has more than {limit:,} {unit}, which is the limit")
 
 
@@ -82,9 +91,59 @@ def _text(content: bytes) -> Cells:
         raise InputError("it is not xlsx, Parquet, or text in UTF-8, UTF-16 or Windows-1252")
     if "\0" in str(text):
         raise InputError("it holds NUL bytes, so it is damaged or is not text; save it as UTF-8")
-    lines = io.StringIO(str(text).lstrip("\ufeff"), newline=None).readlines()
-    separator = _separator([line[:20_000] for line in lines[:SAMPLE]])
-    return Cells(_within_limits(_split(lines, separator)), separator)
+    content = (content if text.encoding == "utf_8" else str(text).encode()).removeprefix(codecs.BOM_UTF8)
+    del text  # as large as the file
+    separator = _separator([line[:20_000] for line in islice(_lines(content), SAMPLE)])
+    with suppress(Irregular):
+        return _long_text(content, separator)
+    return Cells(_within_limits(_split(list(_lines(content)), separator)), separator)
+
+
+def _lines(content: bytes) -> Iterable[str]:
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
+
+
+def _long_text(content: bytes, separator: str) -> Cells:
+    octets = np.frombuffer(content, np.uint8)
+    ends = (np.flatnonzero(octets[:-1][at : at + 2**20] == ord("\n")) + at for at in range(0, len(content), 2**20))
+    starts = np.concatenate([[-1], *ends, [len(content) - 1]]) + 1  # of each line, and then the end
+    if len(starts) < 2 * HEAD:
+        raise Irregular
+    import pandas as pd
+
+    head = _within_limits(_split(list(_lines(content[: starts[HEAD]])), separator, strict=False))
+    sample = [row for row in head if row.line > SAMPLE and not row.comment]
+    if not sample or head[-1].line > HEAD:
+        raise Irregular
+    first = max(reversed(sample), key=lambda row: len(row.cells))  # pandas takes its width from this row
+    _check_limit(len(first.cells) * (len(starts) - 1), MAX_CELLS, "cells")
+    cells, source = [row.cells for row in sample], io.BytesIO(content)
+    mark = decimal_mark(cells[-100:])
+    source.seek(starts[first.line - 1])
+    try:
+        chunks = pd.read_csv(
+            source,
+            sep=r"\s+" if separator == " " else separator,
+            decimal="." if separator == "," else mark,
+            header=None,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            chunksize=CHUNK,
+            low_memory=False,
+        )
+        bulk, odd = read_bulk(cells, chunks, first.line, mark)
+    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+        raise Irregular from error
+    if bulk.lines[-1] != len(starts) - 1 or (separator == " " and len(bulk.columns) != len(first.cells)):
+        raise Irregular  # A cell spans lines, or only a column of text would show that a row is short.
+    odd |= np.isin(octets[starts[first.line - 1 : -1]], list(b"#/%"))
+    if separator == " ":
+        odd |= np.isnan(bulk.columns[len(first.cells) - 1])
+
+    numbers = bulk.lines[odd].tolist()
+    lines = [content[starts[number - 1] : starts[number]].decode() for number in numbers]
+    rest = [row._replace(line=numbers[row.line - 1]) for row in _split(lines, separator)]
+    return Cells([row for row in head if row.line < first.line] + rest, separator, bulk=bulk.without(odd))
 
 
 def _separator(lines: list[str]) -> str:
@@ -108,14 +167,16 @@ def _split(lines: list[str], separator: str, strict: bool = True) -> Iterator[Ro
     bare = (_uncomment(line) if number in comments else line for number, line in enumerate(lines, 1))
     if separator == " ":
         for number, line in enumerate(bare, 1):
-            yield _row(number, _words(line), number in comments)
+            if words := _words(line):
+                yield _row(number, words, number in comments)
         return
     reader, start = csv.reader(bare, delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in reader:
             if strict and reader.line_num > start and "".join(lines[start - 1 : reader.line_num]).count('"') % 2:
                 raise csv.Error("a quotation mark is never closed")
-            yield _row(start, cells, start in comments)
+            if lines[start - 1].strip(" \r\n"):
+                yield _row(start, cells, start in comments)
             start = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"line {start} cannot be read: {error}") from error
@@ -140,9 +201,11 @@ def _workbook(content: bytes) -> Cells:
     sheets = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
     for sheet in sheets:
         sheet.reset_dimensions()  # Some programs state a wrong size, and rows past it would be lost.
-        rows = _within_limits(_typed_rows(sheet.iter_rows(values_only=True)))
+        rows = _within_limits(map(_typed_row, count(1), sheet.iter_rows(values_only=True)))
+        if len(sheets) == 1:
+            return Cells(rows)
         if sum(sum(map(is_number, row.cells)) > 1 for row in rows[:SAMPLE]) > 1:
-            return Cells(rows, notes=(f"read the sheet {sheet.title!r}, one of {len(sheets)}",) * (len(sheets) > 1))
+            return Cells(rows, notes=(f"read the sheet {sheet.title!r}, one of {len(sheets)}",))
     raise InputError("no sheet has two columns of numbers (cells with formulas need to be saved with their values)")
 
 
@@ -151,15 +214,25 @@ def _parquet(content: bytes) -> Cells:
 
     file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
     _check_limit(file.metadata.num_rows * file.metadata.num_columns, MAX_CELLS, "cells")
-    table = file.read()
-    names = [name for name in table.column_names if not name.startswith("__index_level_")]
-    rows = _within_limits(_typed_rows(zip(*(table[name].to_pylist() for name in names))))
-    return Cells(rows, header=Row(0, names))
+    _check_limit(file.metadata.num_columns, MAX_COLUMNS, "columns")
+    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    table = file.read(names)
+
+    def rows(places: np.ndarray) -> list[Row]:
+        values = zip(*(column.to_pylist() for column in table.take(places).columns))
+        return [_typed_row(place + 1, row) for place, row in zip(places.tolist(), values)]
+
+    if len(table) > 2 * HEAD:
+        with suppress(Irregular):
+            head, chunks = rows(np.arange(HEAD)), table.slice(HEAD).to_batches(CHUNK)
+            frames = (chunk.to_pandas(ignore_metadata=True) for chunk in chunks)
+            bulk, odd = read_bulk([row.cells for row in head], frames, HEAD + 1)
+            return Cells(head + rows(bulk.lines[odd] - 1), header=Row(0, names), bulk=bulk.without(odd))
+    return Cells(rows(np.arange(len(table))), header=Row(0, names))
 
 
-def _typed_rows(rows: Iterable[Sequence[object]]) -> Iterator[Row]:
-    for number, values in enumerate(rows, 1):
-        yield _row(number, ["" if value is None else str(value) for value in values])
+def _typed_row(line: int, values: Sequence[object]) -> Row:
+    return _row(line, ["" if value is None else str(value) for value in values])
 
 
 def _row(line: int, cells: list[str], comment: bool = False) -> Row:
@@ -172,9 +245,8 @@ def _row(line: int, cells: list[str], comment: bool = False) -> Row:
 def _within_limits(rows: Iterable[Row]) -> list[Row]:
     kept, widest = [], 0
     for row in rows:
-        if row.cells:
-            kept.append(row)
-            widest = max(widest, len(row.cells))
-            _check_limit(widest, MAX_COLUMNS, "columns")
-            _check_limit(widest * len(kept), MAX_CELLS, "cells")
+        kept.append(row)
+        widest = max(widest, len(row.cells))
+        _check_limit(widest, MAX_COLUMNS, "columns")
+        _check_limit(max(widest, 1) * len(kept), MAX_CELLS, "cells")
     return kept

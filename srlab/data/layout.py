@@ -6,6 +6,9 @@ from itertools import zip_longest
 from statistics import mode
 from typing import NamedTuple
 
+import numpy as np
+
+from srlab.data.bulk import Bulk
 from srlab.data.cells import SAMPLE, Cells, Row
 from srlab.data.numerals import is_gap, is_number
 from srlab.errors import InputError
@@ -21,26 +24,34 @@ class Layout(NamedTuple):
     columns: list[Sequence[str]]
     lines: list[int]
     notes: list[str]
+    bulk: Bulk  # further rows, already read
+    empty: list[int]  # the lines among the data whose cells are all empty
 
 
-def find_layout(cells: Cells) -> Layout:
-    """Leave out titles, comments and totals, and cut the rest into named columns."""
-    rows = [row for row in cells.rows if not (len(row.cells[0]) > 2 and _RULE.fullmatch("".join(row.cells)))]
+def find_layout(cells: Cells, least: int = 2) -> Layout:
+    """Leave out titles, comments and totals, and cut the rest into named columns, `least` of them with numbers."""
+    rows = [row for row in cells.rows if row.cells and not _is_rule(row)]
     if not rows:
         raise InputError("the table is empty")
-    header, start = (cells.header, 0) if cells.header else _find_header(rows, spaced=cells.separator == " ")
+    header, start = (cells.header, 0) if cells.header else _find_header(rows, least, spaced=cells.separator == " ")
     notes = [] if header else ["found no header, so the columns are named by their place"]
     body = [row for row in rows[start:] if not row.comment]
     if comments := [row.line for row in rows[start:] if row.comment]:
         notes.append(f"left out the comments on {name_lines(comments)}")
+    top = rows[start - 1].line if start else 0
+    bottom = cells.rows[-1].line if cells.separator or cells.header else rows[-1].line  # Sheets end in unused rows.
+    empty = [row.line for row in cells.rows if not (row.cells or row.comment) and top < row.line <= bottom]
     while len(body) > 1 and _is_summary(body[-1]):
         notes.append(f"left out line {body.pop().line}, which looks like a total or an average")
 
     width = len(header.cells) if header else mode([len(row.cells) for row in body[:SAMPLE]])
     body = [row if len(row.cells) == width else _fit_width(row, width, cells.separator) for row in body]
-    columns: list[Sequence[str]] = list(zip(*(row.cells for row in body)))
+    for place, values in cells.bulk.columns.items():
+        if place >= width and (lines := cells.bulk.lines[~np.isnan(values)]).size:
+            raise InputError(f"line {lines[0]} has more cells than the table's {width} columns")
+    columns: list[Sequence[str]] = list(zip(*(row.cells for row in body))) or [()] * width
     names = [_printable(name) for name in header.cells] if header else [""] * width
-    return Layout(names, columns, [row.line for row in body], notes)
+    return Layout(names, columns, [row.line for row in body], notes, cells.bulk, empty)
 
 
 def name_lines(lines: Sequence[int]) -> str:
@@ -48,12 +59,14 @@ def name_lines(lines: Sequence[int]) -> str:
     return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
 
 
-def _find_header(rows: list[Row], spaced: bool) -> tuple[Row | None, int]:
+def _find_header(rows: list[Row], least: int, spaced: bool) -> tuple[Row | None, int]:
     """The header, if there is one, and the index of the first row of data."""
     numbers = [frozenset() if row.comment else _number_places(row) for row in rows[:SAMPLE]]
-    patterns = [places for places in numbers if len(places) > 1]
-    if not patterns:
+    patterns = [places for places in numbers if len(places) >= least]
+    if not patterns and least > 1:
         raise InputError("found no row with two numbers; a table needs a target and at least one other column")
+    if not patterns:
+        raise InputError("found no row with a number")
     usual = mode(patterns)
     start = first = next(i for i, places in enumerate(numbers) if places >= usual)
     width = len(rows[first].cells)
@@ -62,7 +75,7 @@ def _find_header(rows: list[Row], spaced: bool) -> tuple[Row | None, int]:
     above = [i for i in reversed(range(first)) if not rows[i].comment]
     for i in above:
         words = _words_at(rows[i], usual)
-        if not numbers[i] and (len(words) > 1 or (words and _gives_units(rows[i]))):
+        if not numbers[i] and (len(words) >= min(2, len(usual)) or (words and _gives_units(rows[i]))):
             return _header(rows, i, width, spaced), i + 1
         if numbers[i] & usual:
             start = i
@@ -101,6 +114,10 @@ def _fit_width(row: Row, width: int, separator: str) -> Row:
     if separator == " " and len(row.cells) < width:  # Spaces do not say which cell is missing.
         return Row(row.line, [""] * width)
     return Row(row.line, [*row.cells, *[""] * width][:width])
+
+
+def _is_rule(row: Row) -> bool:
+    return len(row.cells[0]) > 2 and bool(_RULE.fullmatch("".join(row.cells)))
 
 
 def _is_summary(row: Row) -> bool:

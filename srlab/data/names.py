@@ -28,10 +28,14 @@ def symbols_for(columns: Sequence[str]) -> list[str]:
     return symbols
 
 
-def _symbol(column: str) -> str:
+def plain_name(column: str) -> str:
+    """The header as one word, with no unit."""
     name = _UNIT.sub("", unicodedata.normalize("NFKC", column))
     name = "".join(letter if letter.isalnum() and f"x{letter}".isidentifier() else " " for letter in name)
     name = "_".join(name.split())
-    if not name.isidentifier():
-        name = f"x{name}"
+    return name if name.isidentifier() else f"x{name}"
+
+
+def _symbol(column: str) -> str:
+    name = plain_name(column)
     return f"{name}_" if name in _RESERVED else name

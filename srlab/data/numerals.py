@@ -10,6 +10,7 @@ import numpy as np
 _GAP = re.compile(
     r"[-–—?.]*|na|n/a|n\.a\.|null|none|missing|[+-]?(nan|inf|infinity)|#(n/a|[a-z/0]+[!?])", re.IGNORECASE
 )
+_PLAIN = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?", re.ASCII)  # most cells, which need no closer look
 _EXPONENT = re.compile(r"(?<=[\d.,])(?:[eEdD]|\s?[x×*·]\s?10\^)([+-]?\d+)$")
 _LEDGER_NEGATIVE = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")  # (1.5) or 1.5-
 _TO_ASCII = str.maketrans("−–－＋．，０１２３４５６７８９", "---+.,0123456789")
@@ -37,7 +38,7 @@ def readings(cell: str) -> dict[str, float]:
 
 def split_unit(cell: str) -> tuple[str, str]:
     """`12.5 %` as ("12.5", "%"), and `$3` as ("3", "$"). Any other cell comes back whole, with no unit."""
-    match = _WITH_UNIT.fullmatch(cell)
+    match = None if _PLAIN.fullmatch(cell) else _WITH_UNIT.fullmatch(cell)
     if not match or readings(cell):
         return cell, ""
     sign, currency, number, suffix = match.groups("")
@@ -45,7 +46,7 @@ def split_unit(cell: str) -> tuple[str, str]:
 
 
 def is_number(cell: str) -> bool:
-    return bool(readings(split_unit(cell)[0]))
+    return bool(_PLAIN.fullmatch(cell) or readings(split_unit(cell)[0]))
 
 
 def strip_shared_unit(cells: Sequence[str]) -> tuple[Sequence[str], str]:
@@ -59,7 +60,11 @@ def strip_shared_unit(cells: Sequence[str]) -> tuple[Sequence[str], str]:
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell proves."""
-    return {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
+    marks: set[str] = set()
+    for cell in cells:
+        if not ("." in marks and _PLAIN.fullmatch(cell)) and not cell.isdigit() and len(found := readings(cell)) == 1:
+            marks.update(found)
+    return marks
 
 
 def is_ambiguous(cell: str) -> bool:

@@ -1,8 +1,11 @@
 """A user's table as X and y, with an account of all that was left out."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +16,9 @@ from srlab.data.names import symbols_for
 from srlab.errors import InputError
 from srlab.options import unknown
 
+_DATE_HEADER = re.compile(r"(?<![a-z])(date|datum|fecha)(time)?(?![a-z])", re.IGNORECASE)
+_DATE_RANGES = [(20_000, 80_000), (1900_01_01, 2100_12_31)]  # a spreadsheet's days since 1900, and 20240131
+
 
 @dataclass(frozen=True)
 class Table:
@@ -22,46 +28,82 @@ class Table:
     symbols: tuple[str, ...]  # what formulas call them
     target: str
     notes: tuple[str, ...] = ()  # what the user should know about the reading
+    sigma: np.ndarray | None = None  # the standard deviation of each y
+    headers: tuple[str, ...] = ()  # of the whole file, in its order; none if X came from no file
 
 
-def read_table(source: str | Path, target: str | None = None, ignore: Iterable[str] = ()) -> Table:
+class _Column(NamedTuple):
+    cells: Sequence[str]  # of the rows that were read with care, which come first
+    values: np.ndarray  # of all rows; NaN where there is no number
+
+    def words(self) -> list[str]:
+        rows = np.flatnonzero(np.isnan(self.values[: len(self.cells)])).tolist()
+        return [self.cells[row] for row in rows if not numerals.is_gap(self.cells[row])]
+
+
+def read_table(
+    source: str | Path, target: str | None = None, ignore: Iterable[str] = (), sigma: str | None = None
+) -> Table:
     """Read a text, xlsx or Parquet file, or "-" for standard input. The target defaults to the last number column."""
-    try:
+    with _naming(source):
         cells = read_cells(source)
         layout = find_layout(cells)
-        return _choose(layout, target, ignore, cells.separator, [*cells.notes, *layout.notes])
+        notes = [*cells.notes, *layout.notes]
+        names = _distinct_names(layout.names, notes)
+        ignored = {_find(name, names) for name in ignore}
+        target, sigma = (None if name is None else _find(name, names) for name in (target, sigma))
+        roles = {name: role for name, role in [(target, "target"), (sigma, "sigma column")] if name}
+        if clash := ignored.intersection(roles):
+            raise InputError(f"the {roles[min(clash)]} {min(clash)!r} is also ignored")
+        if sigma and sigma == target:
+            raise InputError(f"the column {sigma!r} cannot be both the target and its sigma")
+        places = {name: place for place, name in enumerate(names) if name not in ignored}
+        columns = _read_numbers(layout, places, cells.separator, notes)
+        _leave_out_flawed(columns, roles, {name for name in columns if not layout.names[places[name]]}, notes)
+
+        lines = np.r_[layout.lines, layout.bulk.lines].astype(np.int64)
+        rows = _complete_rows(columns, lines, notes)
+        deviations = _deviations(sigma, columns.pop(sigma).values[rows], lines[rows]) if sigma else None
+        target = target or list(columns)[-1]
+        y = columns.pop(target).values[rows]
+        X = np.empty((len(rows), len(columns)), order="F")
+        for out, column in zip(X.T, columns.values()):
+            column.values.take(rows, out=out, mode="clip")  # which, unlike "raise", needs no buffer
+        symbols = tuple(symbols_for(list(columns)))
+        return Table(X, y, tuple(columns), symbols, target, tuple(notes), deviations, tuple(names))
+
+
+def read_columns(source: str | Path, wanted: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    """The named columns for every row of data, with NaN for gaps, and notes on the reading."""
+    with _naming(source):
+        cells = read_cells(source)
+        layout = find_layout(cells, least=2 if len(wanted) > 1 else 1)
+        notes = [*cells.notes, *layout.notes]
+        names = _distinct_names(layout.names, notes)
+        if not wanted:
+            return np.empty((len(layout.lines) + len(layout.bulk.lines) + len(layout.empty), 0)), notes
+        found = [_find(name, names) for name in wanted]
+        notes += [f"took the column {name!r} for {asked!r}" for name, asked in zip(found, wanted) if name != asked]
+        if len(set(found)) < len(found):
+            raise InputError(f"the columns {', '.join(map(repr, wanted))} are needed, each under its own name")
+        columns = _read_numbers(layout, {name: names.index(name) for name in found}, cells.separator, notes)
+        lines = np.r_[layout.lines, layout.bulk.lines, layout.empty].astype(np.int64)
+        X = np.full((len(lines), len(wanted)), np.nan)
+        for out, (name, column) in zip(X.T, columns.items()):
+            if flaw := _flaw(name, column, needed=True):
+                raise InputError(f"the column {name!r} {flaw}")
+            out[: len(column.values)] = column.values
+            if np.isnan(out).any():
+                notes.append(_name_gaps(name, column._replace(values=out), lines))
+        return X[np.argsort(lines, kind="stable")], notes
+
+
+@contextmanager
+def _naming(source: str | Path) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         raise InputError(f"{'standard input' if str(source) == '-' else source}: {error}") from error
-
-
-def _choose(layout: Layout, target: str | None, ignore: Iterable[str], separator: str, notes: list[str]) -> Table:
-    names = _distinct_names(layout.names, notes)
-    ignored = {_find(name, names) for name in ignore}
-    target = None if target is None else _find(target, names)
-    if target in ignored:
-        raise InputError(f"the target {target!r} is also ignored")
-    cells = {name: column for name, column in zip(names, layout.columns) if name not in ignored}
-    numbers = _read_numbers(cells, layout.lines, separator, notes)
-
-    for name in list(numbers):
-        unnamed = any(layout.names) and not layout.names[names.index(name)]
-        flaw = _flaw(cells[name], numbers[name], unnamed, is_target=name == target)
-        if flaw and name == target:
-            raise InputError(f"the target {name!r} {flaw}")
-        if flaw:
-            del numbers[name]
-            if any(cells[name]) or not unnamed:
-                notes.append(f"left out the column {name!r}, which {flaw}")
-    if len(numbers) < 2:
-        raise InputError("; ".join(["a target and at least one other column of numbers are needed", *notes]))
-
-    complete = _complete_rows(cells, numbers, layout.lines, notes)
-    if complete.sum() < 2:
-        raise InputError("; ".join([f"at least 2 complete rows are needed, and it has {complete.sum()}", *notes]))
-    target = target or list(numbers)[-1]
-    y = numbers.pop(target)[complete]
-    X = np.column_stack(list(numbers.values()))[complete]
-    return Table(X, y, tuple(numbers), tuple(symbols_for(list(numbers))), target, tuple(notes))
 
 
 def _distinct_names(headers: Sequence[str], notes: list[str]) -> list[str]:
@@ -89,10 +131,9 @@ def _find(wanted: str, names: list[str]) -> str:
     return matches[0]
 
 
-def _read_numbers(
-    cells: dict[str, Sequence[str]], lines: list[int], separator: str, notes: list[str]
-) -> dict[str, np.ndarray]:
+def _read_numbers(layout: Layout, places: dict[str, int], separator: str, notes: list[str]) -> dict[str, _Column]:
     """1,234 is read as the column's other numbers demand, or else as the other columns do."""
+    cells, lines = {name: layout.columns[place] for name, place in places.items()}, layout.lines
     bare = {}
     for name, column in cells.items():
         bare[name], unit = numerals.strip_shared_unit(column)
@@ -118,39 +159,68 @@ def _read_numbers(
             raise InputError(f"{place} may have a decimal comma or grouped thousands; save it with neither")
         if proven != {"."} or "," in column[row]:
             notes.append(f"read {place} as {numbers[name][row]:g}, and others like it alike")
-    return numbers
+    gaps = np.full(len(layout.bulk.lines), np.nan)
+    return {
+        name: _Column(cells[name], np.concatenate([numbers[name], layout.bulk.columns.get(place, gaps)]))
+        for name, place in places.items()
+    }
 
 
-def _flaw(cells: Sequence[str], values: np.ndarray, unnamed: bool, is_target: bool) -> str | None:
+def _leave_out_flawed(columns: dict[str, _Column], roles: dict[str, str], unnamed: set[str], notes: list[str]) -> None:
+    stray = unnamed if len(unnamed) < len(columns) else set()  # beside columns that have names
+    for name, column in list(columns.items()):
+        flaw = _flaw(name, column, needed=name in roles, may_count=name in stray)
+        if flaw and name in roles:
+            raise InputError(f"the {roles[name]} {name!r} {flaw}")
+        if flaw:
+            del columns[name]
+            if any(column.cells) or name not in stray:
+                notes.append(f"left out the column {name!r}, which {flaw}")
+    if len(columns) < 2 + ("sigma column" in roles.values()):
+        raise InputError("; ".join(["a target and at least one other column of numbers are needed", *notes]))
+
+
+def _flaw(name: str, column: _Column, needed: bool, may_count: bool = False) -> str | None:
     """Why a column is not one of measurements."""
-    unread = np.flatnonzero(np.isnan(values)).tolist()
-    count = len(values) - len(unread)
-    words = [cells[row] for row in unread if not numerals.is_gap(cells[row])]
+    values, words = column.values, column.words()
+    count = len(values) - np.count_nonzero(np.isnan(values))
     if len(words) > count:
         return f"holds text such as {words[0][:40]!r}"
     if count == 0:
         return "is empty"
-    if is_target:
+    if needed:
         return None
     if count < len(values) / 2:
         return f"has a number in only {count:,} of {len(values):,} rows"
-    if unnamed and values[0] in (0, 1) and (np.diff(values) == 1).all():
+    if may_count and values[0] in (0, 1) and (np.diff(np.sort(values)) == 1).all():
         return "only numbers the rows"
+    if _DATE_HEADER.search(name) and any(a <= np.nanmin(values) <= np.nanmax(values) <= b for a, b in _DATE_RANGES):
+        return "holds dates as serial numbers (give it another name to keep it)"
     return None
 
 
-def _complete_rows(
-    cells: dict[str, Sequence[str]], numbers: dict[str, np.ndarray], lines: list[int], notes: list[str]
-) -> np.ndarray:
+def _complete_rows(columns: dict[str, _Column], lines: np.ndarray, notes: list[str]) -> np.ndarray:
+    """In the file's order."""
     complete = np.ones(len(lines), dtype=bool)
     causes = []
-    for name, values in numbers.items():
-        rows = np.flatnonzero(np.isnan(values)).tolist()
-        if rows:
-            complete[rows] = False
-            word = next((cells[name][row] for row in rows if not numerals.is_gap(cells[name][row])), None)
-            found = f" (found {word[:40]!r})" if word else ""
-            causes.append(f"{name!r} has no number on {name_lines([lines[row] for row in rows])}{found}")
+    for name, column in columns.items():
+        if (gaps := np.isnan(column.values)).any():
+            complete &= ~gaps
+            causes.append(_name_gaps(name, column, lines))
     if causes:
         notes.append(f"left out {np.count_nonzero(~complete):,} of {len(lines):,} rows: {'; '.join(causes)}")
-    return complete
+    if complete.sum() < 2:
+        raise InputError("; ".join([f"at least 2 complete rows are needed, and it has {complete.sum()}", *notes]))
+    order = np.argsort(lines, kind="stable")
+    return order[complete[order]]
+
+
+def _name_gaps(name: str, column: _Column, lines: np.ndarray) -> str:
+    found = "".join(f" (found {word[:40]!r})" for word in column.words()[:1])
+    return f"{name!r} has no number on {name_lines(np.sort(lines[np.isnan(column.values)]).tolist())}{found}"
+
+
+def _deviations(name: str, values: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    if (values <= 0).any():
+        raise InputError(f"the sigma column {name!r} is not above zero on {name_lines(lines[values <= 0].tolist())}")
+    return values

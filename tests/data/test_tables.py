@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from srlab.data import cells
-from srlab.data.tables import read_table
+from srlab.data.tables import read_columns, read_table
 from srlab.errors import InputError
 
 CLEAN = "T (°C),load,y\n-1.5,1200,0.25\n2.25,35,4\n3,14000,0.001\n"
@@ -171,3 +171,70 @@ def test_limits_on_size(read, monkeypatch, limit):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"gone\.csv: cannot open it"):
         read_table(tmp_path / "gone.csv")
+
+
+def test_sigma_is_set_apart_and_must_be_above_zero(read):
+    table = read("x,y,dy\n1,2,0.1\n3,4,\n5,6,0.3\n", sigma="DY")
+    assert (values(table), table.sigma.tolist(), table.target) == ([[1, 2], [5, 6]], [0.1, 0.3], "y")
+    with pytest.raises(InputError, match="'dy' is not above zero on line 3"):
+        read("x,y,dy\n1,2,0.1\n3,4,0\n", sigma="dy")
+
+
+def test_serial_dates_are_left_out_but_other_numbers_of_their_size_are_not(read):
+    table = read("Date,start_date,speed,y\n45292,20240101,45292,1\n45293.5,20240102,45293,2\n")
+    assert table.columns == ("speed",)
+    assert all("dates as serial numbers" in note for note in table.notes) and len(table.notes) == 2
+
+
+def long_table(rng):
+    """Lines of cells: a header, then numbers with a few faults among them."""
+    separator, mark = rng.choice([",.", ";.", ";,", "\t.", " .", " ,"])
+    rows = [[f"{number:.9g}".replace(".", mark) for number in row] for row in rng.normal(size=(400, 3))]
+    label = rng.integers(-3, 4)
+    for row in rows if label >= 0 else ():
+        row.insert(label, "sample")
+    names = [f"c{place}" for place in range(len(rows[0]))]
+    for row in rng.choice(len(rows), rng.integers(6), replace=False):
+        place = rng.integers(len(names))
+        rows[row][place] = rng.choice(["", "NA", "inf", "broken", "−2", "1_2", "True", "#N/A", "3 kg"])
+        rows[row] = [rows[row], rows[row], [], ["# note", *names[1:]], rows[row][:2]][rng.integers(5)]
+    rows += [["Total", "1", "2"]] * rng.integers(2)
+    return rng.choice(["\n", "\r\n"]).join(map(separator.join, [["Title"], names, *rows])) + rng.choice(["", "\n"])
+
+
+def test_reading_in_bulk_gives_what_reading_cell_by_cell_does(read, monkeypatch, tmp_path):
+    monkeypatch.setattr(cells, "SAMPLE", 50)
+    monkeypatch.setattr(cells, "CHUNK", 64)
+    rng, in_bulk = np.random.default_rng(0), 0
+    for _ in range(60):
+        text = long_table(rng)
+        monkeypatch.setattr(cells, "HEAD", 1000)
+        slow = read(text)
+        monkeypatch.setattr(cells, "HEAD", 100)
+        quick = read(text)
+        np.testing.assert_allclose(values(quick), values(slow), rtol=1e-14, err_msg=text)
+        assert (quick.columns, quick.notes) == (slow.columns, slow.notes), text
+        in_bulk += len(cells.read_cells(tmp_path / "table").bulk.lines) > 250
+    assert in_bulk > 40
+
+
+def test_a_long_parquet_file(read):
+    frame = pd.DataFrame({"who": "Ada", "x": np.arange(5000), "y": np.arange(5000) / 7})
+    frame.loc[4500, "y"] = np.nan
+    table = read(frame.to_parquet())
+    assert values(table) == frame.dropna()[["x", "y"]].to_numpy().tolist()
+    assert "'who'" in table.notes[0] and "line 4501" in table.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted", "expected"),
+    [
+        ("x\n1\n\nNA\n3\n", ["x"], [[1], [np.nan], [3]]),
+        ("b,who,A\n1,Ada,2\n,,\n3,Bo,\n5,Cy,6\n", ["a", "b"], [[2, 1], [np.nan, np.nan], [np.nan, 3], [6, 5]]),
+        ("x,y\n1,\n2,\n", ["x"], [[1], [2]]),
+        ("x,y\n,1\n2,3\n4,5\n", ["x"], [[np.nan], [2], [4]]),
+    ],
+)
+def test_named_columns_keep_every_row(tmp_path, text, wanted, expected):
+    (tmp_path / "table").write_text(text)
+    np.testing.assert_array_equal(read_columns(tmp_path / "table", wanted)[0], expected)
