@@ -1,65 +1,92 @@
 """The scikit-learn face."""
 
+from __future__ import annotations
+
 import numbers
 import os
-import re
 import warnings
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-import sympy
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from srlab import methods
 from srlab.data.names import symbols_for
+from srlab.data.tables import Table
 from srlab.errors import InputError
-from srlab.expr.expression import Expression
+from srlab.export import files, formats, saved
 from srlab.expr.symbolic import to_sympy
-from srlab.expr.text import to_text
+from srlab.fitting.model import Equation, Model
+from srlab.methods.answer import Answer, answer
+from srlab.methods.question import Question
+from srlab.report.progress import announcing_compilation
 
-_LATEX_ESCAPES = str.maketrans(
-    {letter: rf"\{letter}" for letter in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-)
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from sympy import Expr
+    from torch.nn import Module
 
 
 class SymbolicRegressor(RegressorMixin, BaseEstimator):
-    """Finds a formula for y in the columns of X. Missing values are refused.
+    """Finds a formula for y in the columns of X, or fits one that is given. Missing values are refused.
 
     Parameters
     ----------
-    method : "dncl", "nrsr" or None
-        None takes DN-CL if there is a checkpoint, and NRSR otherwise.
+    method : "auto", "dncl" or "nrsr"
     time_limit : float or None
         Seconds for the search. One that the clock ends is not repeatable.
     max_evaluations : int or None
         How many formulas may be tried: a budget that does not depend on the clock.
     n_jobs : int
-        The most cores that the search may use. DN-CL and NRSR use one.
+        The most cores that the search may use; -1 for all.
     random_state : int, RandomState or None
     checkpoint : path or None
         A DN-CL model from `srlab fit`.
+    formula : str or None
+        The one form to fit, with any starting values and bounds: "a*exp(-b*x); b = 0.1; 0 < a < 9".
+    start : str or None
+        A formula for the search to begin from.
+    operators : list of str, str or None
+        The only ones allowed, such as ["+", "*", "exp"].
+    max_size : int or None
+        The most operators, variables and numbers in a formula.
+    robust : bool
+        Whether outliers should count for little.
 
     Attributes
     ----------
     equations_ : DataFrame
-        The front, from the simplest formula to the most exact, with `formula`, `complexity`, `r2` and `chosen`.
+        The front, simplest first: `formula`, `complexity`, `r2`, `chosen`, and `tied` if the data cannot tell a formula
+        from the chosen one. Methods that take `index` take a row of it.
     variables_ : dict
         The column behind each symbol of `equations_["formula"]`.
+    constants_, covariance_ : DataFrame
+        The chosen formula's constants by name, with `value`, `stderr` and the 95% interval `low` to `high`.
+    dof_, reduced_chi2_ : int, float
+        The latter is NaN unless `sigma` was given.
+    noise_ : Noise
+        Its `kind` is "constant", "proportional" or "given", and `level` is its size.
     """
+
+    _answer: Answer | None  # None in a loaded model, since a file holds no data
 
     def __init__(
         self,
-        method: str | None = None,
+        method: str = "auto",
         *,
         time_limit: float | None = 10.0,
         max_evaluations: int | None = None,
         n_jobs: int = 1,
         random_state: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
+        formula: str | None = None,
+        start: str | None = None,
+        operators: str | Sequence[str] | None = None,
+        max_size: int | None = None,
+        robust: bool = False,
     ) -> None:
         self.method = method
         self.time_limit = time_limit
@@ -67,66 +94,161 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.checkpoint = checkpoint
+        self.formula = formula
+        self.start = start
+        self.operators = operators
+        self.max_size = max_size
+        self.robust = robust
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sigma: ArrayLike | None = None) -> Self:
+        """`sigma` is the absolute standard deviation of each y, or of all."""
+        settings = self.get_params() | {"checkpoint": self.checkpoint and os.fspath(self.checkpoint)}
+        question = Question(seed=_seed(settings.pop("random_state")), **settings)
         inputs, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        checkpoint = None if self.checkpoint is None else os.fspath(self.checkpoint)
-        self._result = methods.solve(
-            methods.default_method(checkpoint) if self.method is None else self.method,
-            np.array(inputs, order="C"),  # Copies, since compiled code takes neither read-only nor integer arrays.
-            np.array(target, dtype=np.float64),
-            seed=self._seed(),
-            time_limit=self.time_limit,
-            max_evaluations=self.max_evaluations,
-            n_jobs=self.n_jobs,
-            checkpoint=checkpoint,
-        )
-        columns = list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
-        self.variables_ = dict(zip(symbols_for(columns), columns))
-        self.equations_ = pd.DataFrame(
-            {
-                "formula": to_text(candidate.expression, list(self.variables_)),
-                "complexity": candidate.complexity,
-                "r2": candidate.r2,
-                "chosen": index == self._result.chosen,
-            }
-            for index, candidate in enumerate(self._result.front)
-        )
-        for message in self._result.warnings:
+        columns = tuple(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
+        name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
+        # Copies, since compiled code takes neither read-only nor integer arrays.
+        inputs, target = np.array(inputs, order="F"), np.array(target, dtype=np.float64)
+        table = Table(inputs, target, columns, tuple(symbols_for(columns)), name, sigma=_deviations(sigma, len(target)))
+        with announcing_compilation():
+            self._answer = answer(table, question)
+        self._adopt(self._answer.model)
+        for message in self._model.warnings:
             warnings.warn(message, stacklevel=2)
         return self
 
     def predict(self, X: ArrayLike, index: int | None = None) -> np.ndarray:
-        """The values of the chosen formula, or of row `index` of `equations_`. NaN outside the formula's domain."""
-        expression = self._expression(index)
-        return expression(validate_data(self, X, dtype=np.float64, reset=False))
+        """NaN outside the formula's domain."""
+        return self._pick(index).expression(validate_data(self, X, dtype=np.float64, reset=False))
 
-    def sympy(self, index: int | None = None) -> sympy.Expr:
-        """The formula, over symbols that are named exactly as the columns are."""
-        return to_sympy(self._expression(index), list(self.variables_.values()))
+    def predict_intervals(self, X: ArrayLike, index: int | None = None, level: float = 0.95) -> pd.DataFrame:
+        """The columns of `srlab predict --intervals`. It warns when it extrapolates."""
+        check_is_fitted(self)
+        inputs = validate_data(self, X, dtype=np.float64, reset=False)
+        for message in self._model.extrapolations(inputs, index):
+            warnings.warn(message, stacklevel=2)
+        rows = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(self._model.predict(inputs, index, level), index=rows)
 
-    def latex(self, index: int | None = None) -> str:
-        formula = self.sympy(index)
-        as_text = {
-            symbol: rf"\text{{{symbol.name.translate(_LATEX_ESCAPES)}}}"
-            for symbol in formula.free_symbols
-            if not re.fullmatch(r"[A-Za-z][A-Za-z\d]*(_[A-Za-z\d]+)?", symbol.name)
-        }
-        return sympy.latex(formula, symbol_names=as_text)
+    def sympy(self, index: int | None = None) -> Expr:
+        """Over symbols that are named exactly as the columns are."""
+        return to_sympy(self._pick(index).expression, self._model.names)
+
+    def latex(self, index: int | None = None, digits: int | None = None) -> str:
+        """By default with as many digits as the fit needs."""
+        equation = self._pick(index)
+        return formats.latex(self._model, equation, digits)
+
+    def numpy(self, index: int | None = None) -> str:
+        """The source of a function `formula(X)` that needs only NumPy."""
+        equation = self._pick(index)
+        return formats.numpy_source(self._model, equation)
+
+    def torch(self, index: int | None = None) -> Module:
+        """A module whose parameters are the formula's constants."""
+        from srlab.export.module import Formula
+
+        return Formula(self._pick(index))
+
+    def spreadsheet(self, index: int | None = None) -> str:
+        """A cell's formula for row 2 of a sheet that holds X from column A on."""
+        equation = self._pick(index)
+        return formats.spreadsheet(self._model, equation)
+
+    def plot(self, index: int | None = None) -> Figure:
+        """The fit with its confidence band, and the residuals."""
+        from matplotlib import pyplot
+
+        from srlab.report.plots import fit_panels, tile
+
+        equation, sample = self._pick(index), self._fitted_answer().sample
+        figure = pyplot.figure(layout="constrained")
+        tile(figure, fit_panels(self._model, equation, sample))
+        if "inline" in pyplot.get_backend():  # A notebook would show it twice: as an open figure, and as the result.
+            pyplot.close(figure)
+        return figure
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Writes the page of `srlab solve --report`."""
+        from srlab.report.page import render_page
+
+        found = self._fitted_answer()
+        command = f"{self!r}.fit(X, y{'' if found.sample.sigma is None else ', sigma=sigma'})"
+        files.write_atomically(path, render_page(found, command, formats.exports(found.model, found.model.best)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the JSON of `srlab solve --save`."""
+        check_is_fitted(self)
+        saved.save(self._model, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """A fitted estimator from a saved model. It has no data to plot."""
+        estimator, model = cls(), saved.load(path)
+        estimator._answer, estimator.n_features_in_ = None, len(model.columns)
+        if model.names != [f"x{i}" for i in range(len(model.columns))]:
+            estimator.feature_names_in_ = np.array(model.names, dtype=object)
+        estimator._adopt(model)
+        return estimator
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "equations_")
 
-    def _expression(self, index: int | None) -> Expression:
-        check_is_fitted(self)
-        front = self._result.front
-        if index is not None and not -len(front) <= index < len(front):
-            raise InputError(f"index must be a row of equations_, from 0 to {len(front) - 1}, not {index}")
-        return front[self._result.chosen if index is None else index].expression
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """What a notebook shows."""
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**options)
+        from srlab.report.page import typeset
 
-    def _seed(self) -> int:
-        """An integer is the seed itself, as on the command line. None leaves NumPy's global generator alone."""
-        if isinstance(self.random_state, numbers.Integral):
-            return int(self.random_state)
-        source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
-        return int(source.randint(2**31))
+        html = str(typeset(self._model, self._model.best))
+        return {"text/plain": repr(self), "text/latex": f"$\\displaystyle {self.latex()}$", "text/html": html}
+
+    def _adopt(self, model: Model) -> None:
+        self._model, best = model, model.best
+        self.variables_ = dict(zip(model.symbols, model.names))
+        names, margins = list(best.form.names), best.reach(0.95) * best.stderr
+        estimates = {"value": best.values, "stderr": best.stderr}
+        self.constants_ = pd.DataFrame(estimates | {"low": best.values - margins, "high": best.values + margins}, names)
+        self.covariance_ = pd.DataFrame(best.covariance, names, names)
+        self.dof_, self.reduced_chi2_, self.noise_ = best.dof, best.reduced_chi2, best.noise
+        self.equations_ = pd.DataFrame(
+            {
+                "formula": formats.sympy_text(model, equation),
+                "complexity": equation.complexity,
+                "r2": equation.r2,
+                "chosen": index == model.chosen,
+                "tied": equation.tied,
+            }
+            for index, equation in enumerate(model.front)
+        )
+
+    def _pick(self, index: int | None) -> Equation:
+        check_is_fitted(self)
+        return self._model.pick(index)
+
+    def _fitted_answer(self) -> Answer:
+        check_is_fitted(self)
+        if self._answer is None:
+            raise InputError("a saved model holds no data to show; fit it again")
+        return self._answer
+
+
+def _seed(random_state: Any) -> int:
+    """An integer is the seed itself, as on the command line. None leaves NumPy's global generator alone."""
+    if isinstance(random_state, numbers.Integral):
+        return int(random_state)
+    source = np.random.RandomState() if random_state is None else check_random_state(random_state)
+    return int(source.randint(2**31))
+
+
+def _deviations(sigma: ArrayLike | None, rows: int) -> np.ndarray | None:
+    if sigma is None:
+        return None
+    values = np.asarray(sigma, dtype=np.float64).squeeze()
+    if values.shape not in ((), (rows,)):
+        raise InputError(
+            f"sigma must be one number or one for each of the {rows} rows, but has the shape {values.shape}"
+        )
+    if not (np.isfinite(values) & (values > 0)).all():
+        raise InputError("sigma must be finite and above zero in every row")
+    return np.full(rows, values)

@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+import torch
 from sklearn.exceptions import DataConversionWarning
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from srlab import SymbolicRegressor
 from srlab.errors import InputError
-from srlab.nrsr import screening
 
-pytestmark = pytest.mark.filterwarnings("ignore:no column was gated out", "ignore:no law was found")
+pytestmark = pytest.mark.filterwarnings("ignore:(no law was found|too few rows|poor fit|the residuals have)")
 
 
-def regressor(max_evaluations=20_000, **options):
+def regressor(max_evaluations=2_000, **options):
     return SymbolicRegressor(time_limit=None, max_evaluations=max_evaluations, random_state=0, **options)
 
 
@@ -27,9 +27,8 @@ def wires():
     return table, regressor().fit(table, table["wire length"] / table["E"])
 
 
-@parametrize_with_checks([regressor(max_evaluations=200)])
-def test_scikit_learns_checks(estimator, check, monkeypatch):
-    monkeypatch.setattr(screening, "MIN_ROWS", 1000)  # The gate would cost each of 45 fits a second or two.
+@parametrize_with_checks([regressor(max_evaluations=50)])
+def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
@@ -57,7 +56,7 @@ def test_every_row_of_the_front_can_be_picked(wires):
         for function in (from_text, from_sympy):
             np.testing.assert_allclose(function(*table.to_numpy().T), model.predict(table, index=index))
         assert row["chosen"] == (model.latex(index) == model.latex())
-    with pytest.raises(InputError, match="row of equations_"):
+    with pytest.raises(InputError, match="rows of the front"):
         model.predict(table, index=len(model.equations_))
 
 
@@ -73,8 +72,7 @@ def test_a_column_shaped_target_gives_the_same_formula():
 @pytest.mark.parametrize("value", [4.25, 0.0])
 def test_a_constant_target_gives_that_constant(value):
     X = np.arange(1.0, 21.0)[:, None]
-    with pytest.warns(UserWarning, match="constant"):
-        model = regressor().fit(X, np.full(20, value))
+    model = regressor().fit(X, np.full(20, value))
     assert float(model.sympy()) == value
     assert model.predict(X).tolist() == [value] * 20
 
@@ -94,16 +92,68 @@ def test_a_pickled_model_predicts_the_same_in_a_new_process(wires):
     assert output.decode().strip() == str(expected.tolist())
 
 
-def test_a_checkpoint_selects_dncl_and_cross_validates_in_other_processes(fit, tmp_path):
-    assert fit("run", "trainer.max_steps=1").code == 0
-    model = regressor(checkpoint=tmp_path / "run" / "last.ckpt")
+def test_it_cross_validates_in_other_processes():
     X = np.random.default_rng(0).uniform(1, 3, (30, 1))
-    scores = [
-        cross_val_score(model, X, X[:, 0] + 1 / X[:, 0], cv=2, n_jobs=jobs, error_score="raise") for jobs in (1, 2)
-    ]
-    assert scores[0].tolist() == scores[1].tolist()
+    scores = cross_val_score(regressor(), X, X[:, 0] + 1 / X[:, 0], cv=2, n_jobs=2, error_score="raise")
+    assert scores == pytest.approx([1, 1])
 
 
 def test_an_unknown_method_lists_the_choices():
-    with pytest.raises(InputError, match="dncl, nrsr"):
+    with pytest.raises(InputError, match="auto, dncl, nrsr"):
         regressor(method="gp").fit([[1], [2]], [1, 2])
+
+
+@pytest.fixture(scope="module")
+def line():
+    X = pd.DataFrame({"$t_{$": np.linspace(0, 5, 30)})
+    y = pd.Series(3 * X["$t_{$"] + 1 + np.random.default_rng(0).normal(0, 0.2, 30), name="<i>h</i>")
+    return X, y, regressor(formula="v*t + h").fit(X, y, sigma=0.2)
+
+
+def test_a_given_formula_has_the_statistics_of_weighted_least_squares(line):
+    X, y, model = line
+    values, covariance = np.polyfit(X.iloc[:, 0], y, 1, w=np.full(30, 5.0), cov="unscaled")
+    assert model.constants_["value"].to_dict() == pytest.approx(dict(zip("vh", values)))
+    assert model.covariance_.to_numpy() == pytest.approx(covariance)
+    assert (model.dof_, model.noise_.kind) == (28, "given")
+    assert model.reduced_chi2_ == pytest.approx(np.sum((model.predict(X) - y) ** 2) / 0.04 / 28)
+    with pytest.warns(UserWarning, match="extrapolating"):
+        far = model.predict_intervals(pd.DataFrame({"$t_{$": [10.0]})).iloc[0]
+    spread = np.sqrt(np.array([10, 1]) @ covariance @ [10, 1])
+    assert far["confidence_high"] - far["prediction"] == pytest.approx(1.959964 * spread)
+
+
+@pytest.mark.parametrize("sigma", [0, [1, 2], np.nan, -1])
+def test_a_bad_sigma_is_refused(line, sigma):
+    with pytest.raises(InputError, match="sigma must be"):
+        regressor().fit(*line[:2], sigma=sigma)
+
+
+def test_exports_and_the_saved_model_agree_with_predict(wires, tmp_path):
+    table, model = wires
+    model.save(tmp_path / "model.json")
+    loaded = SymbolicRegressor.load(tmp_path / "model.json")
+    pd.testing.assert_frame_equal(loaded.equations_, model.equations_)
+    for index in model.equations_.index:
+        expected, namespace = model.predict(table, index), {}
+        exec(model.numpy(index), namespace)
+        assert namespace["formula"](table) == pytest.approx(expected)
+        assert model.torch(index)(torch.tensor(table.to_numpy())).detach().numpy() == pytest.approx(expected)
+        assert loaded.predict(table, index).tolist() == expected.tolist()
+    assert model.spreadsheet() == "=A2/B2"
+    with pytest.raises(InputError, match="no data"):
+        loaded.plot()
+
+
+def test_a_notebook_gets_the_formula_typeset_and_a_plot(line, tmp_path):
+    X, y, model = line
+    shown = model._repr_mimebundle_()
+    assert model.latex() in shown["text/latex"] and "<mtext>&lt;i&gt;h&lt;/i&gt;</mtext>" in shown["text/html"]
+    assert "text/latex" not in regressor()._repr_mimebundle_()
+    figure = model.plot()
+    figure.savefig(tmp_path / "plot.png")
+    curve = figure.axes[0].lines[-1]
+    assert curve.get_ydata() == pytest.approx(model.predict(pd.DataFrame({"$t_{$": curve.get_xdata()})))
+    assert sorted(figure.axes[1].lines[-1].get_ydata()) == pytest.approx(sorted((y - model.predict(X)) / 0.2))
+    model.report(tmp_path / "report.html")
+    assert "sigma=sigma" in (tmp_path / "report.html").read_text(encoding="utf-8")

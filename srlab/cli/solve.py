@@ -1,52 +1,125 @@
-"""Find a formula for one column of a table in terms of the others."""
+"""Find a formula for one column of a table in terms of the others, or fit one that you give."""
 
 import argparse
 import io
 import json
+import os
+import shlex
 import sys
+from dataclasses import fields
+from functools import partial
+from typing import TYPE_CHECKING
 
 from srlab import methods
+from srlab.errors import InputError
+
+if TYPE_CHECKING:
+    from srlab.methods.answer import Answer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("table", metavar="TABLE", help="a CSV, text, xlsx or Parquet file, or - for standard input")
-    add("--target", metavar="COLUMN", help="the column to explain (default: the last one of numbers)")
-    add("--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to leave out")
-    add("--method", choices=methods.METHODS, help="default: dncl with a checkpoint, nrsr without")
+    parser.usage = "%(prog)s TABLE [options]"
+    parser.description = None  # The help is to fit one screen.
+    parser.formatter_class = partial(argparse.HelpFormatter, max_help_position=26)
+    add = parser.add_argument_group("arguments").add_argument
+    add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
+    add("--target", metavar="COLUMN", help="the column to explain (default: the last of numbers)")
+    add("--ignore", nargs="+", action="extend", default=[], metavar="COL", help="columns to leave out")
+    add("--sigma", metavar="COLUMN", help="the target's absolute standard deviations")
+    add("--robust", action="store_true", help="let outliers count for little")
+    add("--formula", metavar="TEXT", help='fit only this: "a*exp(-b*x); b = 0.1; 0 < a < 9"')
+    add("--start", metavar="TEXT", help="begin the search from this formula")
+    add("--operators", metavar="LIST", help='allow only these, as in "+,-,*,/,exp,log"')
+    add("--max-size", type=int, metavar="N", help="the most operators, variables and numbers")
+    add("--method", choices=methods.METHODS, default="auto", metavar="NAME", help="auto (default), dncl or nrsr")
     add("--checkpoint", metavar="FILE", help="a DN-CL model from `srlab fit`")
-    add("--plugin", action="append", default=[], metavar="MODULE_OR_FILE", help="the model's own components")
+    add(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a file or module with that model's own components",
+    )
     add("--time-limit", type=float, default=10.0, metavar="SECONDS", help="for the search (default: 10)")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
-    add("--json", action="store_true", help="print one JSON object, with formulas at full precision")
+    add("--jobs", type=int, default=1, metavar="N", help="cores to use; -1 for all (default: 1)")
+    add("--json", action="store_true", help="print JSON, with formulas at full precision")
+    add("--save", metavar="FILE", help="write the model, for `srlab predict` and `export`")
+    add("--report", metavar="FILE", help="write an HTML page with plots")
+    parser.set_defaults(default_of=parser.get_default)
 
 
 def run(args: argparse.Namespace) -> int:
     from srlab.data.tables import read_table
+    from srlab.methods.answer import answer
+    from srlab.methods.question import Question
     from srlab.registry import load_plugins
+    from srlab.report.progress import announcing_compilation, showing_progress
     from srlab.report.summary import summary
     from srlab.report.terminal import render
 
-    methods.check_budget(args.time_limit, None)
-    table = read_table(args.table, args.target, args.ignore)
+    question = Question(n_jobs=args.jobs, **{f.name: getattr(args, f.name) for f in fields(Question) if f.name in args})
+    _check_outputs(args)
+    table = read_table(args.table, args.target, args.ignore, args.sigma)
     for note in table.notes:
         _tell(f"note: {note}")
+    _tell(f"target: {table.target}" + " (the last column of numbers; --target picks another)" * (args.target is None))
     load_plugins(args.plugin)
 
-    method = args.method or methods.default_method(args.checkpoint)
-    why_target = " (the last column of numbers; --target picks another)" if args.target is None else ""
-    why_method = "" if args.method else f" (the default {'with' if args.checkpoint else 'without'} --checkpoint)"
-    _tell(f"target: {table.target}{why_target}")
-    _tell(f"method: {method}{why_method}, for up to {args.time_limit:g} s")
-    result = methods.solve(
-        method, table.X, table.y, seed=args.seed, time_limit=args.time_limit, checkpoint=args.checkpoint
-    )
-    for warning in result.warnings:
-        _tell(f"warning: {warning}")
+    with announcing_compilation(), showing_progress(table.symbols) as progress:
+        found = answer(table, question, progress)
+    for note in found.notes[len(table.notes) :]:
+        _tell(f"note: {note}")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A header that the terminal cannot spell must not cost the result.
         sys.stdout.reconfigure(errors="backslashreplace")
-    print(json.dumps(summary(result, table, method), indent=2) if args.json else render(result, table))
+    try:
+        print(json.dumps(summary(found), indent=2) if args.json else render(found), flush=True)
+    finally:  # Nor must a closed pipe cost the files.
+        for warning in found.model.warnings:
+            _tell(f"warning: {warning}")
+        _write_outputs(args, found)
     return 0
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    from srlab.export.files import check_writable
+
+    taken = {
+        _place(path): role for path, role in [(args.table, "the table"), (args.checkpoint, "the checkpoint")] if path
+    }
+    for flag, path in {"--save": args.save, "--report": args.report}.items():
+        if path is not None:
+            if _place(path) in taken:
+                raise InputError(f"{flag} {path} would overwrite {taken[_place(path)]}")
+            check_writable(path)
+            taken[_place(path)] = f"the file of {flag}"
+
+
+def _place(path: str) -> str:
+    return os.path.realpath(os.path.expanduser(path))
+
+
+def _write_outputs(args: argparse.Namespace, found: "Answer") -> None:
+    from srlab.export import files, formats, saved
+
+    if args.save is not None:
+        saved.save(found.model, args.save)
+    if args.report is not None:
+        from srlab.report.page import render_page
+
+        exports = formats.exports(found.model, found.model.best)
+        files.write_atomically(args.report, render_page(found, _command(args), exports))
+
+
+def _command(args: argparse.Namespace) -> str:
+    """The options that differ from their defaults, and the seed."""
+    words = ["srlab", "solve", args.table]
+    for name, value in vars(args).items():
+        if name == "seed" or (name != "table" and value != args.default_of(name)):
+            flag = "--" + name.replace("_", "-")
+            for item in value if isinstance(value, list) else [value]:
+                words += [flag] if item is True else [f"{flag}={item}"] if str(item)[:1] == "-" else [flag, str(item)]
+    return shlex.join(words)
 
 
 def _tell(message: str) -> None:

@@ -10,14 +10,13 @@ from srlab.options import unknown
 if TYPE_CHECKING:
     import numpy as np
 
+    from srlab.expr.expression import Expression
+    from srlab.fitting.knowledge import Knowledge
     from srlab.fitting.result import Result
 
-METHODS = ("dncl", "nrsr")
+Progress = Callable[["Expression", float], None]  # told each new best formula and its R2
 
-
-def default_method(checkpoint: str | None) -> str:
-    """DN-CL needs a trained model, and NRSR needs none."""
-    return "nrsr" if checkpoint is None else "dncl"
+METHODS = ("auto", "dncl", "nrsr")
 
 
 def load(method: str) -> Callable[..., "Result"]:
@@ -32,6 +31,11 @@ def check_budget(time_limit: float | None, max_evaluations: int | None) -> None:
             raise InputError(f"{name} must be above zero, not {limit}")
 
 
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+
+
 def solve(
     method: str,
     X: "np.ndarray",
@@ -43,11 +47,15 @@ def solve(
     n_jobs: int = 1,
     checkpoint: str | None = None,
     options: Mapping[str, Any] | None = None,
+    knowledge: "Knowledge | None" = None,
+    progress: Progress | None = None,
 ) -> "Result":
     """Find formulas for `y` in the columns of `X`, both finite float64. `options` override the method's settings."""
     check_budget(time_limit, max_evaluations)
-    if not 0 <= seed < 2**32:
-        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+    check_seed(seed)
+    extras: dict[str, Any] = {} if knowledge is None else {"knowledge": knowledge}
+    if method == "auto":  # The others have no best formula until they end.
+        extras["progress"] = progress
     return load(method)(
         X,
         y,
@@ -57,4 +65,5 @@ def solve(
         n_jobs=n_jobs,
         checkpoint=checkpoint,
         options=options or {},
+        **extras,
     )

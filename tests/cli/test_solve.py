@@ -1,5 +1,9 @@
 import json
+import os
 import re
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +45,9 @@ def assert_scores_are_those_of_the_printed_formulas(answer, table):
 
 
 def test_the_planets_give_keplers_law(solve):
-    out, err = solve(PLANETS.read_text(), "--time-limit", "3")
+    out, err = solve(PLANETS.read_text(), "--time-limit", "1")
     assert "left out the column 'planet'" in err
-    assert "target: period (years) (the last" in err and "method: nrsr (the default without" in err
+    assert "target: period (years) (the last" in err
     formula = out.splitlines()[0].removeprefix("period (years) = ")
     assert float(sympy.parse_expr(formula).subs("distance", 16)) == pytest.approx(64, rel=0.01)
 
@@ -60,7 +64,7 @@ def test_the_planets_give_keplers_law(solve):
 def test_any_header_is_a_plain_variable(solve, columns):
     table = uniform(columns)
     table["y"] = 2.537 * table[columns[0]] + table[columns[1]]
-    answer = json.loads(solve(table, "--json", "--time-limit", "60")[0])
+    answer = json.loads(solve(table, "--json")[0])
     assert list(answer["variables"].values()) == columns
     assert [answer["variables"][symbol] for symbol in answer["used"]] == columns[:2]
     assert evaluate(answer["formula"], answer["variables"], table) == pytest.approx(table["y"].to_numpy())
@@ -70,9 +74,9 @@ def test_any_header_is_a_plain_variable(solve, columns):
 def test_the_terminal_shows_each_columns_gate_and_keeps_headers_as_text(solve):
     table = uniform(["[red]a", "<b>T</b>", "\x1b[2J=A1"], rows=400)
     table.insert(0, "y", 3.7 * table["<b>T</b>"])
-    out, _ = solve(table, "--target", "Y", "--time-limit", "60")
+    out, _ = solve(table, "--target", "Y", "--method", "nrsr", "--time-limit", "60")
     assert re.search(r"Gate \(cut at 0\.\d+\)", out)
-    assert re.search(r"^<b>T</b> +b_T_b +yes +0\.\d+ kept$", out, re.MULTILINE)
+    assert re.search(r"^<b>T</b> +b_T_b +yes +\d+% +0\.\d+ kept$", out, re.MULTILINE)
     assert re.search(r"^\[red\]a +red_a +no +0\.\d+ masked$", out, re.MULTILINE)
     assert "\x1b" not in out
 
@@ -80,10 +84,9 @@ def test_the_terminal_shows_each_columns_gate_and_keeps_headers_as_text(solve):
 def test_a_table_wider_than_the_model_is_refused_and_never_cut(solve, fit, tmp_path):
     assert fit("run", "trainer.max_steps=1", "data.n_variables=1").code == 0
     table = uniform(["a", "b"]).assign(y=lambda table: 2 * table["b"])
-    flags = ["--checkpoint", tmp_path / "run" / "last.ckpt", "--json"]
+    flags = ["--method", "dncl", "--checkpoint", tmp_path / "run" / "last.ckpt", "--json"]
     assert "has 2 input columns" in solve(table, *flags, status=2)[1]
-    out, err = solve(table, *flags, "--ignore", "a")
-    assert "method: dncl (the default with --checkpoint)" in err
+    out, _ = solve(table, *flags, "--ignore", "a")
     assert json.loads(out)["variables"] == {"b": "b"}
     assert_scores_are_those_of_the_printed_formulas(json.loads(out), table)
 
@@ -101,14 +104,77 @@ def test_candidates_that_are_not_finite_at_zero_end_no_fit(solve):
     x = np.arange(-5.0, 6.0)
     table = pd.DataFrame({"x": x, "y": x**3 - x})
     for seed in range(20):
-        answer = json.loads(solve(table, "--json", "--seed", str(seed), "--time-limit", "0.2")[0])
+        answer = json.loads(solve(table, "--json", "--seed", str(seed), "--time-limit", "0.1")[0])
         assert_scores_are_those_of_the_printed_formulas(answer, table)
 
 
 def test_printed_formulas_have_the_reported_scores_far_from_the_origin(solve):
     t = np.arange(2000.0, 2031.0)
     table = pd.DataFrame({"t": t, "y": 0.5 * (t - 2015.37) ** 2 + 1})
-    assert_scores_are_those_of_the_printed_formulas(json.loads(solve(table, "--json", "--time-limit", "2")[0]), table)
+    assert_scores_are_those_of_the_printed_formulas(json.loads(solve(table, "--json", "--time-limit", "1")[0]), table)
+
+
+def test_a_given_formula_with_sigma_carries_its_statistics(solve):
+    table = uniform(["x", "error"])
+    table["y"] = 2 * table["x"] + table["error"] * np.random.default_rng(1).normal(size=40)
+    out, err = solve(table, "--formula", "slope*x", "--sigma", "error", "--json")
+    answer, weights = json.loads(out), table["error"] ** -2
+    information = np.sum(weights * table["x"] ** 2)
+    slope = np.sum(weights * table["x"] * table["y"]) / information
+    assert "took slope as the formula's constants" in err
+    assert answer["constants"] == [
+        {"name": "slope", "value": pytest.approx(slope), "stderr": pytest.approx(information**-0.5)}
+    ]
+    assert (answer["covariance"], answer["dof"]) == ([[pytest.approx(1 / information)]], 39)
+    assert answer["reduced_chi2"] == pytest.approx(np.sum(weights * (table["y"] - slope * table["x"]) ** 2) / 39)
+    searched = json.loads(solve(table, "--sigma", "error", "--json", "--time-limit", "0.3")[0])
+    assert searched["noise"]["kind"] == "given" and searched["reduced_chi2"] == pytest.approx(1, abs=0.4)
+
+
+def test_the_search_keeps_to_the_operators_and_the_size(solve):
+    table = uniform(["x"]).assign(y=lambda table: np.exp(np.sin(3 * table["x"])))
+    answer = json.loads(solve(table, "--operators", "+,*", "--max-size", "9", "--json", "--time-limit", "0.5")[0])
+    assert len(answer["front"]) > 1
+    for row in answer["front"]:
+        assert row["complexity"] <= 9 and sympy.parse_expr(row["formula"]).is_polynomial()
+
+
+def test_a_start_leads_the_search_to_a_formula_that_it_would_not_reach(solve):
+    table = uniform(["x"], rows=100).assign(
+        y=lambda t: np.arctan(1.3 * np.sin(2.2 * t["x"] ** 1.7)) * np.log(t["x"] + 0.4)
+    )
+    out, _ = solve(table, "--start", "atan(a*sin(b*x**p))*log(x + c); b = 2, p = 1.7", "--json")
+    assert json.loads(out)["r2"] > 1 - 1e-12
+
+
+@pytest.mark.parametrize("flag", ["--save", "--report"])
+def test_an_output_that_cannot_be_written_is_found_before_the_table_is_read(solve, tmp_path, flag):
+    assert "cannot write" in solve("", flag, tmp_path / "gone" / "file", status=2)[1]
+    assert "it is a folder" in solve("", flag, tmp_path, status=2)[1]
+    assert "would overwrite the table" in solve("", flag, tmp_path / "table.csv", status=2)[1]
+    assert "empty" in solve("", flag, tmp_path / "fine", status=2)[1]
+    assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
+
+
+def test_help_fits_one_screen(srlab_cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert len(srlab_cli("solve", "--help").out.splitlines()) <= 24
+
+
+def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
+    pty = pytest.importorskip("pty")
+    script = "import sys; from srlab.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-c", script, "solve", PLANETS, "--time-limit", "0.5"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env={**os.environ, "TERM": "xterm"}) as run:
+        os.close(terminal)
+        shown = b""
+        with open(screen, "rb", buffering=0) as file, suppress(OSError):  # Linux ends a terminal with an error.
+            while piece := file.read(4096):
+                shown += piece
+        loaded = set(run.stdout.read().decode().split())
+    assert b"best so far" in shown
+    assert "numba" in loaded and not loaded & {"torch", "lightning", "pandas", "sklearn", "matplotlib"}
 
 
 @pytest.mark.parametrize(
@@ -120,7 +186,13 @@ def test_printed_formulas_have_the_reported_scores_far_from_the_origin(solve):
         ("x,y\n1,2\n3,4\n", ["--time-limit", "nan"], "time limit"),
         ("x,y\n1,2\n3,4\n", ["--seed", "-1"], "seed"),
         ("x,y\n1,2\n3,4\n", ["--plugin", "gone.py"], "gone.py"),
-        ("x,y\n1,2\n3,4\n", ["--checkpoint", "gone.ckpt"], "gone.ckpt"),
+        ("x,y\n1,2\n3,4\n", ["--method", "dncl", "--checkpoint", "gone.ckpt"], "gone.ckpt"),
+        ("x,y\n1,2\n3,4\n", ["--jobs", "0"], "jobs"),
+        ("x,y\n1,2\n3,4\n", ["--max-size", "0"], "maximum size"),
+        ("x,y\n1,2\n3,4\n", ["--operators", "+,sine"], "Did you mean 'sin'"),
+        ("x,y\n1,2\n3,4\n", ["--formula", "a*x", "--start", "a*x"], "takes no start"),
+        ("x,y\n1,2\n3,4\n", ["--start", "erf(x)"], "unknown function 'erf'"),
+        ("x,y\n1,2\n3,4\n", ["--sigma", "y"], "at least one other column"),
         ("x,y\n1,2\n3,4\n", ["--method", "dncl"], "checkpoint"),
         ("x,y\n1,2\n3,4\n", ["--method", "nrsr", "--checkpoint", "gone.ckpt"], "checkpoint"),
     ],

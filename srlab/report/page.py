@@ -1,0 +1,62 @@
+"""An answer as one HTML file that needs no network and no script: MathML for formulas, and SVG for plots."""
+
+import base64
+import io
+import warnings
+from collections.abc import Mapping
+from importlib.resources import files
+
+import jinja2
+import matplotlib
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from srlab import __version__
+from srlab.expr.typeset import to_mathml
+from srlab.fitting.model import Equation, Model
+from srlab.methods.answer import Answer
+from srlab.report import plots, wording
+
+
+def render_page(answer: Answer, command: str, exports: Mapping[str, str]) -> str:
+    """`command` repeats the run, and `exports` holds the chosen formula in other languages."""
+    model = answer.model
+    source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
+        model=model,
+        answer=answer,
+        formula=typeset(model, model.best),
+        form=typeset(model, model.best, named=True),
+        quality=wording.quality(model),
+        constants=wording.constants(answer),
+        fit=[_picture(panel) for panel in plots.fit_panels(model, model.best, answer.sample)],
+        front=wording.front(model),
+        front_formulas=[typeset(model, equation, target=False) for equation in model.front],
+        front_legend=wording.front_legend(model),
+        front_picture=_picture(plots.front_panel(model)) if len(model.front) > 1 else None,
+        columns=wording.columns(answer),
+        exports=exports,
+        command=command,
+        version=__version__,
+    )
+
+
+def typeset(model: Model, equation: Equation, named: bool = False, target: bool = True) -> Markup:
+    """The formula as a <math> element."""
+    names = [*(symbol.rstrip("_") for symbol in model.symbols), *equation.form.names]
+    stand_ins = [f"v{place}" for place in range(len(names))]
+    width = len(model.columns)
+    text = equation.text(stand_ins[:width], constants=stand_ins[width:] if named else None)
+    left = to_mathml("y", {"y": model.target}) + "<mo>=</mo>" if target else ""
+    return Markup(f'<math displaystyle="true">{left}{to_mathml(text, dict(zip(stand_ins, names)))}</math>')
+
+
+def _picture(panel: plots.Panel) -> tuple[str, str]:
+    """The caption and a data URL."""
+    image = io.BytesIO()
+    with warnings.catch_warnings(), matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "srlab"}):
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser sets the text, with its own fonts.
+        figure = Figure(plots.PANEL_SIZE, layout="constrained")
+        panel.draw(figure.add_subplot())
+        figure.savefig(image, format="svg", dpi=200, metadata={"Date": None})
+    return panel.caption, "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

@@ -1,0 +1,107 @@
+"""Each export is evaluated by something that shares no code with srlab."""
+
+import csv
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import openpyxl
+import pytest
+import sympy
+import torch
+
+from srlab.cli import export
+from srlab.export import formats
+from srlab.export.module import Formula
+
+HEADERS = [["<b>T</b>", "=A1", "50%_{x}"], ["np", "X", "lambda"], ["c0", "torch", "a\nimport os\n'''"]]
+
+
+def run(source, name):
+    namespace = {}
+    exec(source, namespace)
+    return namespace[name]
+
+
+def agree(values, equation, X):
+    np.testing.assert_allclose(values, equation.expression(X), rtol=1e-9, atol=1e-13, strict=True)
+
+
+@pytest.mark.parametrize("names", HEADERS)
+def test_generated_code_agrees_whatever_the_headers(make_model, X, names):
+    model = make_model(names)
+    for equation in model.front:
+        agree(run(formats.numpy_source(model, equation), "formula")(X.tolist()), equation, X)
+        for module in (run(formats.torch_source(model, equation), "Formula")(), Formula(equation)):
+            agree(module(torch.tensor(X)).detach().numpy(), equation, X)
+
+
+def test_the_module_has_the_constants_gradients(make_model, X):
+    for equation in [equation for equation in make_model("abc").front if len(equation.values)][:20]:
+        module = Formula(equation)
+        module(torch.tensor(X)).sum().backward()
+        assert module.constants.grad.numpy() == pytest.approx(equation.form.linearised(X)(equation.values)[1].sum(0))
+
+
+def test_sympy_text_agrees(make_model, X):
+    model = make_model(["E", "N", "pi"])
+    for equation in model.front[:60]:
+        formula = sympy.parse_expr(formats.sympy_text(model, equation))
+        agree(np.array([float(formula.subs(dict(zip(model.symbols, row)))) for row in X[:1]]), equation, X[:1])
+
+
+def latex_as_python(latex):
+    group = r"\{([^{}]*)\}"
+    text = re.sub(r" \\times 10\^\{(-?\d+)\}", r"e\1", latex)
+    for old, new in [
+        (r"\left|", "abs("),
+        (r"\right|", ")"),
+        (r"\left", ""),
+        (r"\right", ""),
+        (r"\,", "*"),
+        (r"\cdot", "*"),
+    ]:
+        text = text.replace(old, new)
+    while "{" in text:
+        text = re.sub(rf"\\frac{group}{group}", r"((\1)/(\2))", text)
+        text = re.sub(rf"\\sqrt{group}", r"sqrt(\1)", text)
+        text = re.sub(rf"\\operatorname{group}", r"\1", text)
+        text = re.sub(rf"\^{group}", r"**(\1)", text)
+    return text.replace("\\", "")
+
+
+def test_latex_agrees(make_model, X):
+    model = make_model(["x", "T", "θ"])
+    known = {**vars(np), "ln": np.log, "cot": lambda x: 1 / np.tan(x), "arccot": lambda x: np.arctan(1 / x)}
+    known |= dict(zip(["x", "T", "theta"], X.T))
+    for equation in model.front:
+        agree(eval(latex_as_python(formats.latex(model, equation)), known) + np.zeros(len(X)), equation, X)
+
+
+def test_headers_stay_text_in_latex(make_model):
+    model = make_model(HEADERS[0])
+    assert formats.latex(model, model.front[3]) == (
+        r"\frac{\text{\textless{}b\textgreater{}T\textless{}/b\textgreater{}}}{\text{=A1} \, \text{50\%\_\{x\}}}"
+    )
+
+
+@pytest.mark.skipif(not shutil.which("ssconvert"), reason="needs the spreadsheet program Gnumeric")
+def test_a_real_spreadsheet_agrees(make_model, X, tmp_path):
+    model = make_model(HEADERS[0])
+    model = replace(model, columns=tuple(c._replace(place=place) for c, place in zip(model.columns, [1, 25, 27])))
+    book = openpyxl.Workbook()
+    for column, value in zip(model.columns, X[0]):
+        book.active.cell(2, column.place + 1, value)
+    for row, equation in enumerate(model.front, 3):
+        book.active.cell(row, 1, formats.spreadsheet(model, equation))
+    book.save(tmp_path / "book.xlsx")
+    subprocess.run(["ssconvert", "--recalc", "book.xlsx", "book.csv"], cwd=tmp_path, check=True, capture_output=True)
+    rows = list(csv.reader((tmp_path / "book.csv").read_text().splitlines()))[-len(model.front) :]
+    for row, equation in zip(rows, model.front, strict=True):
+        agree(np.array([float(row[0])]), equation, X[:1])
+
+
+def test_the_command_offers_every_format():
+    assert tuple(formats.FORMATS) == export.FORMATS

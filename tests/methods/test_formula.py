@@ -1,0 +1,144 @@
+import numpy as np
+import pytest
+from scipy.optimize import curve_fit
+
+from srlab.data.names import symbols_for
+from srlab.data.tables import Table
+from srlab.errors import InputError
+from srlab.methods.answer import answer
+from srlab.methods.question import Question
+
+
+def fit(formula, x, y, sigma=None, columns=("x",), **options):
+    headers = (*columns, "y", "batch")
+    table = Table(x.reshape(len(y), -1), y, columns, tuple(symbols_for(columns)), "y", sigma=sigma, headers=headers)
+    return answer(table, Question(formula=formula, time_limit=None, **options)).model
+
+
+def constants(model):
+    return dict(zip(model.best.form.names, model.best.values))
+
+
+@pytest.mark.parametrize(
+    ("formula", "truth", "low", "high"),
+    [
+        ("a*(1 - exp(-b*x))", {"a": 3e-19, "b": 2e-24}, 1e23, 2e24),
+        ("a*exp(-b/(1.380649e-23*x))", {"a": 4e12, "b": 9e-20}, 280, 400),
+        ("a/s*exp(-((x - m)/s)**2/2) + c", {"a": 40, "s": 900, "m": 1.7e9 + 3e4, "c": 0.01}, 1.7e9, 1.7e9 + 5e4),
+        ("a/(1 + exp(-(x - m)/w))", {"a": 7e9, "m": 2003.5, "w": 4.2}, 1980, 2030),
+        ("a*sin(2*pi*x/p) + b*cos(2*pi*x/p)", {"a": 2, "p": 3.7e-9, "b": 0.5}, 0, 4e-8),
+        ("a*exp(-x/t) + b*exp(-x/u); t < 1", {"a": 5, "t": 0.4, "b": 2, "u": 3}, 0, 10),
+        ("a*(x - c)**p", {"a": 2, "c": 99.5, "p": 0.33}, 100, 130),
+    ],
+)
+def test_constants_are_found_with_no_starting_values_in_any_units(formula, truth, low, high):
+    x = np.linspace(low, high, 80)
+    y = eval(formula.partition(";")[0], {**vars(np), **truth, "x": x})
+    assert constants(fit(formula, x, y)) == pytest.approx(truth, rel=1e-5, abs=0)
+
+
+@pytest.fixture
+def decay():
+    x, sigma = np.linspace(0.5, 8, 40), np.linspace(0.02, 0.1, 40)
+    return x, 2 * np.exp(-x / 3) / 3 + sigma * np.random.default_rng(0).normal(size=40), sigma
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_a_repeated_constant_has_scipys_covariance(decay, given):
+    x, y, sigma = decay
+    sigma = sigma if given else None
+    values, covariance = curve_fit(lambda x, a, t: a / t * np.exp(-x / t), x, y, [2, 3], sigma, absolute_sigma=given)
+    best = fit("a/t*exp(-x/t)", x, y, sigma).best
+    assert best.values == pytest.approx(values, rel=1e-4)
+    assert best.covariance == pytest.approx(covariance, rel=1e-3)
+    assert best.dof == 38
+    if given:
+        assert best.reduced_chi2 == pytest.approx(np.sum(((best.expression(x[:, None]) - y) / sigma) ** 2) / 38)
+
+
+@pytest.mark.parametrize(("hint", "low", "high"), [("a < 0.5", [0, 0], [0.5, 99]), ("4 <= t <= 9", [0, 4], [99, 9])])
+def test_bounds_hold_and_are_reported(decay, hint, low, high):
+    x, y, _ = decay
+    values, _ = curve_fit(lambda x, a, t: a * np.exp(-x / t), x, y, [0.4, 5], bounds=(low, high), ftol=1e-14)
+    model = fit(f"a*exp(-x/t); {hint}", x, y)
+    assert model.best.values == pytest.approx(values, rel=1e-5)
+    assert "ends at a bound" in model.warnings[0]
+
+
+def test_a_start_decides_between_equal_fits_but_does_not_trap():
+    x = np.linspace(-5, 5, 41)
+    y = np.exp(-((x / 2) ** 2))
+    assert constants(fit("exp(-(x/w)**2)", x, y)) == pytest.approx({"w": 2})
+    assert constants(fit("exp(-(x/w)**2); w = -1", x, y)) == pytest.approx({"w": -2})
+    assert constants(fit("exp(-(x/w)**2); w = 1e-9", x, y))["w"] ** 2 == pytest.approx(4)
+
+
+def test_the_users_constants_are_not_snapped_and_numbers_are_not_fitted(decay):
+    x, y, _ = decay
+    best = fit("y = a*x^1.5 + 0.123456789", x, 2 * x**1.5 + y / 1000).best
+    assert best.form.names == ("a",) and 0 < abs(best.values[0] - 2) < 0.02
+    assert best.text(["x"]).endswith("*x**1.5 + 0.123456789")
+
+
+def test_outliers_count_for_little_when_asked():
+    x = np.linspace(1, 10, 50)
+    y = 5 * x / (3 + x) + np.random.default_rng(0).normal(0, 0.02, 50)
+    y[[3, 20, 44]] += [30, -9, 14]
+    model = fit("v*x/(k + x)", x, y, robust=True)
+    assert constants(model) == pytest.approx({"v": 5, "k": 3}, rel=0.03)
+    assert model.best.noise.level == pytest.approx(0.02, rel=0.3)
+    assert model.warnings == ("6.0% of the rows were taken as outliers, and count for little",)
+    assert constants(fit("v*x/(k + x)", x, y)) != pytest.approx({"v": 5, "k": 3}, rel=0.1)
+
+
+def test_columns_go_by_the_users_own_names_and_so_do_constants():
+    X = np.random.default_rng(0).uniform(1, 3, (30, 4))
+    y = 2 * X[:, 0] + 3 * X[:, 1] + 4 * X[:, 2] + 5 * X[:, 3] ** 2
+    model = fit("I*E + if*lambda + v0*`wire length` + β*pi²", X, y, columns=("E (eV)", "lambda", "wire length", "pi"))
+    assert constants(model) == pytest.approx({"I": 2, "if": 3, "v0": 4, "β": 5})
+
+
+def test_intervals_cover_the_truth_as_often_as_they_say():
+    rng, x = np.random.default_rng(0), np.linspace(1, 10, 8)
+    covered = np.zeros(3)
+    for _ in range(400):
+        y = 3 * x + 1 + rng.normal(size=8)
+        best = fit("a*x + b", x, y).best
+        margins = [best.reach(0.95) * best.stderr[0], *np.ravel(best.margins(np.array([[12.0]]), 0.95))]
+        error = best.expression([[12.0]])[0] - 37
+        covered += np.abs([best.values[0] - 3, error, error - rng.normal()]) <= margins
+    assert covered / 400 == pytest.approx([0.95] * 3, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause"),
+    [
+        ("a*sinc(x)", "unknown function 'sinc'"),
+        ("__import__('os').getcwd()", "unknown function '__import__'"),
+        ("x.real", "'x.real' is not arithmetic"),
+        ("a*exp[-b*x]", "exp needs its argument in round brackets"),
+        ("a*x[0]", "'\\[' is not arithmetic"),
+        ("2x + a", "cannot read the formula '2x \\+ a'"),
+        ("a*(x", "a bracket or an operator"),
+        ("", "cannot read"),
+        ("a*y + x", "'y', which is the target"),
+        ("a*x + batch", "not among the inputs"),
+        ("a*X", "uses none of the columns, which are x"),
+        ("a*`no such`", "no such input"),
+        ("a*x; b = 1", "'b' is not a constant"),
+        ("a*x; a is 1", "write a start as"),
+        ("a*x; 2 < a < 1", "no room"),
+        ("a*x; a = 5; a < 1", "outside its bounds"),
+        ("a*log(-x)", "finite on every row"),
+        ("1e999*x", "too large"),
+        ("+".join(f"a{i}*x" for i in range(6)), "6 constants, but the table has only 5 rows"),
+        ("x+" * 6000 + "x", "the limit is 10,000"),
+        ("sin(" * 101 + "x" + ")" * 101, "nested more than 100"),
+        ("(" * 3000 + "x" + ")" * 3000, "nested more than 100"),
+        ("-" * 9000 + "x", "nested"),
+    ],
+    ids=lambda value: value[:16],
+)
+def test_a_bad_formula_is_refused_with_its_cause(formula, cause):
+    with pytest.raises(InputError, match=cause):
+        fit(formula, np.arange(1.0, 6.0), np.arange(5.0))
