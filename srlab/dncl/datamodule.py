@@ -91,7 +91,7 @@ class _TrainingBatches(Dataset):
 class _ByValue:
     """Arrives from a worker as a Batch. Tensors would go by shared memory, at a round trip to the busy worker each."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Any) -> None:
         self.batch = batch
 
     def __reduce__(self) -> tuple[Any, ...]:
