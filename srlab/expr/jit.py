@@ -25,7 +25,7 @@ def compiled_reordering(function: Kernel) -> Kernel:
 
 def _compile(function: Kernel, fastmath: bool | set[str]) -> Kernel:
     function.__qualname__ += "_" + _dependency_digest(function)
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     try:
         return cast(Kernel, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no cache folder can be written

@@ -221,7 +221,7 @@ def _backward(codes: np.ndarray, ends: np.ndarray, nodes: np.ndarray, n: int, t:
             continue
         a = i + 1
         b = ends[a]
-        if code == ADD or code == SUB:
+        if code in (ADD, SUB):
             sign = 1.0 if code == ADD else -1.0
             for r in range(n):
                 d[a, r] = d[i, r]
@@ -272,15 +272,15 @@ def _backward(codes: np.ndarray, ends: np.ndarray, nodes: np.ndarray, n: int, t:
         elif code == COS:
             for r in range(n):
                 d[a, r] = -d[i, r] * math.sin(t[a, r])
-        elif code == TAN or code == COT:
+        elif code in (TAN, COT):
             sign = 1.0 if code == TAN else -1.0
             for r in range(n):
                 d[a, r] = d[i, r] * sign * (1.0 + t[i, r] * t[i, r])
-        elif code == ASIN or code == ACOS:
+        elif code in (ASIN, ACOS):
             sign = 1.0 if code == ASIN else -1.0
             for r in range(n):
                 d[a, r] = d[i, r] * sign / np.sqrt(1.0 - t[a, r] * t[a, r])
-        elif code == ATAN or code == ACOT:
+        elif code in (ATAN, ACOT):
             sign = 1.0 if code == ATAN else -1.0
             for r in range(n):
                 d[a, r] = d[i, r] * sign / (1.0 + t[a, r] * t[a, r])

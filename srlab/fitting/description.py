@@ -25,7 +25,7 @@ def description_length(fit: Fit, exact_rss: float, n_columns: int) -> float:
     noise = math.sqrt(max(fit.rss, exact_rss) / rows)
     with np.errstate(all="ignore"):
         sensitivity = np.vstack([fit.jacobian * (fit.expression.constants / noise), np.eye(n_constants)])
-        digits = np.log(np.abs(np.linalg.qr(sensitivity, mode="r").diagonal())).sum()  # Laplace's approximation
+        digits = np.log(np.abs(np.diag(np.linalg.qr(sensitivity, mode="r")))).sum()  # Laplace's approximation
     total = rows * math.log(noise) + form_length(fit.expression, n_columns) + digits
     return float(total) if total < math.inf else math.inf
 
@@ -49,11 +49,11 @@ def _form_length(codes: np.ndarray, values: np.ndarray, column_cost: float) -> f
             total += _number_length(values[i])
         elif code == CONSTANT:
             total += CONSTANT_COST
-        elif code == ADD or code == SUB:
+        elif code in (ADD, SUB):
             left, right = scalable[i + 1], scalable[ends[i + 1]]
             scalable[i] = left and right
             coincidences += not (left or right or _is_plain_offset(codes, values, i + 1, ends[i + 1]))
-        elif code == MUL or code == DIV:
+        elif code in (MUL, DIV):
             scalable[i] = scalable[i + 1] or scalable[ends[i + 1]]
         elif code < EXP:  # powers, roots and signs
             scalable[i] = scalable[i + 1]

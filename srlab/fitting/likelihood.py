@@ -46,8 +46,10 @@ def noise_models(y: np.ndarray, prediction: np.ndarray, knowledge: Knowledge) ->
     models = [plain_noise(len(y), knowledge)]
     size = np.sqrt(np.mean(y**2))
     if knowledge.sigma is None and size:
+        lowest = FLOORS[1] if prediction.min() < 0 < prediction.max() else 0  # no one knows where it crosses zero
         for floor in FLOORS:
-            models.append(NoiseModel.from_deviations("proportional", np.hypot(prediction, floor * size), len(models)))
+            deviations = np.hypot(prediction, max(floor, lowest) * size)
+            models.append(NoiseModel.from_deviations("proportional", deviations, len(models)))
     return [_without_outliers(model, y - prediction) for model in models] if knowledge.robust else models
 
 

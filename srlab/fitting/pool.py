@@ -33,6 +33,8 @@ def by_length(scored: Scored) -> float:
 class Pool:
     """A constant is always a member, so there is always an answer."""
 
+    best: Scored
+
     def __init__(self, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, budget: Budget) -> None:
         self.X, self.y = as_columns(X).T, np.array(y, np.float64)  # laid out as the kernels read them
         self.knowledge, self.budget = knowledge, budget
@@ -118,7 +120,8 @@ class Pool:
 
         by_size: dict[int, Scored] = {}
         for scored in self.ranked():
-            by_size.setdefault(len(scored.expression), scored)
+            if not by_size or len(scored.expression.constants) <= max(2, len(self.y) / 2):  # more only interpolates
+                by_size.setdefault(len(scored.expression), scored)
         front: list[Scored] = []
         for scored in by_size.values():
             if all(in_order(scored, member) for member in front):

@@ -75,10 +75,12 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
     noise = pool.noise if len(y) == len(pool.y) else plain_noise(len(y), knowledge)
     if len(y) > len(pool.y) and (knowledge.robust or pool.noise.kind == "proportional"):
         noise = noise_models(y, leader(X), knowledge)[pool.noise.option]
-    given = knowledge.sigma is not None
-    weights = noise.weights * (np.exp(-2 * np.log(knowledge.sigma).mean()) if knowledge.sigma is not None else 1)
+    weights, given = noise.weights, knowledge.sigma is not None
+    if knowledge.sigma is not None:  # back to 1 / sigma**2, or less for an outlier
+        weights = weights / (weights * knowledge.sigma**2).max()
 
-    candidates, exact_rss = [], rounding_error(y, weights)
+    candidates: list[Candidate] = []
+    exact_rss = rounding_error(y, weights)
     for expression in chain([leader], valid):
         late = time.monotonic() >= deadline
         if late and candidates and len(y) > LARGE_TABLE:

@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from srlab.expr import operators as op
+from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit_constants
 from srlab.fitting.result import Unsnapped
@@ -19,10 +20,11 @@ SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
 def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
     yield from pruned(fit.expression, X)
     yield from _snapped(fit)
+    yield from _over_one_denominator(fit.expression)
 
 
 def unsnapped(expression: Expression, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Iterator[Unsnapped]:
-    """Frees each exact number and exponent in turn. One that the data cannot test, such as a redundant 1, is skipped."""
+    """Frees each exact number and exponent in turn. One that the data cannot test is skipped."""
     for node, (code, value) in enumerate(zip(expression.codes.tolist(), expression.values.tolist(), strict=True)):
         if code == op.NUMBER:
             freed = Expression.constant(value)
@@ -51,6 +53,17 @@ def pruned(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
             yield expression.replace(node, Expression.apply(op.NEG, second) if code == op.SUB else second)
         values = np.sort(expression.subtree(node)(X))
         yield expression.replace(node, Expression.constant(values[len(values) // 2]))
+
+
+def _over_one_denominator(expression: Expression) -> Iterator[Expression]:
+    """A denominator that leaves its sum may cancel outside it: (1 - a/b)*b becomes b - a."""
+    for node in np.flatnonzero(np.isin(expression.codes, (op.ADD, op.SUB))).tolist():
+        old = expression.subtree(node)
+        for divide in np.flatnonzero(old.codes == op.DIV).tolist():
+            factor = old.subtree(divide + 1 + len(old.subtree(divide + 1)))
+            new = canonical(Expression.apply(op.MUL, old, factor), expand=True)
+            if len(new) <= len(old) + len(factor):
+                yield expression.replace(node, Expression.apply(op.DIV, new, factor))
 
 
 def _snapped(fit: Fit) -> Iterator[Expression]:

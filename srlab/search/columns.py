@@ -20,12 +20,13 @@ class Screen:
         self.ranks = _centred_ranks(X[:, self.varying])
         self.certain: set[int] = set()
 
-    def columns(self, pool: Pool) -> tuple[int, ...]:
+    def columns(self, pool: Pool, lenient: bool) -> tuple[int, ...]:
+        """`lenient` takes as many as can be searched: no test of one column shows it in a fast wave of several."""
         if len(self.varying) <= FEW_COLUMNS:
             return tuple(self.varying.tolist())
         chances = dict(zip(self.varying.tolist(), self.chances(pool).tolist(), strict=True))
         self.certain |= {column for column, chance in chances.items() if chance < CERTAIN}
-        limit = FALSE_ALARMS / len(chances) if len(pool.y) >= FEW_ROWS else 1.0
+        limit = FALSE_ALARMS / len(chances) if len(pool.y) >= FEW_ROWS and not lenient else 1.0
         ordered = sorted(chances, key=chances.__getitem__)
         suspects = [column for column in ordered if chances[column] <= limit or column in self.certain]
         chosen = list(dict.fromkeys([*pool.best.expression.variables, *suspects])) or ordered[:FEW_COLUMNS]

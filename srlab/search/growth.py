@@ -53,7 +53,8 @@ def grown(parent: Expression, library: Library, pool: Pool, evidence: float, cou
 
     per_site = min(PER_SITE, gains.shape[1])
     best = np.argpartition(-gains, per_site - 1, axis=1)[:, :per_site]
-    for s, entry in sorted(((s, e) for s in range(len(sites)) for e in best[s]), key=lambda se: -gains[se])[:count]:
+    shortlist = [(s, entry) for s, entries in enumerate(best) for entry in entries]
+    for s, entry in sorted(shortlist, key=lambda pair: -gains[pair])[:count]:
         coefficient = float(overlaps[s, 0, entry]) / float(new_lengths[s, entry]) * error / sizes[s]
         yield from _insertions(parent, sites[s], library[entry], coefficient / library.sizes[entry])
 

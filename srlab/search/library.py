@@ -114,7 +114,7 @@ def _blocks(X: np.ndarray, columns: tuple[int, ...]) -> Iterator[Block]:
     products = [(powers,) for powers in islice(_products(columns), limit)]
     plain = [filling for filling in products if all(abs(exponent) == 1 for _, exponent in filling[0])]
     short = [filling for filling in plain if len(filling[0]) <= 3][: limit // 20]
-    alone = [((column, 1),) for column in columns]
+    alone: list[Powers] = [((column, 1),) for column in columns]
     yield "u", [((),), *products]
     yield from ((template, [(u,) for u in alone]) for template in _OF_A_COLUMN)
     yield from ((template, short) for template in _OF_A_SHORT_PRODUCT)

@@ -130,7 +130,7 @@ class Products:
             minor.append(
                 self._product(abs(coefficient) if "log" in family else coefficient, exponents + leading * is_sum)
             )
-        parts = [*minor, float(rng.choice([-1.0, -1.0, -0.5, 0.5, 2.0]))][: holes(family) - 1]
+        parts: list[Expression | float] = [*minor, float(rng.choice([-1.0, -1.0, -0.5, 0.5, 2.0]))][: holes(family) - 1]
         if not is_sum and rng.random() < 0.7:
             leading = self._leading_exponents(fill(family, 1, *parts)(self.logs))
         return fill(family, self._product(1.0, leading), *parts)
@@ -142,7 +142,7 @@ class Products:
 
 
 def _round_exponents(fit: Fit, reach: float) -> Expression:
-    """Fixes exponents within `reach` standard errors, the surest first. The other constants follow each as they covary."""
+    """Fixes exponents within `reach` standard errors, the surest first. The others follow as they covary."""
     codes, values = fit.expression.codes.copy(), fit.expression.values.copy()
     nodes = np.flatnonzero(codes == op.CONSTANT)
     is_exponent = np.append(codes, 0)[nodes + 1] >= op.VARIABLE

@@ -12,7 +12,7 @@ from itertools import count
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.fitting.description import form_length
+from srlab.fitting.description import form_length, r_squared
 from srlab.fitting.pool import Pool
 from srlab.search import curves, pursuit
 from srlab.search.columns import MAX_SEARCHED, Screen
@@ -52,7 +52,7 @@ def search(pool: Pool, stages: Stages, rng: np.random.Generator, proposer: Propo
             give_up_at = math.inf
             if pool.is_exact() or screen.structure(pool) < LIKE_NOISE:
                 best = pool.polish(pool.best).expression
-                give_up_at = 2 * budget.evaluations + PATIENCE * form_length(best, pool.X.shape[1])
+                give_up_at = 2 * budget.evaluations + PATIENCE * max(15, form_length(best, pool.X.shape[1]))
             best_form = pool.best.expression.form
         yield
         if pool.is_exact() or budget.spent() or budget.evaluations > give_up_at:
@@ -73,7 +73,8 @@ def _work(
     for round_ in count():
         if stages.noise_model and pool.reconsider_noise() and coarse is not fine:
             coarse.pool.adopt_noise(pool.noise.on_rows(rows))
-        columns = screen.columns(pool) if stages.screening else every[: 2 * MAX_SEARCHED]
+        lenient = round_ % 3 == 0 and round_ > 0 and r_squared(pool.best.expression(pool.X), pool.y) < 0.5
+        columns = screen.columns(pool, lenient) if stages.screening else every[: 2 * MAX_SEARCHED]
         if proposer and round_ and fine.first_time("proposer", columns):
             pool.score_all(proposer(pool, columns))
             pool.polish_best(3)
@@ -121,11 +122,12 @@ class _Level:
             pool.score_all(pursuit.factors(pool, self.library))
             yield
             for factor in pursuit.common_factors(pool, columns):
-                pool.score_all([factor, *pursuit.sums(pool, self.library, factor, 1.0)])
+                pool.score_all([factor, *pursuit.sums(pool, self.library, factor, 1.0, pool.y)])
                 yield
-        elif stages.pursuit and len(columns) > 1 and (len(pool.y) <= 2 * COARSE_ROWS or self.rng.random() < 0.3):
+        elif stages.pursuit and len(columns) > 1:
             factors, share = pursuit.common_factors(pool, columns), 30 ** -self.rng.random()
-            pool.score_all(pursuit.sums(pool, self.library, factors[self.rng.integers(len(factors))], share))
+            guide = pool.y if self.rng.random() < 0.3 else pool.best.expression(pool.X)
+            pool.score_all(pursuit.sums(pool, self.library, factors[self.rng.integers(len(factors))], share, guide))
             yield
         for _ in range(0 if not stages.products else FAMILIES_PER_ROUND if self.families else len(FAMILIES)):
             if not pool.budget.spent():

@@ -35,7 +35,7 @@ def X():
 
 @pytest.fixture(scope="session")
 def trusted(X):
-    """The rows at which every node is moderate and rounding hardly moves the value, so that two ways can be compared."""
+    """The rows at which every node is moderate and rounding hardly moves the value, so that results can be compared."""
 
     def rows(expression):
         def node(code, *operands):

@@ -22,6 +22,12 @@ def test_spare_terms_are_pruned_and_exponents_snapped(rows):
     assert chosen(x, 7.3 * x**1.5 + np.random.default_rng(0).normal(0, 0.1, rows)) == "7.3*x**(3/2)"
 
 
+def test_a_denominator_cancels_across_a_bracket():
+    X = np.random.default_rng(0).uniform(1, 3, (50, 2))
+    best = choose([parse("(1 - 2.0*a/b)*b", ["a", "b"])], X, X[:, 1] - 2.7 * X[:, 0]).best
+    assert to_text(best.expression, ["a", "b"], digits=2) == "b - 2.7*a"
+
+
 def test_a_constant_that_is_not_simple_stays_free():
     x = np.linspace(1, 9, 50)
     assert chosen(x, 6.6e-34 * x**1.43) == "6.6e-34*x**1.4"
