@@ -122,8 +122,10 @@ def _read_equation(entry: dict[str, Any], width: int) -> Equation:
                 return op.VARIABLE + place, 0.0
             case {"constant": int(index)} if 0 <= index < len(names):
                 return op.VARIABLE + width + index, 0.0
-            case {"number": value} | {"exact": value}:
-                return op.NUMBER if "exact" in token else op.CONSTANT, _finite(value)
+            case {"number": value}:
+                return op.CONSTANT, _finite(value)
+            case {"exact": value}:
+                return op.NUMBER, _finite(value)
         raise ValueError(f"a formula holds {str(token)[:40]!r}, which is no operator, column or constant")
 
     _require(0 < len(_typed(entry["prefix"], list)) <= MAX_NODES, f"a formula must have 1 to {MAX_NODES:,} parts")

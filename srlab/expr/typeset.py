@@ -106,7 +106,8 @@ def to_mathml(text: str, names: Mapping[str, str]) -> str:
         letter, index = _MATHML.letter % _GREEK.get(match[1], match[1]), match[2] or match[3]
         return _MATHML.subscript % (letter, index) if index else letter
 
-    return _typeset(text, {symbol: show(name) for symbol, name in names.items()}, _MATHML)
+    mathml = _typeset(text, {symbol: show(name) for symbol, name in names.items()}, _MATHML)
+    return mathml.replace("<mn>-", "<mn>−")
 
 
 def _typeset(text: str, names: Mapping[str, str], style: _Templates) -> str:

@@ -11,7 +11,7 @@ from srlab.fitting.model import Equation, Model
 from srlab.fitting.poles import find_pole
 
 POOR_R2 = 0.8
-FALSE_ALARMS = 0.005  # the share of good fits that each statistical warning may blame
+FALSE_ALARMS = 0.01  # the share of good fits that each statistical warning may blame
 TIE_LEVEL = 0.05
 EXACT = 1e-9  # Residuals below this share of the target's spread are the arithmetic's, not the data's.
 OUTLIER = 5.0  # standard deviations
@@ -52,7 +52,7 @@ def relevance(equation: Equation, X: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             squares = np.square(np.concatenate(changes) / values.std(ddof=1))
         shares[column] = min(1.0, squares[np.isfinite(squares)].mean() / 2) if np.isfinite(squares).any() else 0.0
-    return shares
+    return shares / min(shares.sum(), 1.0) if shares.any() else shares  # Only sampling can leave the sum below 1.
 
 
 def doubts(model: Model, sample: Sample, robust: bool) -> Iterator[str]:
@@ -96,4 +96,4 @@ def _chance_of_pattern(x: np.ndarray, residuals: np.ndarray) -> float:
     basis = np.linalg.qr(np.vander(2 * levels / levels.max() - 1, degree + 1))[0]
     explained = min(np.sum((ranks @ basis) ** 2) / total, 1 - 1e-12)
     curve = fdtrc(degree, n - degree - 1, explained / degree / ((1 - explained) / (n - degree - 1)))
-    return 2 * float(min(runs, curve if n >= 15 else 1.0))  # A handful of ranks often lie on a curve.
+    return 2 * float(min(runs, curve if n >= 12 else 1.0))  # A handful of ranks often lie on a curve.

@@ -95,7 +95,7 @@ class _Search:
             return point.rss + floor < (other.rss + floor) * (1 - SAME_FIT)
 
         best = from_start = problem.descend(self._first_round(problem, start), 300, 1e-12)
-        found, idle, count = [best], 0, np.count_nonzero(self.searched)
+        found, idle, count = [best], 0, int(self.searched.sum())
         for _ in range(MAX_ROUNDS):
             self.settled = not count or idle >= PATIENCE + count or best.rss <= floor
             if self.settled or self._late():

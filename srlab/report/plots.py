@@ -79,8 +79,11 @@ def _along(model: Model, equation: Equation, sample: Sample, place: int, axes: A
         if logarithmic and _spans_decades(points):
             axes.set_yscale("log")
         _scatter(axes, x, points, sample.sigma)
-        axes.margins(y=0.12)
-        axes.set_ylim(axes.get_ylim())  # A pole must not flatten the data.
+        edges = np.concatenate([curve - margin, curve + margin])
+        finite = points[np.isfinite(points)]
+        near = edges[np.abs(edges - np.median(finite)) < np.ptp(finite)] if len(finite) else finite
+        axes.update_datalim([(column.low, edge) for edge in near if edge > 0 or axes.get_yscale() == "linear"])
+        axes.set_ylim(axes.get_ylim())  # These limits show the band, but let no pole flatten the data.
         axes.fill_between(grid[:, place], curve - margin, curve + margin, color=FIT, alpha=0.2, linewidth=0)
     axes.plot(grid[:, place], curve, color=FIT, linewidth=1.4)
     _label(axes, column.name, model.target)
@@ -122,6 +125,7 @@ def _spans_decades(values: np.ndarray) -> bool:
 
 
 def _label(axes: Axes, x: str, y: str) -> None:
-    for write, text in [(axes.set_xlabel, x), (axes.set_ylabel, y)]:
-        write(textwrap.fill(text, 40, max_lines=2, placeholder="…"), parse_math=False, usetex=False)
+    x, y = (textwrap.fill(text, 40, max_lines=2, placeholder="…") for text in (x, y))
+    axes.set_xlabel(x, parse_math=False, usetex=False)
+    axes.set_ylabel(y, parse_math=False, usetex=False)
     axes.spines[["top", "right"]].set_visible(False)

@@ -28,7 +28,7 @@ def constants(answer: Answer) -> Rows:
     """The fitted constants, then the numbers that were taken as exact, each as the data alone would have it."""
     best = answer.model.best
     named = zip(best.form.names, best.values, best.stderr)
-    freed = ((f"exactly {to_text(Expression.number(n.exact), [])}", n.value, n.stderr) for n in answer.unsnapped)
+    freed = ((f"taken as {to_text(Expression.number(n.exact), [])}", n.value, n.stderr) for n in answer.unsnapped)
     rows = [_estimate(name, value, error, best.reach(0.95)) for name, value, error in (*named, *freed)]
     return [["Constant", "Value", "Standard error", "95% interval"], *rows] if rows else []
 

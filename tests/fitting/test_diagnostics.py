@@ -37,7 +37,7 @@ def test_each_fault_gets_its_warning_and_no_other(formula, x, y, sigma, warning)
 
 def test_good_fits_are_seldom_blamed_even_under_uneven_noise():
     tables = (3 * X + 0.1 * X ** (seed % 2) * noise(seed) for seed in range(200))
-    assert sum(bool(fitted("a*x + b", X, y).model.warnings) for y in tables) <= 4
+    assert sum(bool(fitted("a*x + b", X, y).model.warnings) for y in tables) <= 5
     assert not fitted("a*exp(-x/b)", X, 3 * np.exp(-X / 7)).model.warnings
 
 

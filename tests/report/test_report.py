@@ -43,7 +43,7 @@ def test_proportional_noise_and_exact_numbers_are_shown():
     t = np.geomspace(1, 1000, 200)
     found = solved(t, 7.77 * t**2 * np.random.default_rng(0).normal(1, 0.02, len(t)))
     assert re.search(r"noise (1\.9|2\.0)\d% of the value\n", render(found))
-    assert re.search(r"^exactly 2 +(1\.99|2\.00)", render(found), re.MULTILINE)
+    assert re.search(r"^taken as 2 +(1\.99|2\.00)", render(found), re.MULTILINE)
 
 
 def test_only_formulas_that_fit_as_well_are_marked():

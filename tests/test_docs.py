@@ -1,0 +1,35 @@
+"""The README and the tutorials do what they show."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/tutorial-*.md"))]
+CUT_SHORT = {
+    "fit": "trainer.max_steps=2 trainer.limit_val_batches=0",
+    "bench": "suites=[Nguyen-1] seeds=1 max_evaluations=20",
+}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_run_and_print_what_the_page_shows(page, srlab_cli, tmp_path, monkeypatch, forget_plugins):
+    """In a `console` block, the lines under a `$ srlab` command are from its output, and `...` stands for the rest."""
+    for folder in ("examples", "configs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    commands = 0
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S):
+        if language == "python":
+            exec(block, {})
+        for command, shown in re.findall(r"^(?:\$ )?srlab (.*)\n((?:(?!\$ |srlab ).*\n)*)", block, re.M):
+            words = shlex.split(command, comments=True)
+            code, out, err = srlab_cli(*words, *CUT_SHORT.get(words[0], "").split())
+            assert code == 0, err
+            if language == "console":
+                assert set(shown.splitlines()) - {"...", ""} <= set((out + err).splitlines()), out + err
+            commands += 1
+    assert commands
