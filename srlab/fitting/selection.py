@@ -19,6 +19,7 @@ from srlab.fitting.simplify import unsnapped
 
 SCREENING_ROWS = 1000  # proposals are compared on this many rows; only the front is fitted to all of them
 LARGE_TABLE = 10_000  # rows; from the constants of the screening, a few steps finish such a fit
+SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node
 POLISHED = 8
 NOISE_ROUNDS = 5  # reweighting against outliers needs several
 TARGET_DECADES = 130  # past this, squared errors leave the range of doubles
@@ -82,7 +83,7 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
     candidates: list[Candidate] = []
     exact_rss = rounding_error(y, weights)
     for expression in chain([leader], valid):
-        late = time.monotonic() >= deadline
+        late = time.monotonic() + SECONDS_PER_CELL * len(y) * len(expression) >= deadline
         if late and candidates and len(y) > LARGE_TABLE:
             break
         iterations = 1 if late else 4 if len(y) > LARGE_TABLE else 100

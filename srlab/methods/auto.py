@@ -18,7 +18,8 @@ from srlab.fitting.pool import Pool
 from srlab.fitting.result import Result
 from srlab.fitting.selection import conclude, screening_pool, warm_up
 from srlab.methods import Progress
-from srlab.search.rounds import Proposer, Stages, search
+from srlab.search.rounds import Proposer, search
+from srlab.search.stages import Stages
 
 SEARCH_SHARE = 0.96
 SECONDS_PER_ROW = 2e-6  # kept back for fitting the result to the whole table

@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from srlab.expr.expression import Expression
 from srlab.fitting.pool import Pool
-from srlab.search.rounds import Stages, search
+from srlab.search.rounds import search
+from srlab.search.stages import Stages
 
 SENT_BACK = 20  # best formulas, beside the front
 

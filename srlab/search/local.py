@@ -72,8 +72,7 @@ class LocalSearch:
         for scored in pool.forms.values():
             self.archive.add(scored)
         for _ in range(count):
-            if not pool.budget.spent():
-                self._step(library)
+            self._step(library)
             yield
 
     def _step(self, library: Library) -> None:

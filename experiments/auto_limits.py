@@ -1,0 +1,41 @@
+"""The combined solver on large tables, against its time limit, and on two cores.
+
+python experiments/auto_limits.py
+"""
+
+import resource
+import time
+
+import numpy as np
+
+from srlab import methods
+from srlab.expr.text import to_text
+from srlab.fitting.result import Result
+from srlab.fitting.selection import warm_up
+
+
+def timed(X: np.ndarray, y: np.ndarray, limit: float, n_jobs: int = 1) -> tuple[Result, float]:
+    start = time.monotonic()
+    return methods.solve("auto", X, y, time_limit=limit, n_jobs=n_jobs), time.monotonic() - start
+
+
+def lawless(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Structure that no short formula has, so that the search runs to its limit."""
+    X = np.random.default_rng(0).uniform(1, 5, (rows, columns))
+    return X, np.floor(X[:, :8]).prod(axis=1) ** 0.3
+
+
+if __name__ == "__main__":
+    warm_up()
+    rng = np.random.default_rng(0)
+    for shape in ((1_000_000, 10), (1000, 200)):
+        X = rng.uniform(1, 5, shape)
+        y = X[:, 0] * X[:, 1] + np.sin(X[:, 2])
+        result, seconds = timed(X, y + 0.01 * np.sqrt(np.mean(y**2)) * rng.standard_normal(len(y)), 10)
+        print(f"{shape}: {to_text(result.best.expression, [f'x{i}' for i in range(shape[1])], 4)} in {seconds:.1f} s")
+    for shape in ((30, 1), (1000, 10), (1000, 200), (1_000_000, 10)):
+        print(f"{shape}, limit 1 s: took {timed(*lawless(*shape), 1)[1]:.2f} s")
+    print(f"1,000,000 rows, limit 10 s: took {timed(*lawless(1_000_000, 10), 10)[1]:.2f} s")
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB")
+    one, two = (result.evaluations / seconds for result, seconds in (timed(*lawless(1000, 3), 10, n) for n in (1, 2)))
+    print(f"formulas a second: {one:,.0f} with one job, {two / one:.2f} times that with two")

@@ -1,0 +1,88 @@
+"""One round of the stages on one pool."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from srlab.fitting.pool import Pool
+from srlab.search import curves, pursuit
+from srlab.search.library import Library
+from srlab.search.local import LocalSearch
+from srlab.search.products import FAMILIES, Products
+
+STEPS_PER_ROUND = 12
+FAMILIES_PER_ROUND = 3
+
+
+@dataclass
+class Stages:
+    """Each can be switched off, to see what it adds."""
+
+    screening: bool = True
+    products: bool = True
+    pursuit: bool = True
+    curves: bool = True
+    local_search: bool = True
+    noise_model: bool = True
+
+
+class Searcher:
+    """What is worth doing once is done again when the columns or the noise model change."""
+
+    def __init__(self, pool: Pool, stages: Stages, rng: np.random.Generator) -> None:
+        self.pool, self.stages, self.rng = pool, stages, rng
+        self.local = LocalSearch(pool, rng)
+        self.library: Library | None = None
+        self.done: set[tuple] = set()
+        self.families = 0
+
+    def round(self, columns: tuple[int, ...]) -> Iterator[None]:
+        """The cheapest stages first. Yields after each small piece of work, so that the caller can stop there."""
+        pool, stages = self.pool, self.stages
+        products = Products(pool, columns, self.rng)
+        if stages.products and self.first_time("power law", columns):
+            products.fit_power_law()
+            yield
+        alone = columns if len(columns) == 1 else pool.best.expression.variables
+        if stages.curves and len(alone) == 1 and self.first_time("curves", alone):
+            pool.score_all(curves.rational_functions(pool, alone[0]))
+            pool.score_all(curves.shapes(pool, alone[0], self.rng))
+            yield
+        if stages.pursuit:
+            yield from self._pursue(columns)
+        if stages.products:
+            for _ in range(FAMILIES_PER_ROUND if self.families else len(FAMILIES)):
+                products.fit_family(FAMILIES[self.families % len(FAMILIES)])
+                self.families += 1
+                yield
+        if stages.local_search:
+            yield from self.local.steps(self._library(columns), STEPS_PER_ROUND)
+
+    def first_time(self, stage: str, columns: tuple[int, ...]) -> bool:
+        key = (stage, columns, self.pool.noise.option)
+        is_new = key not in self.done
+        self.done.add(key)
+        return is_new
+
+    def _pursue(self, columns: tuple[int, ...]) -> Iterator[None]:
+        """In full at first, and then one variation in each round."""
+        pool, rng, library = self.pool, self.rng, self._library(columns)
+        if self.first_time("pursuit", library.columns):
+            pool.score_all(pursuit.factors(pool, library))
+            yield
+            for factor in pursuit.common_factors(pool, columns):
+                pool.score_all([factor, *pursuit.sums(pool, library, factor, 1.0, pool.y)])
+                yield
+        elif len(columns) > 1:
+            factors, share = pursuit.common_factors(pool, columns), 30 ** -rng.random()
+            guide = pool.y if rng.random() < 0.3 else pool.best.expression(pool.X)
+            pool.score_all(pursuit.sums(pool, library, factors[rng.integers(len(factors))], share, guide))
+            yield
+
+    def _library(self, columns: tuple[int, ...]) -> Library:
+        """One spare column is cheaper to carry than the library is to build again."""
+        held = self.library.columns if self.library else ()
+        if self.library is None or not set(columns) <= set(held) or len(held) > len(columns) + 1:
+            self.library = Library(self.pool, columns)
+        return self.library
