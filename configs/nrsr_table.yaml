@@ -1,8 +1,7 @@
-# NRSR on a table of your own, with the settings of `srlab solve`:
-#   srlab fit --config nrsr_table data.table=FILE [data.target=COLUMN]
-# Without data.table, it takes a benchmark problem that has constants.
+# NRSR with the settings of `srlab solve`, for a table of your own.
+# Add data.table=FILE, and data.target=COLUMN unless that is the last. Without, it takes a problem with constants.
 method: nrsr
 
-data: {problem: Constant-7, rows: 2000, irrelevant: 20}
+data: {problem: Constant-7}
 
 search: {budget: 200000}

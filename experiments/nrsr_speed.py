@@ -62,16 +62,17 @@ class PlainScorer(Scorer):
     """One NumPy call for each operator of each formula."""
 
     def __call__(self, samples: Samples) -> Scores:
+        columns, y, root_weights = self.table
         errors = np.empty(len(samples.lengths))
         with np.errstate(all="ignore"):
             for formula, length in enumerate(samples.lengths):
                 stack: list[np.ndarray] = []
                 for code in self.vocabulary.codes[samples.tokens[:length, formula]][::-1].tolist():
                     if code >= VARIABLE:
-                        stack.append(self.columns[code - VARIABLE])
+                        stack.append(columns[code - VARIABLE])
                     else:
                         stack.append(OPERATORS[code].function(*[stack.pop() for _ in range(OPERATORS[code].arity)]))
-                errors[formula] = np.linalg.norm((stack[0] - self.y) * self.root_weights)
+                errors[formula] = np.linalg.norm((stack[0] - y) * root_weights)
             return Scores(np.nan_to_num(1 / (1 + errors)), np.arange(len(errors)), np.ones(len(errors), bool))
 
 
@@ -85,7 +86,7 @@ def measure(variant: str, formulas: int) -> tuple[float, float]:
         search.runner = TorchRunner(search.policy, vocabulary)
     if variant == "plain":
         search.sampler = PlainSampler(vocabulary, config.formulas)
-        search.scorer = PlainScorer(problem.X, problem.y, vocabulary, config.formulas.max_length)
+        search.scorer = PlainScorer(problem.X, problem.y, search.scorer.rows, vocabulary, config.formulas.max_length)
     start = time.process_time()
     fit_quietly(search, itertools.count())
     return search.sampled / (time.process_time() - start), search.latest["reward_quantile"]

@@ -1,4 +1,5 @@
 # NRSR on the Nguyen suite, clean and among irrelevant columns (the paper's Tables 1 and 5).
+# This is srlab's search, which rewards a formula once and restarts; nrsr_ablations has the published one.
 suites: [Nguyen]
 irrelevant: [0, 10]
 seeds: 10

@@ -1,4 +1,4 @@
-# Ten irrelevant columns and no gate (the paper's Table 2a).
+# srlab's search among ten irrelevant columns, with no gate (the paper's Table 2a).
 suites: [Nguyen]
 irrelevant: [10]
 seeds: 3

@@ -1,4 +1,4 @@
-# The paper's "No NGM": the policy may use every column.
+# The paper's "No NGM": srlab's search, free to use every column.
 extends: nrsr_nguyen
 
 gate: {enabled: false}

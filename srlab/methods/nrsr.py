@@ -11,10 +11,11 @@ import numpy as np
 
 from srlab.config import build_config
 from srlab.errors import InputError
+from srlab.expr.operators import OPERATORS
 from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
 from srlab.fitting.result import Result
 from srlab.fitting.selection import choose, warm_up
-from srlab.nrsr.config import SearchConfig, Settings
+from srlab.nrsr.config import FormulaConfig, SearchConfig, Settings
 from srlab.nrsr.module import SearchModule
 from srlab.nrsr.outcome import conclude
 from srlab.nrsr.screening import screen
@@ -40,7 +41,9 @@ def solve(
     if checkpoint is not None:
         raise InputError("the method nrsr learns on the table itself, and takes no checkpoint")
     budget = {} if max_evaluations is None else {"search": {"budget": max_evaluations}}
-    settings = build_config(Settings, options, budget)
+    settings = build_config(Settings, options, budget, {"formulas": _limits(knowledge)})
+    with one_thread():
+        _rehearse(settings)
     constant = choose([], X, y, polish=False, knowledge=knowledge)  # first, since it may refuse the target
     if np.all(y == y[0]):
         return replace(constant, warnings=("the target is constant",))
@@ -48,12 +51,20 @@ def solve(
         return replace(constant, warnings=("every input column is constant",))
 
     with one_thread():
-        _rehearse(settings)
         start, limit = time.monotonic(), time_limit or math.inf
         screening = screen(X, y, settings.gate, seed, start + GATE_SHARE * limit)
         search = SearchModule(X, y, screening.kept, settings, seed, start + SEARCH_SHARE * limit)
         fit_quietly(search, itertools.count())
         return conclude(search, screening, X, y, start + limit, knowledge)
+
+
+def _limits(knowledge: Knowledge) -> dict[str, Any]:
+    limits: dict[str, Any] = {}
+    if knowledge.operators is not None:
+        limits["operators"] = [OPERATORS[code].name for code in sorted(knowledge.operators)]
+    if knowledge.max_size is not None:
+        limits["max_length"] = min(knowledge.max_size, FormulaConfig.max_length)
+    return limits
 
 
 def _rehearse(settings: Settings) -> None:

@@ -127,3 +127,8 @@ class DataConfig:
 
     def __post_init__(self) -> None:
         _require(self.table is not None or self.problem is not None, "give data.table or data.problem")
+        if self.table is None:
+            _require(self.target is None and not self.ignore, "data.target and data.ignore need data.table")
+        else:
+            for_problems = self.rows is not None or self.irrelevant or self.noise
+            _require(not for_problems, "data.rows, irrelevant and noise do not apply to a table: use nrsr_table")

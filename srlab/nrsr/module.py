@@ -39,7 +39,7 @@ class SearchModule(LightningModule):
         self.runner = runner_for(self.policy, vocabulary)
         self.sampler = Sampler(vocabulary, settings.formulas)
         rows = reward_rows(y, settings.search.rows, seed)
-        self.scorer = Scorer(X[rows], y[rows], vocabulary, settings.formulas.max_length)
+        self.scorer = Scorer(X, y, rows, vocabulary, settings.formulas.max_length)
         self.sampled = 0
         self.latest: dict[str, float] = {}
 
@@ -57,6 +57,8 @@ class SearchModule(LightningModule):
         samples = self.sampler.sample(self.runner, min(search.batch_size, search.budget - self.sampled), rng)
         self.sampled += len(samples.lengths)
         loss = self.update(samples, self.scorer(samples))
+        if self.exact:  # A few rows can miss a kink. The margin is for constants that were fitted to those rows alone.
+            self.scorer.confirm(100 * search.stop_nmse)
         period = self.settings.ppo.restart_every
         if period is not None and self.sampled % period < len(samples.lengths):
             self.restart(int(rng.integers(2**32)))

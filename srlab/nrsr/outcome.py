@@ -5,8 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from srlab.expr.canonical import canonical
+from srlab.expr.expression import Expression
+from srlab.fitting.constants import Fit
+from srlab.fitting.description import description_length, r_squared, rounding_error
 from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
-from srlab.fitting.result import Result
+from srlab.fitting.result import Candidate, Result
 from srlab.fitting.selection import choose
 from srlab.nrsr.module import SearchModule
 from srlab.nrsr.screening import Screening
@@ -20,11 +24,13 @@ def conclude(
     deadline: float = math.inf,
     knowledge: Knowledge = NO_KNOWLEDGE,
 ) -> Result:
-    """Chooses among the best formulas of each length, on all rows."""
-    formulas = search.scorer.best_formulas()
-    # Without constants, the answer must be a formula that the policy wrote, and not a pruned relative of one.
-    result = choose(formulas, X, y, deadline, polish=search.settings.formulas.max_constants > 0, knowledge=knowledge)
-    invalid = () if formulas else (f"none of the {search.sampled:,} sampled formulas was finite on every row",)
+    """Chooses among the best formulas of each length."""
+    formulas = [formula for formula in search.scorer.best_formulas() if np.isfinite(formula(X)).all()]
+    if search.settings.formulas.max_constants or not formulas:
+        result = choose(formulas, X, y, deadline, polish=bool(formulas), knowledge=knowledge)
+    else:
+        result = _as_written(formulas, X, y)
+    invalid = () if formulas else (f"the {search.sampled:,} sampled formulas gave none that is finite on every row",)
     return replace(
         result,
         evaluations=search.sampled,
@@ -36,3 +42,17 @@ def conclude(
             "distinct": search.scorer.distinct,
         },
     )
+
+
+def _as_written(formulas: list[Expression], X: np.ndarray, y: np.ndarray) -> Result:
+    """Without constants, the answer is the first formula, that of the highest reward, and nothing in it is fitted."""
+    front: list[Candidate] = []
+    for formula in formulas:
+        tidied = canonical(formula)
+        formula = formula if len(tidied.constants) else tidied  # cos(x/x) would have become a free constant
+        if not front or len(formula) < front[0].complexity:
+            with np.errstate(over="ignore"):
+                fit = Fit(formula, float(np.sum((formula(X) - y) ** 2)), np.empty((len(y), 0)))
+                r2, length = r_squared(formula(X), y), description_length(fit, rounding_error(y), X.shape[1])
+            front.insert(0, Candidate(formula, r2, length, fit.covariance(), fit.rss))
+    return Result(tuple(front), chosen=len(front) - 1)

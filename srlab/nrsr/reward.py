@@ -14,6 +14,7 @@ from srlab.nrsr.sampler import Samples
 from srlab.nrsr.vocabulary import Vocabulary
 
 CACHE_SLOTS = 2**22  # 64 MB. It is emptied when half full, which the paper's 2,000,000 formulas never reach.
+ADDED_ROWS = 5
 FIT_ITERATIONS, FIT_TOLERANCE = 10, 1e-3  # enough to rank formulas; the best are fitted again at the end
 
 _MIX, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
@@ -26,12 +27,11 @@ class Scores(NamedTuple):
 
 
 class Scorer:
-    """Scores formulas on fixed rows, whose target must vary, and keeps the best formula of each length."""
+    """Scores formulas on some `rows` of a table, among which y must vary, and keeps the best of each length."""
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, vocabulary: Vocabulary, max_length: int) -> None:
-        self.columns, self.y, self.vocabulary = as_columns(X), np.array(y, np.float64), vocabulary
-        size = np.abs(y).max()  # dividing by it first keeps the squares within range
-        self.root_weights = np.full(len(y), 1 / (size * np.std(y / size) * np.sqrt(len(y))))  # so that RSS is NMSE
+    def __init__(self, X: np.ndarray, y: np.ndarray, rows: np.ndarray, vocabulary: Vocabulary, max_length: int) -> None:
+        self.X, self.y, self.vocabulary = X, y, vocabulary
+        self._use(rows)
         self.cache_keys, self.cache_rewards = np.zeros(CACHE_SLOTS, np.int64), np.zeros(CACHE_SLOTS)
         self.cached = self.distinct = 0
         self.best_rewards = np.zeros(max_length + 1)  # by length, as are the next two
@@ -43,11 +43,7 @@ class Scorer:
             self.cache_keys[:], self.cached = 0, 0
         entries, is_fresh = _look_up(samples.tokens, samples.lengths, self.cache_keys)
         fresh = np.flatnonzero(is_fresh)
-        self.cache_rewards[entries[fresh]] = _score(
-            (samples.tokens, samples.lengths, fresh, self.vocabulary.codes),
-            (self.columns, self.y, self.root_weights),
-            (self.best_rewards, self.best_codes, self.best_values),
-        )
+        self.cache_rewards[entries[fresh]] = self._score(samples.tokens, samples.lengths, fresh)
         self.cached += len(fresh)
         self.distinct += len(fresh)
         return Scores(self.cache_rewards[entries], entries, is_fresh)
@@ -61,25 +57,54 @@ class Scorer:
         lengths = [n for n in np.argsort(-self.best_rewards, kind="stable") if self.best_rewards[n] > 0]
         return [Expression(self.best_codes[n, :n], self.best_values[n, :n]) for n in lengths]
 
+    def confirm(self, nmse: float) -> None:
+        """If the best formula has a larger error on the whole table, scores from now on with its worst rows as well."""
+        scale = self.table[2][0] * np.sqrt(len(self.rows))
+        with np.errstate(all="ignore"):
+            errors = np.nan_to_num(((self.best_formulas()[0](self.X) - self.y) * scale) ** 2, nan=np.inf)
+            errors[self.rows] = 0
+            if errors.mean() <= nmse:
+                return
+        self._use(np.union1d(self.rows, np.argsort(errors)[-ADDED_ROWS:]))
+        self.cache_keys[:], self.cached = 0, 0
+        lengths = np.flatnonzero(self.best_rewards)
+        self.best_rewards[:] = 0
+        self._score(self._best_tokens().T.copy(), np.arange(len(self.best_rewards)), lengths)
+
     def state(self) -> dict[str, Any]:
         entries = np.flatnonzero(self.cache_keys)
         arrays = {
+            "rows": self.rows,
             "entries": entries.astype(np.int32),
             "keys": self.cache_keys[entries],
             "rewards": self.cache_rewards[entries],
             "best_rewards": self.best_rewards,
-            "best_tokens": (self.best_codes[..., None] == self.vocabulary.codes).argmax(axis=-1),  # opcodes may change
+            "best_tokens": self._best_tokens(),  # opcodes may change
             "best_values": self.best_values,
         }
         return {"distinct": self.distinct, **{name: torch.tensor(array) for name, array in arrays.items()}}
 
     def restore(self, state: dict[str, Any]) -> None:
+        self._use(state["rows"].numpy())
         entries = state["entries"].numpy()
         self.cache_keys[:] = 0
         self.cache_keys[entries], self.cache_rewards[entries] = state["keys"].numpy(), state["rewards"].numpy()
         self.cached, self.distinct = len(entries), state["distinct"]
         self.best_rewards[:], self.best_values[:] = state["best_rewards"].numpy(), state["best_values"].numpy()
         self.best_codes[:] = self.vocabulary.codes[state["best_tokens"].numpy()]
+
+    def _use(self, rows: np.ndarray) -> None:
+        y = np.array(self.y[rows], np.float64)
+        size = np.abs(y).max()  # dividing by it first keeps the squares within range
+        root_weights = np.full(len(y), 1 / (size * np.std(y / size) * np.sqrt(len(y))))  # so that RSS is NMSE
+        self.rows, self.table = rows, (as_columns(self.X[rows]), y, root_weights)
+
+    def _score(self, tokens: np.ndarray, lengths: np.ndarray, formulas: np.ndarray) -> np.ndarray:
+        best = self.best_rewards, self.best_codes, self.best_values
+        return _score((tokens, lengths, formulas, self.vocabulary.codes), self.table, best)
+
+    def _best_tokens(self) -> np.ndarray:
+        return (self.best_codes[..., None] == self.vocabulary.codes).argmax(axis=-1).astype(np.int32)
 
 
 @compiled

@@ -96,6 +96,8 @@ def test_offline_wandb_gets_the_metrics_and_the_gates(fit, tmp_path):
         ("policy.name=lsmt", "Did you mean 'lstm'"),
         ("formulas.priors=[trigg]", "Did you mean 'trig'"),
         ("data.problem=Nguyen-13", "unknown benchmark"),
+        ("data.table=t.csv", "do not apply to a table"),
+        ("data.target=y", "need data.table"),
         ("trainer.devices=2", "one process"),
         ("trainer.gradient_clip_val=1", "do not apply"),
     ],

@@ -23,7 +23,7 @@ def plain_reward(formula):
 
 def test_rewards_distinct_formulas_and_the_best_of_each_length(make_sampler):
     sampler, runner = make_sampler(max_constants=0, max_length=6)
-    scorer, seen = Scorer(X, Y, sampler.vocabulary, 6), []
+    scorer, seen = Scorer(X, Y, np.arange(20), sampler.vocabulary, 6), []
     for samples, formulas in batches(sampler, runner, 3):
         rewards, identities, is_fresh = scorer(samples)
         known = set(seen)
@@ -43,7 +43,7 @@ def test_rewards_distinct_formulas_and_the_best_of_each_length(make_sampler):
 def test_a_full_cache_starts_again_and_stays_right(make_sampler, monkeypatch):
     monkeypatch.setattr(reward, "CACHE_SLOTS", 1024)
     sampler, runner = make_sampler(max_constants=0)
-    scorer = Scorer(X, Y, sampler.vocabulary, 64)
+    scorer = Scorer(X, Y, np.arange(20), sampler.vocabulary, 64)
     for samples, formulas in batches(sampler, runner, 8):
         np.testing.assert_allclose(scorer(samples)[0], [plain_reward(formula) for formula in formulas], atol=1e-12)
     assert scorer.distinct > 1024 >= 2 * np.count_nonzero(scorer.cache_keys)
@@ -52,7 +52,7 @@ def test_a_full_cache_starts_again_and_stays_right(make_sampler, monkeypatch):
 @pytest.mark.parametrize("size", [1e-34, 2.5, 1e47])
 def test_constants_are_fitted_at_any_magnitude(make_sampler, size):
     sampler, runner = make_sampler(operators=["mul"], max_length=3, priors=[])
-    scorer = Scorer(X, size * X[:, 1], sampler.vocabulary, 3)
+    scorer = Scorer(X, size * X[:, 1], np.arange(20), sampler.vocabulary, 3)
     scorer(next(batches(sampler, runner, 1))[0])
     assert scorer.best_reward == pytest.approx(1)
     assert scorer.best_formulas()[0].constants / size == pytest.approx([1])

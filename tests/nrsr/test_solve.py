@@ -6,6 +6,8 @@ import torch
 
 from srlab import methods
 from srlab.errors import InputError
+from srlab.expr.operators import MUL, TANH
+from srlab.fitting.knowledge import Knowledge
 from srlab.registry import POLICIES
 
 
@@ -35,6 +37,30 @@ def test_a_law_with_a_constant_among_irrelevant_columns():
     assert result.details["kept_columns"] == [3, 16] and len(result.details["gates"]) == 22
     assert result.best.complexity == 5 and result.evaluations < 50_000
     np.testing.assert_allclose(result.best.expression(9 * X), 2.5 * X[:, 3] / X[:, 16])
+
+
+def test_without_constants_nothing_is_fitted_and_more_budget_is_never_worse(plain_formulas):
+    X, options = table(20, 1), {"formulas": plain_formulas}
+    results = [
+        methods.solve("nrsr", X, X[:, 0] ** 1.37, max_evaluations=n, options=options) for n in (1000, 3000, 9000)
+    ]
+    assert not any(len(candidate.expression.constants) for result in results for candidate in result.front)
+    assert results[0].best.r2 <= results[1].best.r2 <= results[2].best.r2 < 1
+
+
+def test_a_fit_that_is_exact_only_on_the_reward_rows_does_not_end_the_search():
+    X = np.linspace(-9.97, 0.03, 2001)[:, None]
+    options = {"search": {"rows": 10, "batch_size": 10}, "formulas": {"operators": ["neg", "abs"], "max_length": 2}}
+    for seed in range(8):  # -x fits all but the last six rows, and is drawn first as often as abs(x) is
+        result = methods.solve("nrsr", X, np.abs(X[:, 0]), seed=seed, max_evaluations=1000, options=options)
+        assert result.best.r2 == 1
+
+
+def test_the_users_operators_and_size_bound_the_sampler():
+    X, knowledge = table(20, 1), Knowledge(operators=frozenset([MUL, TANH]), max_size=4)
+    result = methods.solve("nrsr", X, 3 * np.tanh(X[:, 0]), max_evaluations=2000, knowledge=knowledge)
+    np.testing.assert_allclose(result.best.expression(-X), -3 * np.tanh(X[:, 0]))
+    assert result.details["distinct"] < 30
 
 
 def test_a_registered_policy_solves(gru, plain_formulas):
@@ -81,7 +107,7 @@ def test_batches_with_no_valid_formula():
     X = table(20, 1, low=-5)
     formulas = {"operators": ["log", "sqrt"], "min_length": 2, "max_constants": 0}
     result = methods.solve("nrsr", X, X[:, 0], max_evaluations=5000, options={"formulas": formulas})
-    assert "none of the 5,000 sampled formulas was finite on every row" in result.warnings
+    assert "the 5,000 sampled formulas gave none that is finite on every row" in result.warnings
     assert result.best.expression(X) == pytest.approx(X.mean())
 
 
