@@ -41,7 +41,7 @@ def main(rows: int) -> None:
         path = Path(folder, "table.csv")
         for name, content in tables.items():
             path.write_text(content)
-            times = [[cpu_seconds(read, path) for read in (pd.read_csv, read_table)] for _ in range(3)]
+            times = [[cpu_seconds(read, path) for read in (pd.read_csv, read_table)] for _ in range(5)]
             theirs, ours = np.min(times, axis=0)
             print(f"{name}: pandas {theirs:.2f} s, srlab {ours:.2f} s, ratio {ours / theirs:.2f}")
 

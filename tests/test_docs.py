@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/tutorial-*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/tutorial-*.md"))]
 CUT_SHORT = {
     "fit": "trainer.max_steps=2 trainer.limit_val_batches=0",
     "bench": "suites=[Nguyen-1] seeds=1 max_evaluations=20",
@@ -33,3 +33,8 @@ def test_commands_run_and_print_what_the_page_shows(page, srlab_cli, tmp_path, m
                 assert set(shown.splitlines()) - {"...", ""} <= set((out + err).splitlines()), out + err
             commands += 1
     assert commands
+
+
+def test_the_readme_shows_the_real_table():
+    head = (ROOT / "examples" / "planets.csv").read_text().splitlines(keepends=True)[:4]
+    assert "".join(head) in (ROOT / "README.md").read_text(encoding="utf-8")

@@ -14,7 +14,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from srlab import SymbolicRegressor
 from srlab.errors import InputError
 
-pytestmark = pytest.mark.filterwarnings("ignore:(no law was found|too few rows|poor fit|the residuals have)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:(no law was found|too few rows|poor fit|the residuals have|the target is constant)"
+)
 
 
 def regressor(max_evaluations=2_000, **options):
@@ -72,7 +74,8 @@ def test_a_column_shaped_target_gives_the_same_formula():
 @pytest.mark.parametrize("value", [4.25, 0.0])
 def test_a_constant_target_gives_that_constant(value):
     X = np.arange(1.0, 21.0)[:, None]
-    model = regressor().fit(X, np.full(20, value))
+    with pytest.warns(UserWarning, match="the target is constant"):
+        model = regressor().fit(X, np.full(20, value))
     assert float(model.sympy()) == value
     assert model.predict(X).tolist() == [value] * 20
 

@@ -49,9 +49,9 @@ def read_bulk(
         odd, empty = np.zeros(len(chunk), bool), np.ones(len(chunk), bool)
         for place, (_, column) in enumerate(chunk.items()):
             if place not in text:
-                values, unread = _numbers(column, mark), column.notna().to_numpy()
-                gaps = np.isnan(values)
-                odd |= unread & gaps
+                values = _numbers(column, mark)
+                if (gaps := ~np.isfinite(values)).any():
+                    odd |= gaps & column.notna().to_numpy()
                 empty &= gaps
                 pieces.setdefault(place, []).append(values)
             elif any(numerals.is_number(str(cell)) for cell in column.iloc[:: CHUNK // 64]):
@@ -59,7 +59,7 @@ def read_bulk(
         masks.append(odd | empty)
     odd = np.concatenate(masks)
     odd[-TAIL:] = True
-    columns = {place: np.concatenate(values) for place, values in pieces.items()}
+    columns = {place: np.concatenate(pieces.pop(place)) for place in list(pieces)}
     return Bulk(first_line + np.arange(len(odd)), columns), odd
 
 
@@ -73,5 +73,4 @@ def _numbers(column: "pd.Series", mark: str) -> np.ndarray:
     if column.dtype.kind not in "fiu":
         cells = column.astype(str) if mark == "." else column.astype(str).str.translate(str.maketrans(",.", ".,"))
         column = pd.to_numeric(cells, errors="coerce")
-    values = column.to_numpy(np.float64, na_value=np.nan)
-    return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
+    return column.to_numpy(np.float64)

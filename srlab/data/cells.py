@@ -1,6 +1,5 @@
 """A file as rows of text cells, whatever its format."""
 
-import codecs
 import csv
 import io
 import os
@@ -9,7 +8,7 @@ import sys
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,6 +83,14 @@ def _check_limit(size: int, limit: int, unit: str) -> None:
 
 
 def _text(content: bytes) -> Cells:
+    with suppress(Irregular):  # The bulk reader needs a byte for each digit, which UTF-16 does not give.
+        return _long_text("".join(_lines(content)).encode() if b"\0" in content else content)
+    lines = _lines(content)
+    separator = _separator(lines)
+    return Cells(_within_limits(_split(lines, separator)), separator)
+
+
+def _lines(content: bytes) -> list[str]:
     # Judged as prose, a table in good UTF-8 can lose to Windows-1252.
     # With no sample to judge, the encoding is the first that decodes it all.
     text = from_bytes(content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False).best()
@@ -91,19 +98,11 @@ def _text(content: bytes) -> Cells:
         raise InputError("it is not xlsx, Parquet, or text in UTF-8, UTF-16 or Windows-1252")
     if "\0" in str(text):
         raise InputError("it holds NUL bytes, so it is damaged or is not text; save it as UTF-8")
-    content = (content if text.encoding == "utf_8" else str(text).encode()).removeprefix(codecs.BOM_UTF8)
-    del text  # as large as the file
-    separator = _separator([line[:20_000] for line in islice(_lines(content), SAMPLE)])
-    with suppress(Irregular):
-        return _long_text(content, separator)
-    return Cells(_within_limits(_split(list(_lines(content)), separator)), separator)
+    return io.StringIO(str(text).lstrip("\ufeff"), newline=None).readlines()
 
 
-def _lines(content: bytes) -> Iterable[str]:
-    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
-
-
-def _long_text(content: bytes, separator: str) -> Cells:
+def _long_text(content: bytes) -> Cells:
+    """Only the head and the odd rows become text."""
     octets = np.frombuffer(content, np.uint8)
     ends = (np.flatnonzero(octets[:-1][at : at + 2**20] == ord("\n")) + at for at in range(0, len(content), 2**20))
     starts = np.concatenate([[-1], *ends, [len(content) - 1]]) + 1  # of each line, and then the end
@@ -111,7 +110,8 @@ def _long_text(content: bytes, separator: str) -> Cells:
         raise Irregular
     import pandas as pd
 
-    head = _within_limits(_split(list(_lines(content[: starts[HEAD]])), separator, strict=False))
+    separator = _separator(lines := _lines(content[: starts[HEAD]]))
+    head = _within_limits(_split(lines, separator, strict=False))
     sample = [row for row in head if row.line > SAMPLE and not row.comment]
     if not sample or head[-1].line > HEAD:
         raise Irregular
@@ -126,8 +126,8 @@ def _long_text(content: bytes, separator: str) -> Cells:
             sep=r"\s+" if separator == " " else separator,
             decimal="." if separator == "," else mark,
             header=None,
+            encoding_errors="replace",
             skip_blank_lines=False,
-            skipinitialspace=True,
             chunksize=CHUNK,
             low_memory=False,
         )
@@ -141,13 +141,14 @@ def _long_text(content: bytes, separator: str) -> Cells:
         odd |= np.isnan(bulk.columns[len(first.cells) - 1])
 
     numbers = bulk.lines[odd].tolist()
-    lines = [content[starts[number - 1] : starts[number]].decode() for number in numbers]
+    lines = _lines(b"".join(content[starts[number - 1] : starts[number]] for number in numbers))
     rest = [row._replace(line=numbers[row.line - 1]) for row in _split(lines, separator)]
     return Cells([row for row in head if row.line < first.line] + rest, separator, bulk=bulk.without(odd))
 
 
 def _separator(lines: list[str]) -> str:
     """The first separator that sets a fair share of the numbers apart."""
+    lines = [line[:20_000] for line in lines[:100] + lines[100:SAMPLE:10]]
 
     def score(separator: str) -> int:
         try:

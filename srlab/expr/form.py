@@ -19,7 +19,7 @@ from srlab.expr.text import FUNCTIONS, MAX_TEXT_LENGTH, parse
 MAX_DEPTH = 100
 MAX_CONSTANTS = 100
 
-_SYNONYMS = {"abs": "Abs", "ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
+_SYNONYMS = {"abs": "Abs", "ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "log10": "log10"}
 _SIGNS = {"^": "**", "−": "-", "×": "*", "·": "*", "²": "**2", "³": "**3"}
 _NAME = r"[^\W\d²³][^\W²³]*"
 _TOKEN = re.compile(rf"`(?P<header>[^`]*)`|[\d.]+(?:[eE][+-]?\d+)?|(?P<name>{_NAME})(?P<call>\s*\()?|[−×·²³^]")
@@ -108,6 +108,8 @@ def read_form(text: str, columns: Mapping[str, int], width: int, barred: Mapping
                 return " pi "
             if name in FUNCTIONS or name in _SYNONYMS:
                 raise InputError(f"the function {name} needs its argument in round brackets")
+            if name == "e" and re.match(r" ?(\^|\*\*) ?[^\d ]", formula[token.end() :]):
+                raise InputError("e would be a constant to fit; for Euler's number write exp(...)")
             if name not in constants:
                 constants.append(name)
             column = width + constants.index(name)
@@ -117,7 +119,7 @@ def read_form(text: str, columns: Mapping[str, int], width: int, barred: Mapping
     arithmetic = _TOKEN.sub(stand_in, formula)
     if len(constants) > MAX_CONSTANTS:
         raise InputError(f"the formula has {len(constants)} constants; the limit is {MAX_CONSTANTS}")
-    _check_syntax(arithmetic, formula)
+    arithmetic = _checked(arithmetic, formula)
     try:
         expression = parse(arithmetic, [f"v{place}" for place in range(width + len(constants))])
     except InputError as error:
@@ -135,17 +137,26 @@ def check_depth(expression: Expression) -> None:
 
 def _function(name: str) -> str:
     if name not in FUNCTIONS and name not in _SYNONYMS:
-        known = ", ".join(FUNCTIONS).lower()
+        known = ", ".join([*FUNCTIONS, "log10"]).lower()
         raise InputError(f"unknown function {name!r} in the formula; there are {known}, and a product needs a *")
     return _SYNONYMS.get(name, name)
 
 
-def _check_syntax(arithmetic: str, formula: str) -> None:
-    """So that the message shows what the user wrote."""
+class _NaturalLogarithms(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if not (isinstance(node.func, ast.Name) and node.func.id == "log10"):
+            return node
+        above, below = (ast.Call(ast.Name("log"), arguments, []) for arguments in (node.args, [ast.Constant(10)]))
+        return ast.BinOp(above, ast.Div(), below)
+
+
+def _checked(arithmetic: str, formula: str) -> str:
+    """The arithmetic with log10 spelt out. A message shows `formula`, which is what the user wrote."""
     if stray := re.search(r"[^\w\s.+\-*/()]", arithmetic):
         raise InputError(f"cannot read the formula {formula[:200]!r}: {stray[0]!r} is not arithmetic")
     try:
-        ast.parse(arithmetic.strip(), mode="eval")
+        return ast.unparse(_NaturalLogarithms().visit(ast.parse(arithmetic.strip(), mode="eval")))
     except (SyntaxError, RecursionError, MemoryError) as error:
         if not isinstance(error, SyntaxError) or "too many nested" in error.msg:
             raise InputError(

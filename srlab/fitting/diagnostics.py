@@ -58,6 +58,8 @@ def relevance(equation: Equation, X: np.ndarray) -> np.ndarray:
 def doubts(model: Model, sample: Sample, robust: bool) -> Iterator[str]:
     best = model.best
     count = len(best.values)
+    if not np.ptp(sample.y) and best.r2 == 1:
+        yield "the target is constant"
     if best.dof < 5 or model.rows < 3 * count:
         fitted = f" for {count} constant{'s' * (count > 1)}" if count else ""
         yield f"too few rows: with {model.rows}{fitted}, other formulas may fit as well, and the errors are rough"
@@ -65,7 +67,7 @@ def doubts(model: Model, sample: Sample, robust: bool) -> Iterator[str]:
         yield f"the data do not determine {', '.join(undetermined)}: other values fit as well"
 
     prediction, residuals = best.expression(sample.X), sample.standardised_residuals(best)
-    exact = np.abs(sample.y - prediction).max() <= EXACT * (np.ptp(sample.y) + 1e-3 * np.abs(sample.y).max())
+    exact = np.abs(sample.y - prediction) <= EXACT * (np.ptp(sample.y) + 1e-3 * np.abs(sample.y).max())
     outliers = (np.abs(residuals) > OUTLIER) & robust & ~exact
     if outliers.any():
         yield f"{outliers.mean():.1%} of the rows were taken as outliers, and count for little"
@@ -74,8 +76,8 @@ def doubts(model: Model, sample: Sample, robust: bool) -> Iterator[str]:
     elif best.r2 < POOR_R2 and (best.expression.variables or model.method == "formula") and not outliers.any():
         yield f"poor fit: the formula leaves {1 - best.r2:.0%} of the target's variance unexplained"
 
-    if not exact and best.dof >= 5:
-        chances = [_chance_of_pattern(column, residuals) for column in sample.X.T]
+    if not (exact | outliers).all() and best.dof >= 5:
+        chances = [_chance_of_pattern(column[~outliers], residuals[~outliers]) for column in sample.X.T]
         if min(chances) * len(chances) < FALSE_ALARMS:
             name = model.names[int(np.argmin(chances))]
             yield f"the residuals have structure along {name!r}: the form misses something, and the errors do not hold"

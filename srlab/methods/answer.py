@@ -9,6 +9,8 @@ import numpy as np
 
 from srlab import methods
 from srlab.data.tables import Table
+from srlab.errors import InputError
+from srlab.expr.canonical import canonical
 from srlab.expr.form import Form
 from srlab.fitting.description import r_squared
 from srlab.fitting.diagnostics import Sample, doubts, is_tied, relevance
@@ -16,6 +18,7 @@ from srlab.fitting.knowledge import Knowledge
 from srlab.fitting.likelihood import FLOORS
 from srlab.fitting.model import Column, Equation, Model, Noise
 from srlab.fitting.result import Result, Unsnapped
+from srlab.fitting.selection import TARGET_DECADES
 from srlab.methods.formula import fit_form
 from srlab.methods.question import Question, read_users_form
 
@@ -34,6 +37,7 @@ class Answer:
 
 
 def answer(table: Table, question: Question, progress: methods.Progress | None = None) -> Answer:
+    _check_magnitudes(table)
     rows = np.random.default_rng(0).choice(len(table.y), min(len(table.y), SAMPLE_ROWS), replace=False)
     sample = Sample(table.X[rows], table.y[rows], None if table.sigma is None else table.sigma[rows])
     knowledge = Knowledge(table.sigma, question.robust, question.opcodes(), question.max_size)
@@ -55,6 +59,10 @@ def answer(table: Table, question: Question, progress: methods.Progress | None =
             share = question.time_limit and question.time_limit / 4
             start = fit_form(form, hints, sample.X, sample.y, time_limit=share, knowledge=knowledge.on_rows(rows))
             knowledge = replace(knowledge, starts=(form.at(start.values),))
+            if not knowledge.allows(canonical(knowledge.starts[0])):
+                raise InputError(
+                    "the starting formula is past the maximum size, or has an operator that is not allowed"
+                )
             if share:
                 question = replace(question, time_limit=4 * share - min(start.seconds, share))
         result = _search(table, question, knowledge, progress)
@@ -72,8 +80,16 @@ def answer(table: Table, question: Question, progress: methods.Progress | None =
     ]
     method = question.method if question.formula is None else "formula"
     model = Model(table.target, _columns(table), tuple(front), chosen, len(table.y), method)
-    model = replace(model, warnings=(*warnings, *doubts(model, sample, question.robust)))
+    model = replace(model, warnings=tuple(dict.fromkeys([*warnings, *doubts(model, sample, question.robust)])))
     return Answer(model, sample, relevance(model.best, sample.X), tuple(notes), **extras)
+
+
+def _check_magnitudes(table: Table) -> None:
+    sizes = [("the target", np.abs(table.y).max())]
+    sizes += [] if table.sigma is None else [("sigma", table.sigma.min()), ("sigma", table.sigma.max())]
+    for name, size in sizes:
+        if size and abs(math.log10(size)) > TARGET_DECADES:
+            raise InputError(f"{name} reaches {size:.3g}; give it in units that keep it within 1e±{TARGET_DECADES}")
 
 
 def _search(table: Table, question: Question, knowledge: Knowledge, progress: methods.Progress | None) -> Result:

@@ -14,7 +14,7 @@ from srlab.fitting.description import rounding_error
 from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
 from srlab.fitting.likelihood import noise_models
 from srlab.fitting.magnitudes import Guesses
-from srlab.fitting.selection import SCREENING_ROWS, TARGET_DECADES, warm_up
+from srlab.fitting.selection import SCREENING_ROWS, warm_up
 from srlab.fitting.separable import Point, Problem
 
 DRAWS = 100  # a round, for each constant that is not linear
@@ -49,8 +49,6 @@ def fit_form(
     """Plain least squares, unless `knowledge` has standard deviations or expects outliers."""
     if len(y) < len(form.names):
         raise InputError(f"the formula has {len(form.names)} constants, but the table has only {len(y)} rows")
-    if (size := np.abs(y).max()) and abs(math.log10(size)) > TARGET_DECADES:
-        raise InputError(f"the target reaches {size:.3g}; give it in units that keep it within 1e±{TARGET_DECADES}")
     warm_up()
     start = time.monotonic()
     weights = np.ones(len(y)) if knowledge.sigma is None else knowledge.sigma**-2.0

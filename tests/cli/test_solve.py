@@ -131,6 +131,16 @@ def test_a_given_formula_with_sigma_carries_its_statistics(solve):
     assert searched["noise"]["kind"] == "given" and searched["reduced_chi2"] == pytest.approx(1, abs=0.4)
 
 
+def test_a_robust_search_with_sigma_has_the_errors_of_the_good_rows(solve):
+    table = uniform(["x"]).assign(error=0.01)
+    table["y"] = 3.17 * table["x"] + np.random.default_rng(1).normal(0, 0.01, 40) + 50 * (table.index < 4)
+    out, err = solve(table, "--sigma", "error", "--robust", "--start", "a*x", "--json", "--time-limit", "2")
+    [slope] = json.loads(out)["constants"]
+    assert slope["value"] == pytest.approx(3.17, abs=0.003)
+    assert slope["stderr"] == pytest.approx(0.01 / np.linalg.norm(table["x"][4:]), rel=0.15)
+    assert "10.0% of the rows were taken as outliers" in err
+
+
 def test_the_search_keeps_to_the_operators_and_the_size(solve):
     table = uniform(["x"]).assign(y=lambda table: np.exp(np.sin(3 * table["x"])))
     answer = json.loads(solve(table, "--operators", "+,*", "--max-size", "9", "--json", "--time-limit", "0.5")[0])
@@ -187,6 +197,8 @@ def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
         ("x,y\n1,2\n3,4\n", ["--seed", "-1"], "seed"),
         ("x,y\n1,2\n3,4\n", ["--plugin", "gone.py"], "gone.py"),
         ("x,y\n1,2\n3,4\n", ["--method", "dncl", "--checkpoint", "gone.ckpt"], "gone.ckpt"),
+        ("x,y\n1,2\n3,4\n", ["--start", "sin(x)", "--operators", "+"], "not allowed"),
+        ("x,y,s\n1,2,1e-170\n3,4,1\n", ["--sigma", "s"], "sigma reaches 1e-170"),
         ("x,y\n1,2\n3,4\n", ["--jobs", "0"], "jobs"),
         ("x,y\n1,2\n3,4\n", ["--max-size", "0"], "maximum size"),
         ("x,y\n1,2\n3,4\n", ["--operators", "+,sine"], "Did you mean 'sin'"),

@@ -192,11 +192,11 @@ def long_table(rng):
     rows = [[f"{number:.9g}".replace(".", mark) for number in row] for row in rng.normal(size=(400, 3))]
     label = rng.integers(-3, 4)
     for row in rows if label >= 0 else ():
-        row.insert(label, "sample")
+        row.insert(label, "Gefäß")
     names = [f"c{place}" for place in range(len(rows[0]))]
     for row in rng.choice(len(rows), rng.integers(6), replace=False):
         place = rng.integers(len(names))
-        rows[row][place] = rng.choice(["", "NA", "inf", "broken", "−2", "1_2", "True", "#N/A", "3 kg"])
+        rows[row][place] = rng.choice(["", "NA", "inf", "broken", "−2", "1_2", "True", "#N/A", "3kg"])
         rows[row] = [rows[row], rows[row], [], ["# note", *names[1:]], rows[row][:2]][rng.integers(5)]
     rows += [["Total", "1", "2"]] * rng.integers(2)
     return rng.choice(["\n", "\r\n"]).join(map(separator.join, [["Title"], names, *rows])) + rng.choice(["", "\n"])
@@ -207,7 +207,7 @@ def test_reading_in_bulk_gives_what_reading_cell_by_cell_does(read, monkeypatch,
     monkeypatch.setattr(cells, "CHUNK", 64)
     rng, in_bulk = np.random.default_rng(0), 0
     for _ in range(60):
-        text = long_table(rng)
+        text = long_table(rng).encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]), "replace")
         monkeypatch.setattr(cells, "HEAD", 1000)
         slow = read(text)
         monkeypatch.setattr(cells, "HEAD", 100)

@@ -28,6 +28,7 @@ def constants(model):
         ("a/(1 + exp(-(x - m)/w))", {"a": 7e9, "m": 2003.5, "w": 4.2}, 1980, 2030),
         ("a*sin(2*pi*x/p) + b*cos(2*pi*x/p)", {"a": 2, "p": 3.7e-9, "b": 0.5}, 0, 4e-8),
         ("a*exp(-x/t) + b*exp(-x/u); t < 1", {"a": 5, "t": 0.4, "b": 2, "u": 3}, 0, 10),
+        ("m - 2.5*log10(x/d + 1)**2", {"m": 4.8, "d": 3e17}, 1e16, 1e19),
         ("a*(x - c)**p", {"a": 2, "c": 99.5, "p": 0.33}, 100, 130),
     ],
 )
@@ -123,6 +124,7 @@ def test_intervals_cover_the_truth_as_often_as_they_say():
         ("", "cannot read"),
         ("a*y + x", "'y', which is the target"),
         ("a*x + batch", "not among the inputs"),
+        ("a*e^(-b*x)", "write exp"),
         ("a*X", "uses none of the columns, which are x"),
         ("a*`no such`", "no such input"),
         ("a*x; b = 1", "'b' is not a constant"),
