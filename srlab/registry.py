@@ -70,7 +70,7 @@ class Registry:
         derived = {key: value for key, value in derived.items() if key in wanted}
         try:
             return constructor(**derived, **check_options(constructor, options, self.kind, reserved=derived))
-        except (ValueError, ArithmeticError, AssertionError, RuntimeError) as error:  # All ways to refuse a value.
+        except (ValueError, TypeError, ArithmeticError, AssertionError, RuntimeError) as error:  # Bad values.
             raise InputError(f"cannot build the {self.kind} {name!r}: {error}") from error
 
 

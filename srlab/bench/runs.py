@@ -102,12 +102,21 @@ def check_methods(config: BenchConfig) -> None:
     load_plugins(config.plugins)
     for label, method in config.methods.items():
         try:
-            _load_solver(method)
+            solver = _load_solver(method)
+            if method.estimator:
+                _check_arguments(solver, method)
             if method.method:  # On a constant table, a method reads its settings and then has nothing to search.
                 X, y = np.ones((2, 1)), np.ones(2)
                 methods.solve(method.method, X, y, checkpoint=method.checkpoint, options=method.options)
         except InputError as error:
             raise InputError(f"methods.{label}: {error}") from error
+
+
+def _check_arguments(estimator: Callable[..., Any], method: MethodConfig) -> None:
+    try:
+        estimator(**method.options)
+    except TypeError as error:
+        raise InputError(f"cannot build the estimator {method.estimator}: {error}") from error
 
 
 def _load_solver(method: MethodConfig) -> Callable[..., Any]:

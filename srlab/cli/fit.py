@@ -3,6 +3,7 @@
 import argparse
 from importlib import import_module
 
+from srlab.errors import InputError
 from srlab.options import unknown
 from srlab.registry import load_plugins
 
@@ -18,8 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from srlab.config import RunConfig, build_config, read_layers
+    from srlab.training.folder import folder_of
 
     layers = read_layers(args.config, args.overrides)
+    if any("suites" in layer for layer in layers):
+        raise InputError(f"{args.config} describes a benchmark: run it with `srlab bench`")
+    if folder := folder_of(args.config):
+        layers.insert(-1, {"run_dir": str(folder)})
     method = next((layer["method"] for layer in reversed(layers) if "method" in layer), RunConfig.method)
     if method not in METHODS:
         raise unknown("method", method, METHODS)

@@ -142,7 +142,7 @@ def _first_usable_box(
                         columns[used[k], r] = low + (high - low) * probes[draw, used[k], start + r]
                 evaluate(codes, values, columns, y, work)
                 for value in y:
-                    usable = usable and abs(value) <= MAX_TARGET
+                    usable &= bool(abs(value) <= MAX_TARGET)
                     lowest, highest = min(lowest, value), max(highest, value)
                 if not usable:
                     break

@@ -43,11 +43,11 @@ class Batches:
         tokens = np.full((len(formulas), max(len(formula.expression) for formula in formulas)), PAD)
         mantissas = np.zeros(tokens.shape, np.float32)
         for row, formula in enumerate(formulas):
-            clean[row, :, :-1], clean[row, :, -1] = self.generator.points(formula, n_points, rng)
+            clean[row, :, :-1], clean[row, :, -1] = self._points(formula, n_points, rng)
             length = len(formula.expression)
             tokens[row, :length], mantissas[row, :length] = self.vocabulary.encode(formula.expression)
         noisy = clean.copy()
-        noisy[..., -1] = self.noise(clean[..., -1], self._stream(index, "noise"))
+        noisy[..., -1] = self.noise(noisy[..., -1], self._stream(index, "noise"))  # it may work in place
         forms = np.array([_fingerprint(formula) for formula in formulas])
         arrays = clean.astype(np.float32), noisy.astype(np.float32), tokens, mantissas, forms
         return Batch(*map(torch.from_numpy, arrays))
@@ -59,9 +59,20 @@ class Batches:
     def _short_formula(self, rng: np.random.Generator) -> Formula:
         for _ in range(MAX_ATTEMPTS):
             formula = self.generator.formula(rng)
+            if not isinstance(formula, Formula):
+                raise InputError(f"a generator's `formula` must return a Formula, not a {type(formula).__name__}")
             if len(formula.expression) < self.data.max_length:
                 return formula
         raise InputError(f"the generator draws no formula shorter than data.max_length ({self.data.max_length})")
+
+    def _points(self, formula: Formula, n_points: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        X, y = self.generator.points(formula, n_points, rng)
+        shapes, wanted = (np.shape(X), np.shape(y)), ((n_points, self.data.n_variables), (n_points,))
+        if shapes != wanted:
+            raise InputError(f"a generator's `points` must return X and y of the shapes {wanted}, not {shapes}")
+        if not np.isfinite(y).all():
+            raise InputError(f"the generator's `points` gave a target that is not finite, for {formula.expression}")
+        return X, y
 
     def _stream(self, index: int, purpose: str) -> np.random.Generator:
         key = (self.split, zlib.crc32(purpose.encode()), index)

@@ -26,7 +26,7 @@ def load_model(path: str | Path) -> TrainedModel:
     try:
         model, data = build_config(ModelConfig, config["model"]), build_config(DataConfig, config["data"])
         with torch.random.fork_rng(devices=[]):  # The initial weights are thrown away, and so are their draws.
-            network = Network(model, data.n_variables, Vocabulary(checkpoint["vocabulary"]), data.max_length)
+            network = Network(model, data, Vocabulary(checkpoint["vocabulary"]))
     except InputError as error:
         plugins = f". It was trained with the plugins {', '.join(config['plugins'])}" if config["plugins"] else ""
         raise InputError(f"cannot load {path}: {error}{plugins}") from error

@@ -4,12 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from srlab.errors import InputError
-
-
-def _require_positive(section: str, **settings: float) -> None:
-    for name, value in settings.items():
-        if not value > 0:
-            raise InputError(f"{section}.{name} must be positive, but is {value}")
+from srlab.options import require_range
 
 
 @dataclass
@@ -21,7 +16,7 @@ class ModelConfig:
     projection_size: int = 64  # of the vectors that the contrastive loss compares
 
     def __post_init__(self) -> None:
-        _require_positive("model", d_model=self.d_model, projection_size=self.projection_size)
+        require_range(self, "model", "d_model", "projection_size", above=0)
 
 
 @dataclass
@@ -35,13 +30,12 @@ class DataConfig:
     noise: dict[str, Any] = field(default_factory=lambda: {"name": "gaussian"})
 
     def __post_init__(self) -> None:
-        _require_positive("data", n_variables=self.n_variables, batch_size=self.batch_size)
+        require_range(self, "data", "n_variables", "batch_size", above=0)
+        require_range(self, "data", "max_length", at_least=4)
         if not 2 <= self.min_points <= self.max_points:
             raise InputError(
                 f"data.min_points ({self.min_points}) must lie between 2 and data.max_points ({self.max_points})"
             )
-        if self.max_length < 4:
-            raise InputError(f"data.max_length must be at least 4, but is {self.max_length}")
 
 
 @dataclass
@@ -52,4 +46,4 @@ class DecodingConfig:
     top_k: int = 20  # of sampling
 
     def __post_init__(self) -> None:
-        _require_positive("decoding", width=self.width, temperature=self.temperature, top_k=self.top_k)
+        require_range(self, "decoding", "width", "temperature", "top_k", above=0)

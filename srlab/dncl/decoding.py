@@ -55,12 +55,12 @@ def _decode(network: Network, memory: torch.Tensor, extend: Extend, cache: bool)
     )
     slot_change = torch.tensor(vocabulary.arities, device=device) - 1
     slot_change[PAD], slot_change[START] = 0, network.max_length
-    padding_only = torch.full((len(vocabulary),), -math.inf, device=device)
+    padding_only = torch.full((len(vocabulary),), -math.inf, dtype=torch.float32, device=device)
     padding_only[PAD] = 0.0
 
     tokens = torch.full((len(memory), 1), START, device=device)
     mantissas = torch.zeros(len(memory), 1, device=device)
-    scores = torch.zeros(len(memory), device=device)
+    scores = torch.zeros(len(memory), dtype=torch.float32, device=device)
     open_slots = torch.ones(len(memory), dtype=torch.long, device=device)
     live = torch.arange(len(memory), device=device)  # the unfinished rows; only they have a state
     state = decoder.start(memory)

@@ -23,7 +23,7 @@ class DnclModule(LightningModule):
     def __init__(self, config: DnclConfig, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.config = config
-        self.network = Network(config.model, config.data.n_variables, vocabulary, config.data.max_length)
+        self.network = Network(config.model, config.data, vocabulary)
         # DDP waits for the gradient of every parameter that asks for one.
         self.network.projection.requires_grad_(config.loss.contrastive_weight > 0)
         self.clean_metrics, self.noisy_metrics = ViewMetrics(), ViewMetrics()

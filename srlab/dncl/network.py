@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 from srlab.dncl import decoders, encoders  # noqa: F401 - importing registers the built-in components
-from srlab.dncl.config import ModelConfig
+from srlab.dncl.config import DataConfig, ModelConfig
 from srlab.dncl.embedding import robust_features, robust_width
 from srlab.dncl.vocabulary import PAD, START, Vocabulary
 from srlab.errors import InputError
@@ -16,8 +16,9 @@ from srlab.registry import DECODERS, ENCODERS
 class Network(nn.Module):
     is_constant: torch.Tensor  # for each token, whether it carries a mantissa
 
-    def __init__(self, model: ModelConfig, n_variables: int, vocabulary: Vocabulary, max_length: int = 50) -> None:
+    def __init__(self, model: ModelConfig, data: DataConfig, vocabulary: Vocabulary) -> None:
         super().__init__()
+        n_variables, max_length = data.n_variables, data.max_length
         self.n_variables, self.vocabulary, self.max_length = n_variables, vocabulary, max_length
         self.robust = model.embedding == "robust"
         d_model = model.d_model
@@ -36,7 +37,7 @@ class Network(nn.Module):
         # A mantissa for each token, since 0.9 x 10^0 and 0.11 x 10^1 are neighbours with distant mantissas.
         self.mantissa_head = nn.Sequential(nn.Linear(d_model, 64), nn.ReLU(), nn.Linear(64, len(vocabulary)), nn.Tanh())
         self.register_buffer("is_constant", torch.tensor(vocabulary.codes) == CONSTANT, persistent=False)
-        self._check_components(model, in_features)
+        self._check_components(model, data.min_points, in_features)
 
     def encode(self, points: torch.Tensor) -> torch.Tensor:
         """(batch, points, variables + 1), with the target last, to the memory (batch, slots, d_model)."""
@@ -78,12 +79,12 @@ class Network(nn.Module):
         return torch.cat(states).index_select(0, order.argsort())
 
     @torch.no_grad()
-    def _check_components(self, model: ModelConfig, in_features: int) -> None:
+    def _check_components(self, model: ModelConfig, n_points: int, in_features: int) -> None:
         """A plugin of the wrong shape is named now, not by an obscure error in the first step."""
         self.eval()
         d_model, generator = model.d_model, torch.Generator().manual_seed(0)
         encoder, decoder = f"the encoder {model.encoder['name']!r}", f"the decoder {model.decoder['name']!r}"
-        memory = _try(encoder, self.encoder, torch.randn(3, 7, in_features, generator=generator))
+        memory = _try(encoder, self.encoder, torch.randn(3, n_points, in_features, generator=generator))
         if memory.ndim != 3 or (memory.shape[0], memory.shape[2]) != (3, d_model):
             raise InputError(
                 f"{encoder} must return (batch, slots, d_model) = (3, any, {d_model}), not {tuple(memory.shape)}"
@@ -96,6 +97,12 @@ class Network(nn.Module):
             )
         if not torch.allclose(_try(decoder, self.decoder, inputs[:, :2], memory), states[:, :2], atol=1e-3):
             raise InputError(f"{decoder} looks ahead: its output at a position depends on later inputs")
+        if isinstance(self.decoder, decoders.SteppingDecoder):
+            cache = self.decoder.start(memory)
+            for position in range(inputs.shape[1]):
+                state, cache = self.decoder.step(inputs[:, position, None], cache)
+                if not torch.allclose(state, states[:, position, None], atol=1e-3):
+                    raise InputError(f"{decoder} has a `step` that disagrees with its `forward` at position {position}")
         self.train()
 
 

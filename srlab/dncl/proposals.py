@@ -30,6 +30,7 @@ def propose(
     points = np.column_stack([X[:, columns], y])
     views = frames(points)
     shown = points[rng.choice(len(points), min(len(points), model.data.max_points), replace=False)]
+    shown = np.tile(shown, (-(-model.data.min_points // len(shown)), 1))  # an encoder may count on that many
     # In training, a variable that the formula does not use is uniform noise. It stands in for the missing columns.
     width, n_spare = len(columns), model.data.n_variables - len(columns)
     spare = rng.uniform(-BOUND, BOUND, (len(shown), n_spare))

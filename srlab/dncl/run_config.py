@@ -95,7 +95,6 @@ class DnclConfig(RunConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range(self, "", "workers", at_least=0)
-        self.trainer = {"max_steps": self.optimizer.decay_steps, **self.trainer}
 
     def completed(self) -> Self:
         model, data = self.model, self.data

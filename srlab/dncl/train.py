@@ -23,7 +23,8 @@ _ADJUSTABLE = (
 
 def fit(config: DnclConfig, resume: bool = False) -> None:
     # The stream has no epochs, so validation goes by steps.
-    run = Run(config, resume, _ADJUSTABLE, check_val_every_n_epoch=None, val_check_interval=1000)
+    steps = config.optimizer.decay_steps
+    run = Run(config, resume, _ADJUSTABLE, max_steps=steps, check_val_every_n_epoch=None, val_check_interval=1000)
     share_cores(run.trainer.num_devices, config.workers)
     if run.trainer.strategy.root_device.type == "cpu":
         keep_freed_memory()

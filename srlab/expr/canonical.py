@@ -28,12 +28,12 @@ _POWER_CODES = {exponent: code for code, exponent in _POWERS.items()}
 
 def canonical(expression: Expression, expand: bool = False) -> Expression:
     """`expand` also multiplies out products and integer powers of sums. A formula defined nowhere becomes NaN."""
-    algebra = _Algebra(expand)
     try:
-        result = Expression(*_write_sum(expression.fold(_leaf, algebra.apply)))
+        for _ in range(2 if expand else 1):  # collecting factors makes new powers of sums, as in 1/(x + 1)/(x + 1)
+            expression = Expression(*_write_sum(expression.fold(_leaf, _Algebra(expand).apply)))
     except ArithmeticError:
         return Expression.constant(math.nan)
-    return result if np.isfinite(result.values).all() else Expression.constant(math.nan)
+    return expression if np.isfinite(expression.values).all() else Expression.constant(math.nan)
 
 
 def exact(value: float) -> int | Fraction:

@@ -133,5 +133,8 @@ class Expression:
     def _content(self) -> bytes:
         return self.codes.tobytes() + self.values.tobytes()
 
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, np.ndarray]]:
+        return Expression, (self.codes, self.values)  # the constructor copies: joblib may hand back read-only arrays
+
     def __repr__(self) -> str:
         return f"Expression({self.codes.tolist()}, {self.values.tolist()})"

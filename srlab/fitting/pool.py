@@ -17,6 +17,7 @@ from srlab.fitting.simplify import simpler
 ITERATIONS = 30
 TOLERANCE = 1e-7
 CARRIED_OVER = 30  # forms that are fitted again when the noise model changes, beside the front
+MAX_RELATIVE_NOISE = 0.25  # residuals past this share of the values are a wrong formula, not proportional noise
 MAX_FORMS = 20_000
 
 
@@ -90,7 +91,8 @@ class Pool:
         for model in models:
             fit = fit_constants(best, self.X, self.y, model.weights, ITERATIONS, TOLERANCE)
             exact_rss = rounding_error(self.y, model.weights)
-            lengths.append(description_length(fit, exact_rss, self.X.shape[1]) + model.cost)
+            misfit = model.kind == "proportional" and fit.rss > MAX_RELATIVE_NOISE**2 * (model.weights @ self.y**2)
+            lengths.append(math.inf if misfit else description_length(fit, exact_rss, self.X.shape[1]) + model.cost)
         chosen = models[int(np.argmin(lengths))]
         if np.abs(np.log(chosen.weights / self.noise.weights)).mean() < 0.1:
             return False

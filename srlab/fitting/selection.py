@@ -94,11 +94,12 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
     candidates.sort(key=lambda candidate: candidate.complexity)
 
     unexplained = not best.expression.variables and best.r2 < 1
+    tried = "that the time limit or budget left room for " if pool.budget.spent() else ""
     return Result(
         front=tuple(candidates),
         chosen=[candidate is best for candidate in candidates].index(True),
         evaluations=pool.budget.evaluations,
-        warnings=("no law was found: no formula explains the target better than a constant",) if unexplained else (),
+        warnings=(f"no law was found: no formula {tried}does better than a constant",) if unexplained else (),
         noise=noise.kind,
         weights=None if (weights == 1).all() else weights,
         unsnapped=tuple(unsnapped(best.expression, pool.X, pool.y, pool.noise.weights)),

@@ -14,7 +14,7 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit_constants
 from srlab.fitting.pool import Pool
-from srlab.search.templates import fill, holes
+from srlab.search.templates import fill
 
 # u is the leading product, and starts from a fit of the whole target. v and w start small and at random.
 FAMILIES = (
@@ -130,7 +130,7 @@ class Products:
             minor.append(
                 self._product(abs(coefficient) if "log" in family else coefficient, exponents + leading * is_sum)
             )
-        parts: list[Expression | float] = [*minor, float(rng.choice([-1.0, -1.0, -0.5, 0.5, 2.0]))][: holes(family) - 1]
+        parts: list[Expression | float] = [*minor, float(rng.choice([-1.0, -1.0, -0.5, 0.5, 2.0]))]
         if not is_sum and rng.random() < 0.7:
             leading = self._leading_exponents(fill(family, 1, *parts)(self.logs))
         return fill(family, self._product(1.0, leading), *parts)

@@ -30,6 +30,12 @@ def choose_folder(config: RunConfig, resume: bool) -> Path:
     return Path("runs", f"{config.method}-{name}").absolute()
 
 
+def folder_of(config_file: str) -> Path | None:
+    """The run that this config was saved with. It may have been copied or moved since its `run_dir` was written."""
+    path = Path(config_file).expanduser()
+    return path.parent if path.name == CONFIG and _is_run_config(path) else None
+
+
 @contextmanager
 def claim(folder: Path, resume: bool) -> Iterator[None]:
     """Hold `folder` for this process, unless that would overwrite something."""

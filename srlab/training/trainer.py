@@ -31,7 +31,9 @@ _BARE: dict[str, Any] = {
     "enable_autolog_hparams": False,
     "use_distributed_sampler": False,
 }
-_RESERVED = {"callbacks", "plugins", "default_root_dir", "barebones", *_BARE} - {"enable_progress_bar"}
+_RESERVED = {"callbacks", "plugins", "default_root_dir", "barebones", "overfit_batches", *_BARE} - {
+    "enable_progress_bar"
+}
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -68,7 +70,7 @@ def build_trainer(settings: Mapping[str, Any], defaults: Mapping[str, Any], fold
         environment = getattr(trainer.strategy, "cluster_environment", None)
         if environment is not None:
             environment.validate_settings(trainer.num_devices, trainer.num_nodes)
-    except (MisconfigurationException, ValueError, TypeError, ImportError, RuntimeError) as error:
+    except (MisconfigurationException, ValueError, TypeError, AttributeError, ImportError, RuntimeError) as error:
         raise InputError(f"trainer: {error}") from error
     if trainer.strategy.launcher is not None and getattr(trainer.strategy, "_start_method", "popen") != "popen":
         raise InputError("trainer.strategy must start each rank as a command, as ddp does, and not by spawn or fork")

@@ -33,6 +33,12 @@ def test_changing_one_setting_leaves_the_other_streams_alone():
     assert torch.equal(plain.tokens, batch(min_points=5, max_points=900).tokens)
 
 
+def test_noise_that_works_in_place_leaves_the_clean_view_alone():
+    batches = Batches(DataConfig(n_variables=2, batch_size=16), VOCABULARY, 0, "train")
+    batches.noise = lambda y, rng: np.add(y, 1, out=y)
+    assert torch.equal(batches[0].clean, batch().clean)
+
+
 def test_the_number_of_points_varies_between_batches():
     counts = {batch(index, min_points=6, max_points=60).clean.shape[1] for index in range(12)}
     assert len(counts) > 5

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from srlab.dncl.config import ModelConfig
+from srlab.dncl.config import DataConfig, ModelConfig
 from srlab.dncl.decoding import beam_search, sample
 from srlab.dncl.network import Network
 from srlab.dncl.vocabulary import PAD, START, Vocabulary
@@ -14,7 +14,7 @@ from srlab.registry import DECODERS
 
 def untrained(vocabulary, decoder="transformer", max_length=12):
     torch.manual_seed(0)
-    network = Network(ModelConfig(16, decoder={"name": decoder}), 1, vocabulary, max_length).eval()
+    network = Network(ModelConfig(16, decoder={"name": decoder}), DataConfig(max_length=max_length), vocabulary).eval()
     return network, network.encode(torch.randn(3, 10, 2)).detach()
 
 

@@ -17,7 +17,7 @@ from srlab.expr.text import parse
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    return Network(ModelConfig(d_model=16), 1, Vocabulary.default(1))
+    return Network(ModelConfig(d_model=16), DataConfig(), Vocabulary.default(1))
 
 
 @pytest.fixture

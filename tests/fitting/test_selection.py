@@ -42,6 +42,13 @@ def test_a_short_noisy_table_is_not_overfitted():
     np.testing.assert_allclose(best.expression(middles[:, None]), 5 * middles / (3 + middles), rtol=0.06)
 
 
+def test_misfit_is_not_taken_for_proportional_noise():
+    X = np.linspace(0.01, 3, 100)[:, None]
+    result = choose([parse("1.0*x**2", NAMES)], X, X[:, 0] ** 4, polish=False)
+    assert result.noise == "constant"
+    assert result.best.r2 > 0.85
+
+
 def test_pure_noise_gives_a_constant_and_says_so():
     rng = np.random.default_rng(0)
     result = choose(PROPOSALS, rng.uniform(1, 5, (200, 1)), rng.standard_normal(200))

@@ -65,6 +65,8 @@ def test_every_shipped_config_takes_a_few_steps(srlab_cli, tmp_path, read_metric
     "settings",
     [
         ("trainer.precision=bf16-mixed",),
+        ("trainer.precision=bf16-true",),
+        ("trainer.precision=64",),
         ("loss.contrastive_weight=0", "data.noise.level=0"),
         ("model.encoder.name=deep_sets", "model.decoder.name=gru", "data.n_variables=3"),
         ("data.batch_size=1", "trainer.num_sanity_val_steps=1", "trainer.gradient_clip_algorithm=value"),
@@ -129,6 +131,41 @@ def test_an_encoder_of_the_wrong_shape_is_named(fit, tmp_path, forget_plugins):
     assert refused.code == 2
     assert "'flat' must return (batch, slots, d_model)" in refused.err
     assert not (tmp_path / "run").exists()
+
+
+FAULTY = """
+import srlab
+from srlab.data.formulas import SymFormerGenerator
+from srlab.dncl.decoders import GruDecoder
+
+@srlab.register_decoder("forgetful")
+class Forgetful(GruDecoder):
+    def forward(self, inputs, memory): return super().step(inputs, self.start(memory))[0]
+    def step(self, inputs, cache): return super().step(inputs, cache)[0], cache
+
+@srlab.register_generator("bare")
+class Bare(SymFormerGenerator):
+    def formula(self, rng): return super().formula(rng).expression
+
+@srlab.register_generator("upright")
+class Upright(SymFormerGenerator):
+    def points(self, *args): return [array.reshape(-1, 1) for array in super().points(*args)]
+"""
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause"),
+    [
+        ("model.decoder.name=forgetful", "disagrees with its `forward`"),
+        ("data.generator.name=bare", "must return a Formula"),
+        ("data.generator.name=upright", "must return X and y of the shapes"),
+    ],
+)
+def test_a_plugin_that_breaks_its_contract_is_named(fit, tmp_path, forget_plugins, choice, cause):
+    (tmp_path / "faulty.py").write_text(FAULTY)
+    refused = fit("run", f"plugins=[{tmp_path / 'faulty.py'}]", choice)
+    assert refused.code == 2
+    assert cause in refused.err
 
 
 @pytest.mark.parametrize(("name", "expected"), [("SIGINT", KeyboardInterrupt), ("SIGTERM", SystemExit)])

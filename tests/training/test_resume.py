@@ -122,6 +122,15 @@ def test_the_saved_config_resumes_the_run(fit, srlab_cli, tmp_path, assert_same_
     assert_same_state(tmp_path / "whole", tmp_path / "parts")
 
 
+def test_a_moved_run_goes_on_where_it_is_and_for_as_long_as_it_is_told(srlab_cli, tmp_path, read_metrics):
+    small = "model.d_model=8", "data.batch_size=2", "workers=0", "trainer.limit_val_batches=0"
+    srlab_cli("fit", "--config", "dncl_univariate", f"run_dir={tmp_path / 'old'}", "optimizer.decay_steps=2", *small)
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+    assert srlab_cli("fit", "--config", moved / "config.yaml", "--resume", "optimizer.decay_steps=3").code == 0
+    assert [row["step"] for row in read_metrics(moved, "loss")] == [2, 3]
+    assert not (tmp_path / "old").exists()
+
+
 def test_early_stopping_counts_across_a_resume(fit, tmp_path, load, read_metrics):
     # No window can improve by this much, so the first sets the best, and two more end the run.
     settings = "early_stopping={window: 3, patience: 2, min_delta: 100}", "--resume"
