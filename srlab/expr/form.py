@@ -147,8 +147,8 @@ class _NaturalLogarithms(ast.NodeTransformer):
         self.generic_visit(node)
         if not (isinstance(node.func, ast.Name) and node.func.id == "log10"):
             return node
-        above, below = (ast.Call(ast.Name("log"), arguments, []) for arguments in (node.args, [ast.Constant(10)]))
-        return ast.BinOp(above, ast.Div(), below)
+        log = ast.Name("log")
+        return ast.BinOp(ast.Call(log, node.args, []), ast.Div(), ast.Call(log, [ast.Constant(10)], []))
 
 
 def _checked(arithmetic: str, formula: str) -> str:
