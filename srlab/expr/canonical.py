@@ -110,7 +110,7 @@ class _Algebra:
             fixed = [product for product, coefficient in terms.items() if not isinstance(coefficient, float)]
             if len(fixed) > 1:  # multiplying out would turn one free constant into several
                 unit = abs(terms[min(fixed, key=_term_order)])
-                return {((self.group(self.scale(terms, _scalar_power(unit, -1))), 1),): factor * unit}
+                return {((self.group(self.scale(terms, 1 / Fraction(unit))), 1),): factor * unit}
         return {product: scaled for product, coefficient in terms.items() if (scaled := coefficient * factor)}
 
     def multiply(self, left: Sum, right: Sum) -> Sum:

@@ -21,6 +21,7 @@ def test_values_are_kept_wherever_the_original_is_defined(expressions, X, truste
 
 def test_it_adds_no_free_constant_to_a_product():
     assert tidy("(2 - 2*exp(x))*2.5") == "5.0*(1 - exp(x))"
+    assert tidy("(6**8 + 6**8*x)*0.5") == "839808.0*(x + 1)"
     assert tidy("2.0*(x + 1.5)") == "2.0*x + 3.0"
 
 
