@@ -1,7 +1,7 @@
 """Where the header and the data stand among a file's rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from statistics import mode
 from typing import NamedTuple
@@ -14,8 +14,16 @@ from srlab.data.numerals import is_gap, is_number
 from srlab.errors import InputError
 
 _RULE = re.compile(r"[-=_+:|\s]{3,}")  # a line drawn under the header
-_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|median|std|stdev|min|max)\b.{0,12}", re.I)
-_ONE_UNIT = r"([pnµμumcdhkMG]?(m|g|s|A|K|mol|Hz|N|Pa|J|W|V|Ω|[lL]|eV|bar)|°[CF]?|%|min|h|days?|years?|yr|au|deg|rad)"
+_SUMMARY = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|mittelwert|median|variance)\b.{0,12}"
+    # These must stand alone, since a sample may well be called Std 1.
+    r"|(min(imum)?|max(imum)?|count|std|(std?|standard)[. ]*(dev|err)\w*|r?s\.?d|s\.?e\.?m?)[.:]?( \(.*\))?",
+    re.IGNORECASE,
+)
+_ONE_UNIT = (
+    r"([pnµμumcdhkMG]?(m|g|s|A|K|mol|Hz|N|Pa|J|W|V|Ω|[lL]|eV|bar|pc|cal|rad)|[pnµμum][MFTH]|°[CF]?|deg ?[CF]?|%|h|AU|au"
+    r"|a\.u\.|ppm|rpm|psi|atm|ft|dB|(?i:(min|minute|sec|second|hr|hour|day|yr|year|volt|amp|ohm|degree|count|lb)s?))"
+)
 _UNIT = re.compile(rf"\(.*\)|\[.*\]|-?|{_ONE_UNIT}(\^?-?[\d²³])?([/·* ]{_ONE_UNIT}(\^?-?[\d²³])?)*")
 
 
@@ -33,8 +41,8 @@ def find_layout(cells: Cells, least: int = 2) -> Layout:
     rows = [row for row in cells.rows if row.cells and not _is_rule(row)]
     if not rows:
         raise InputError("the table is empty")
-    header, start = (cells.header, 0) if cells.header else _find_header(rows, least, spaced=cells.separator == " ")
-    notes = [] if header else ["found no header, so the columns are named by their place"]
+    header, start = (cells.header, 0) if cells.header else _find_header(rows, least, cells.separator)
+    notes = list(_doubts_on_header(header, rows[:start]))
     body = [row for row in rows[start:] if not row.comment]
     if comments := [row.line for row in rows[start:] if row.comment]:
         notes.append(f"left out the comments on {name_lines(comments)}")
@@ -59,14 +67,16 @@ def name_lines(lines: Sequence[int]) -> str:
     return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
 
 
-def _find_header(rows: list[Row], least: int, spaced: bool) -> tuple[Row | None, int]:
+def _find_header(rows: list[Row], least: int, separator: str) -> tuple[Row | None, int]:
     """The header, if there is one, and the index of the first row of data."""
     numbers = [frozenset() if row.comment else _number_places(row) for row in rows[:SAMPLE]]
     patterns = [places for places in numbers if len(places) >= least]
-    if not patterns and least > 1:
-        raise InputError("found no row with two numbers; a table needs a target and at least one other column")
     if not patterns:
-        raise InputError("found no row with a number")
+        lack = "two numbers; a table needs a target and at least one other column" if least > 1 else "a number"
+        shown = rows[len(numbers) // 2]
+        raise InputError(
+            f"found no row with {lack} (line {shown.line} holds {', '.join(repr(c[:40]) for c in shown.cells[:4])})"
+        )
     usual = mode(patterns)
     start = first = next(i for i, places in enumerate(numbers) if places >= usual)
     width = len(rows[first].cells)
@@ -76,7 +86,7 @@ def _find_header(rows: list[Row], least: int, spaced: bool) -> tuple[Row | None,
     for i in above:
         words = _words_at(rows[i], usual)
         if not numbers[i] and (len(words) >= min(2, len(usual)) or (words and _gives_units(rows[i]))):
-            return _header(rows, i, width, spaced), i + 1
+            return _header(rows, i, width, separator), i + 1
         if numbers[i] & usual:
             start = i
     # No row of names alone. Some names may be numbers, or the header may be written as a comment.
@@ -87,15 +97,18 @@ def _find_header(rows: list[Row], least: int, spaced: bool) -> tuple[Row | None,
     return None, start
 
 
-def _header(rows: list[Row], index: int, width: int, spaced: bool) -> Row:
+def _header(rows: list[Row], index: int, width: int, separator: str) -> Row:
     """The header in rows[index], or the one above it if that row only gives the units."""
     header = rows[index]
     above = rows[index - 1] if index and not rows[index - 1].comment else Row(0, [])
     if len(above.cells) >= width and _gives_units(header):
         units = [unit.strip("()[]-") for unit in header.cells]
         pairs = zip_longest(above.cells, units, fillvalue="")
-        return Row(above.line, [f"{name} ({unit})" if unit else name for name, unit in pairs])
-    if spaced and len(header.cells) != width:
+        names = [name if not unit or name.endswith(f"({unit})") else f"{name} ({unit})" for name, unit in pairs]
+        return Row(above.line, names)
+    if separator in (" ", "\t") and len(header.cells) == width - 1 and _are_numbered(rows[index + 1 : SAMPLE]):
+        return Row(header.line, ["", *header.cells])  # R and pandas give the rows' numbers no name.
+    if separator == " " and len(header.cells) != width:
         phrases = header.cells[header.cells[0].endswith(":") :]  # as in "Data:  y  x"
         words = phrases if len(phrases) == width else " ".join(phrases).split()
         if len(words) != width:
@@ -105,6 +118,21 @@ def _header(rows: list[Row], index: int, width: int, spaced: bool) -> Row:
             )
         return Row(header.line, words)
     return header
+
+
+def _doubts_on_header(header: Row | None, top: list[Row]) -> Iterator[str]:
+    if header is None:
+        yield "found no header, so the columns are named by their place"
+        return
+    for row in top:
+        is_like_header = len(row.cells) == len(header.cells) and not any(map(is_number, row.cells))
+        if row.line == header.line - 1 and is_like_header and not row.comment:
+            yield f"took the columns' names from line {header.line}, and line {row.line} as a title"
+
+
+def _are_numbered(rows: list[Row]) -> bool:
+    labels = [row.cells[0] for row in rows if not row.comment]
+    return any(labels == [str(first + place) for place in range(len(labels))] for first in (0, 1))
 
 
 def _fit_width(row: Row, width: int, separator: str) -> Row:
@@ -117,7 +145,7 @@ def _fit_width(row: Row, width: int, separator: str) -> Row:
 
 
 def _is_rule(row: Row) -> bool:
-    return len(row.cells[0]) > 2 and bool(_RULE.fullmatch("".join(row.cells)))
+    return len(next(filter(None, row.cells))) > 2 and bool(_RULE.fullmatch("".join(row.cells)))
 
 
 def _is_summary(row: Row) -> bool:

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 _GAP = re.compile(
-    r"[-–—?.]*|na|n/a|n\.a\.|null|none|missing|[+-]?(nan|inf|infinity)|#(n/a|[a-z/0]+[!?])", re.IGNORECASE
-)
+    r"[-–—?.]*|(?-i:NA|na)|n/a|n\.a\.|null|none|missing|[+-]?(nan|inf|infinity)|#(n/a|[a-z/0]+[!?])", re.IGNORECASE
+)  # Na is sodium.
 _PLAIN = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?", re.ASCII)  # most cells, which need no closer look
 _EXPONENT = re.compile(r"(?<=[\d.,])(?:[eEdD]|\s?[x×*·]\s?10\^)([+-]?\d+)$")
 _LEDGER_NEGATIVE = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")  # (1.5) or 1.5-

@@ -138,6 +138,7 @@ def _read_numbers(layout: Layout, places: dict[str, int], separator: str, notes:
     for name, column in cells.items():
         bare[name], unit = numerals.strip_shared_unit(column)
         if unit:
+            _check_unit(name, column, unit, lines)
             notes.append(f"read the column {name!r} in units of {unit!r}")
     marks = {name: numerals.decimal_marks(column[:SAMPLE]) for name, column in bare.items()}
     shared = set().union(*marks.values())
@@ -164,6 +165,16 @@ def _read_numbers(layout: Layout, places: dict[str, int], separator: str, notes:
         name: _Column(cells[name], np.concatenate([numbers[name], layout.bulk.columns.get(place, gaps)]))
         for name, place in places.items()
     }
+
+
+def _check_unit(name: str, cells: Sequence[str], unit: str, lines: list[int]) -> None:
+    """470 among 1k and 10k is not 470k, nor is 0.5 among percentages 0.5%. Only zero needs no unit."""
+    for cell, line in zip(cells, lines):
+        if any(numerals.readings(cell).values()):
+            raise InputError(
+                f"{cell} in the column {name!r} (line {line}) has no unit, but most there are in {unit!r}; "
+                "give all the same one, or ignore the column"
+            )
 
 
 def _leave_out_flawed(columns: dict[str, _Column], roles: dict[str, str], unnamed: set[str], notes: list[str]) -> None:

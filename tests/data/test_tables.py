@@ -50,8 +50,12 @@ FORMS = {
     "comments and empty rows": lambda: '# 5" rod\n' + CLEAN.replace("2.25", "\n,,\n# 9,9,9\n2.25"),
     "header as a comment": lambda: "# made today\n# " + CLEAN.replace(",", " "),
     "row of units": lambda: CLEAN.replace("T (°C),load,y", "T,load,y\n°C,-,-"),
+    "units given twice": lambda: CLEAN.replace("y\n", "y\n°C,-,-\n"),
     "prose above": lambda: "Data: 1 response\n  b1 = 500 250\n\nData:  " + CLEAN.replace(",", "    "),
     "totals": lambda: CLEAN + "Total,15235,4.251\n",
+    "statistics": lambda: "id," + CLEAN.replace("\n", "\nrun,").removesuffix("run,") + "Avg,1,2,3\nSD,1,2,3\nSEM,1,2,3",
+    "R's row numbers": lambda: '"T (°C)" "load" "y"\n"1" -1.5 1200 0.25\n"2" 2.25 35 4\n"3" 3 14000 0.001\n',
+    "printed DataFrame": lambda: pd.read_csv(io.StringIO(CLEAN)).to_string(),
     "typeset numbers": lambda: CLEAN.replace("-1.5", "−1.5").replace("0.001", "1×10^-3").replace("35", "3.5D+01"),
     "ledger": lambda: CLEAN.replace("-1.5", "(1.5)"),
     "units in cells": lambda: "T (°C),load,y\n-1.5,1200 kg,0.25%\n2.25,35 kg,4%\n3,14000 kg,0.001%\n",
@@ -95,6 +99,37 @@ def test_no_header(read):
 def test_names_may_be_numbers_or_repeat(read):
     assert read("t,2020,2021\n1,2,3\n4,5,6\n").columns == ("t", "2020")
     assert read("a,a,y\n1,2,3\n4,5,6\n").columns == ("a", "a 2")
+
+
+def test_sodium_is_a_name_and_no_gap(read):
+    table = read("Na,K\n1,2\n3,4\n")
+    assert (table.columns, table.target) == (("Na",), "K")
+
+
+@pytest.mark.parametrize("units", ["Mpc,km/s", "sec,degC", "mM,AU", "Volts,Amps"])
+def test_a_row_of_units_does_not_replace_the_names(read, units):
+    table = read(f"x,y\n{units}\n1,2\n3,4\n")
+    assert [*table.columns, table.target] == [f"{name} ({unit})" for name, unit in zip("xy", units.split(","))]
+
+
+def test_of_two_rows_that_could_be_the_header_the_one_taken_is_named(read):
+    assert read("x,y\nfailed,broken\n1,2\n3,4\n").notes == (
+        "took the columns' names from line 2, and line 1 as a title",
+    )
+
+
+def test_a_rule_between_bars_is_no_row(read):
+    table = read("| x | y |\n|---|---|\n| 1 | 2 |\n| 3 | 4 |\n")
+    assert (values(table), table.notes) == ([[1, 2], [3, 4]], ())
+
+
+@pytest.mark.parametrize("label", ["Std 3", "Standard C", "Min Li"])
+def test_a_sample_is_no_summary_for_its_first_word(read, label):
+    assert values(read(f"id,x,y\nblank,1,2\nStd 2,3,4\n{label},5,6\nStd. Dev.,2,2\n")) == [[1, 2], [3, 4], [5, 6]]
+
+
+def test_zero_needs_no_unit(read):
+    assert values(read("x,y\n0,1\n5%,2\n10%,3\n")) == [[0, 1], [5, 2], [10, 3]]
 
 
 def test_text_dates_and_blank_columns_are_left_out_by_name(read):
@@ -142,6 +177,8 @@ def test_a_doubtful_point_between_semicolons_is_reported(read):
         ("x,y\n1,2\n", {}, "at least 2 complete rows"),
         ("x;y\n1,234;1\n2,500;2\n", {}, "1,234 in the column 'x' .line 2. may have a decimal comma"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", {}, "line 2 has 4 cells"),
+        ("R,y\n1k,1\n470,2\n10k,3\n", {}, "470 in the column 'R' .line 3. has no unit"),
+        ("t,y\n0:00,1\n0:30,2\n", {}, "line 2 holds '0:00', '1'"),
         ("wire length load\n1 2\n3 4\n", {}, "one name to each"),
         ('x,y\n1,2\n3,4\n5,"6\n7,8\n', {}, "line 4 .* never closed"),
         (CLEAN, {"target": "lod"}, "Did you mean 'load'"),
