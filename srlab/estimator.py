@@ -40,8 +40,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         Seconds for the search. One that the clock ends is not repeatable.
     max_evaluations : int or None
         How many formulas may be tried: a budget that does not depend on the clock.
-    n_jobs : int
-        The most cores that the search may use; -1 for all.
+    n_jobs : int or None
+        The most cores that the search may use; -1 for all, and None for one.
     random_state : int, RandomState or None
     checkpoint : path or None
         A DN-CL model from `srlab fit`.
@@ -79,7 +79,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         *,
         time_limit: float | None = 10.0,
         max_evaluations: int | None = None,
-        n_jobs: int = 1,
+        n_jobs: int | None = 1,
         random_state: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
         formula: str | None = None,
@@ -103,10 +103,14 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sigma: ArrayLike | None = None) -> Self:
         """`sigma` is the absolute standard deviation of each y, or of all."""
         settings = self.get_params() | {"checkpoint": self.checkpoint and os.fspath(self.checkpoint)}
+        settings["n_jobs"] = 1 if self.n_jobs is None else self.n_jobs
         question = Question(seed=_seed(settings.pop("random_state")), **settings)
+        if self.__sklearn_is_fitted__():  # If this fit fails, the last formula must not meet the new columns.
+            del self.equations_
         inputs, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         columns = tuple(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
-        name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
+        label = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
+        name = "y" if label is None else str(label)
         # Copies, since compiled code takes neither read-only nor integer arrays.
         inputs, target = np.array(inputs, order="F"), np.array(target, dtype=np.float64)
         table = Table(inputs, target, columns, tuple(symbols_for(columns)), name, sigma=_deviations(sigma, len(target)))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import sympy
 import torch
-from sklearn.exceptions import DataConversionWarning
+from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -160,3 +160,20 @@ def test_a_notebook_gets_the_formula_typeset_and_a_plot(line, tmp_path):
     assert sorted(figure.axes[1].lines[-1].get_ydata()) == pytest.approx(sorted((y - model.predict(X)) / 0.2))
     model.report(tmp_path / "report.html")
     assert "sigma=sigma" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_fit_that_fails_leaves_no_old_formula_for_the_new_columns(wires):
+    table, _ = wires
+    model = SymbolicRegressor(formula="a*E", n_jobs=None).fit(table[["E"]], 2 * table["E"])
+    assert model.constants_.loc["a", "value"] == pytest.approx(2)
+    with pytest.raises(InputError, match="none of the columns"):
+        model.fit(table[["wire length"]], table["wire length"].rename("y"))
+    with pytest.raises(NotFittedError):
+        model.predict(table[["wire length"]])
+
+
+def test_a_target_that_is_a_table_of_one_column_keeps_its_name(wires):
+    table, _ = wires
+    with pytest.warns(DataConversionWarning):
+        model = SymbolicRegressor(formula="a*E").fit(table, pd.DataFrame({"pressure": 2 * table["E"]}))
+    assert "pressure" in model._repr_mimebundle_()["text/html"]

@@ -82,12 +82,16 @@ class Hints(NamedTuple):
 def read_form(text: str, columns: Mapping[str, int], width: int, barred: Mapping[str, str]) -> tuple[Form, Hints]:
     """Reads arithmetic, and never runs it. A name that is not among `columns` is a constant, unless it is `pi`.
 
-    The text may begin with `y =`, for any y that is no input. `barred` says why other names may not appear.
+    The text may begin with `y =` or `y(x) =`, for any y that is no input. `barred` says why other names may not appear.
     """
     if len(text) > MAX_TEXT_LENGTH:
         raise InputError(f"the formula has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
     formula, *hints = re.findall(r"(?:`[^`]*`|[^;])+", " ".join(text.split())) or [""]
-    if (left := re.match(rf" ?(`[^`]*`|{_NAME}) ?=", formula)) and left[1].strip("`") not in columns:
+    if left := re.match(rf" ?(`[^`]*`|{_NAME})( ?\([^()]*\))? ?=", formula):
+        if left[1].strip("`") in columns:
+            raise InputError(f"the formula is one for {left[1]}, which is an input; make that column the target")
+        if left[2] and left[1].lower() in map(str.lower, [*FUNCTIONS, *_SYNONYMS]):
+            raise InputError(f"the left side must be the target itself; give {left[1]}{left[2]} a column of its own")
         formula = formula[left.end() :]
     constants: list[str] = []
     originals: dict[str, str] = {}

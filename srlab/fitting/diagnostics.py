@@ -74,7 +74,8 @@ def doubts(model: Model, sample: Sample, robust: bool) -> Iterator[str]:
     if best.reduced_chi2 > 1.2 and chdtrc(best.dof, best.rss) < FALSE_ALARMS:
         yield f"poor fit: the reduced chi-square is {best.reduced_chi2:.3g}, so the formula or sigma is wrong"
     elif best.r2 < POOR_R2 and (best.expression.variables or model.method == "formula") and not outliers.any():
-        yield f"poor fit: the formula leaves {1 - best.r2:.0%} of the target's variance unexplained"
+        unexplained = f"leaves {1 - best.r2:.0%} of the target's variance unexplained"
+        yield f"poor fit: the formula {unexplained if best.r2 > -0.005 else 'does worse than a constant'}"
 
     if not (exact | outliers).all() and best.dof >= 5:
         chances = [_chance_of_pattern(column[~outliers], residuals[~outliers]) for column in sample.X.T]

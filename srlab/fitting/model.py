@@ -71,13 +71,13 @@ class Equation:
         """NaN unless the user gave standard deviations."""
         return self.rss / self.dof if self.noise.kind == "given" and self.dof > 0 else math.nan
 
-    def rounded(self, digits: int) -> Expression:
-        return self.form.at(np.array([float(f"{value:.{digits}g}") for value in self.values]))
+    def rounded(self, digits: int) -> np.ndarray:
+        return np.array([float(f"{value:.{digits}g}") for value in self.values])
 
     def text(self, symbols: Sequence[str], digits: int | None = None, constants: Sequence[str] | None = None) -> str:
         """For reading: with the constants rounded, or by these names. The user's own numbers keep all their digits."""
         names = [*symbols, *(constants or ()), "pi"]
-        shown = self.form.expression if constants else self.rounded(digits or self.digits)
+        shown = self.form.expression if constants else self.form.at(self.rounded(digits or self.digits))
         is_pi = (shown.codes == op.CONSTANT) & (shown.values == math.pi)
         shown = Expression(np.where(is_pi, op.VARIABLE + len(names) - 1, shown.codes), shown.values * ~is_pi)
         enough = (n for n in range(digits or self.digits, 17) if all(float(f"{v:.{n}g}") == v for v in shown.constants))

@@ -46,7 +46,10 @@ def answer(table: Table, question: Question, progress: methods.Progress | None =
 
     if (text := question.start if question.formula is None else question.formula) is not None:
         form, hints = read_users_form(text, table)
-        notes.append(f"took {', '.join(form.names) or 'no name'} as the formula's constants")
+        if form.names:
+            notes.append(f"took {', '.join(form.names)} as the formula's constants")
+        elif question.formula is not None:
+            notes.append("nothing was fitted, since the formula has no constants; its numbers stay as they are written")
     if question.formula is not None:
         fit = fit_form(
             form, hints, table.X, table.y, seed=question.seed, time_limit=question.time_limit, knowledge=knowledge
@@ -151,7 +154,7 @@ def _digits(equation: Equation, sample: Sample) -> int:
     tolerance = max(0.01 * np.abs(exact - sample.y).mean(), 1e-9 * np.abs(sample.y).mean())
     slack = np.maximum(0.1 * equation.stderr, 1e-9 * np.abs(equation.values))
     for digits in range(4, 17):
-        rounded = np.array([float(f"{value:.{digits}g}") for value in equation.values])
+        rounded = equation.rounded(digits)
         with np.errstate(all="ignore"):
             change = np.abs(equation.form.at(rounded)(sample.X) - exact).mean()
         if change <= tolerance and (np.abs(rounded - equation.values) <= slack).all():

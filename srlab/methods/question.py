@@ -80,4 +80,9 @@ def read_users_form(text: str, table: Table) -> tuple[Form, Hints]:
     used = [place for place in form.expression.variables if place < form.width]
     if not used and len(form.names) > 1:
         raise InputError(f"the formula uses none of the columns, which are {', '.join(table.symbols)}")
+    # One letter in another case is often another quantity, as t is beside T. A word is a slip.
+    unused = {name.casefold(): name for name, place in columns.items() if place not in used and len(name) > 2}
+    for name in form.names:
+        if column := unused.get(name.casefold()):
+            raise InputError(f"{name!r} would be a constant to fit; write {column!r} for the column, or rename it")
     return form, hints

@@ -99,6 +99,24 @@ def test_columns_go_by_the_users_own_names_and_so_do_constants():
     assert constants(model) == pytest.approx({"I": 2, "if": 3, "v0": 4, "β": 5})
 
 
+@pytest.mark.parametrize("left", ["y =", "y(x) =", "f (x) ="])
+def test_a_left_side_may_be_written(left):
+    x = np.arange(1.0, 9.0)
+    assert constants(fit(f"{left} a*x", x, 3 * x)) == pytest.approx({"a": 3})
+
+
+def test_a_columns_name_in_another_case_is_no_constant_unless_it_is_a_letter():
+    X = np.random.default_rng(0).uniform(1, 3, (30, 3))
+    with pytest.raises(InputError, match="'time' would be a constant to fit; write 'Time'"):
+        fit("a*x*time", X, X[:, 0], columns=("x", "Time (s)", "K"))
+    assert constants(fit("k*x", X, 2 * X[:, 0], columns=("x", "Time (s)", "K"))) == pytest.approx({"k": 2})
+
+
+def test_a_formula_that_is_worse_than_a_constant_is_called_so():
+    x = np.arange(1.0, 9.0)
+    assert "poor fit: the formula does worse than a constant" in fit("a*x", x, 10 - x).warnings
+
+
 def test_intervals_cover_the_truth_as_often_as_they_say():
     rng, x = np.random.default_rng(0), np.linspace(1, 10, 8)
     covered = np.zeros(3)
@@ -126,6 +144,8 @@ def test_intervals_cover_the_truth_as_often_as_they_say():
         ("a*x + batch", "not among the inputs"),
         ("a*e^(-b*x)", "write exp"),
         ("a*X", "uses none of the columns, which are x"),
+        ("x = a*y", "make that column the target"),
+        ("log(y) = a*x", "left side must be the target itself"),
         ("a*`no such`", "no such input"),
         ("a*x; b = 1", "'b' is not a constant"),
         ("a*x; a is 1", "write a start as"),
