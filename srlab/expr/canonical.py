@@ -15,7 +15,7 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 
 MAX_FIXED = 10**6  # a numerator or denominator past this is a measured value, not a part of the form
-MAX_EXPANDED_TERMS = 64
+MAX_EXPANDED_SIZE = 200  # nodes; nested powers would grow without bound
 
 Scalar = Any  # int | Fraction | float
 Prefix = tuple[tuple[int, ...], tuple[float, ...]]  # codes and values; sorting these compares the form first
@@ -118,7 +118,7 @@ class _Algebra:
             return self.scale(right, left.get((), 0))
         if _is_scalar(right):
             return self.scale(left, right.get((), 0))
-        if not (self.expand and len(left) * len(right) <= MAX_EXPANDED_TERMS):
+        if not (self.expand and _size(left) * len(right) + _size(right) * len(left) <= MAX_EXPANDED_SIZE):
             left, right = self.one_term(left), self.one_term(right)
         total: Sum = {}
         for first, a in left.items():
@@ -134,7 +134,13 @@ class _Algebra:
             exponent = int(exponent)
         if _is_scalar(base) or exponent == 0:
             return _scalar(_scalar_power(base.get((), 0), exponent))
-        if self.expand and isinstance(exponent, int) and exponent > 1 and 1 < len(base) <= 20 // exponent:
+        if (
+            self.expand
+            and isinstance(exponent, int)
+            and exponent > 1
+            and len(base) > 1
+            and _size(base) * exponent <= 40
+        ):
             return self.multiply(base, self.power(base, exponent - 1))
         [(product, coefficient)] = self.one_term(base).items()
         # A root splits over a product only where the signs are known: sqrt(x**2) is not x.
@@ -203,6 +209,10 @@ def _join(code: int, first: Prefix, second: Prefix = ((), ())) -> Prefix:
 
 def _term_order(product: Product) -> tuple[int, Product]:
     return sum(len(atom[0]) for atom, _ in product), product
+
+
+def _size(terms: Sum) -> int:
+    return sum(1 + _term_order(product)[0] for product in terms)
 
 
 def _write_scalar(value: Scalar) -> Prefix:

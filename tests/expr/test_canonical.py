@@ -58,4 +58,4 @@ def test_examples(text, expected):
 def test_multiplying_out_is_an_option_and_is_bounded():
     assert tidy("(x + 1)*(x - 1)", expand=True) == "x**2 - 1"
     assert tidy("(x + 1)**-2", expand=True) == tidy("1/(x + 1)**2", expand=True) == "1/(x**2 + 2*x + 1)"
-    assert len(canonical(parse("((x + y + 1)**6 + x)**6", NAMES), expand=True)) < 1000
+    assert len(canonical(parse("((((x + y + 1)**6 + x)**6 + sin(x))**-5 + y)**6", NAMES), expand=True)) < 1000
