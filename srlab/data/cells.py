@@ -83,26 +83,27 @@ def _check_limit(size: int, limit: int, unit: str) -> None:
 
 
 def _text(content: bytes) -> Cells:
-    with suppress(Irregular):  # The bulk reader needs a byte for each digit, which UTF-16 does not give.
-        return _long_text("".join(_lines(content)).encode() if b"\0" in content else content)
-    lines = _lines(content)
+    # Judged as prose, a table in good UTF-8 can lose to Windows-1252.
+    # With no sample to judge, the encoding is the first that decodes it all.
+    match = from_bytes(content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError("it is not xlsx, Parquet, or text in UTF-8, UTF-16 or Windows-1252")
+    text = str(match).lstrip("\ufeff")
+    if "\0" in text:
+        raise InputError("it holds NUL bytes, so it is damaged or is not text; save it as UTF-8")
+    with suppress(Irregular):
+        return _long_text(text.encode())
+    lines = _lines(text)
     separator = _separator(lines)
     return Cells(_within_limits(_split(lines, separator)), separator)
 
 
-def _lines(content: bytes) -> list[str]:
-    # Judged as prose, a table in good UTF-8 can lose to Windows-1252.
-    # With no sample to judge, the encoding is the first that decodes it all.
-    text = from_bytes(content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False).best()
-    if text is None:
-        raise InputError("it is not xlsx, Parquet, or text in UTF-8, UTF-16 or Windows-1252")
-    if "\0" in str(text):
-        raise InputError("it holds NUL bytes, so it is damaged or is not text; save it as UTF-8")
-    return io.StringIO(str(text).lstrip("\ufeff"), newline=None).readlines()
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline=None).readlines()
 
 
 def _long_text(content: bytes) -> Cells:
-    """Only the head and the odd rows become text."""
+    """pandas reads the UTF-8 in bulk. Only the head and the odd rows are split into cells."""
     octets = np.frombuffer(content, np.uint8)
     ends = (np.flatnonzero(octets[:-1][at : at + 2**20] == ord("\n")) + at for at in range(0, len(content), 2**20))
     starts = np.concatenate([[-1], *ends, [len(content) - 1]]) + 1  # of each line, and then the end
@@ -110,7 +111,7 @@ def _long_text(content: bytes) -> Cells:
         raise Irregular
     import pandas as pd
 
-    separator = _separator(lines := _lines(content[: starts[HEAD]]))
+    separator = _separator(lines := _lines(content[: starts[HEAD]].decode()))
     head = _within_limits(_split(lines, separator, strict=False))
     sample = [row for row in head if row.line > SAMPLE and not row.comment]
     if not sample or head[-1].line > HEAD:
@@ -126,7 +127,6 @@ def _long_text(content: bytes) -> Cells:
             sep=r"\s+" if separator == " " else separator,
             decimal="." if separator == "," else mark,
             header=None,
-            encoding_errors="replace",
             skip_blank_lines=False,
             chunksize=CHUNK,
             low_memory=False,
@@ -141,7 +141,7 @@ def _long_text(content: bytes) -> Cells:
         odd |= np.isnan(bulk.columns[len(first.cells) - 1])
 
     numbers = bulk.lines[odd].tolist()
-    lines = _lines(b"".join(content[starts[number - 1] : starts[number]] for number in numbers))
+    lines = _lines(b"".join(content[starts[number - 1] : starts[number]] for number in numbers).decode())
     rest = [row._replace(line=numbers[row.line - 1]) for row in _split(lines, separator)]
     return Cells([row for row in head if row.line < first.line] + rest, separator, bulk=bulk.without(odd))
 

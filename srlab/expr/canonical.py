@@ -109,7 +109,8 @@ class _Algebra:
         if isinstance(factor, float) and not self.expand and len(terms) > 1:
             fixed = [product for product, coefficient in terms.items() if not isinstance(coefficient, float)]
             if len(fixed) > 1:  # multiplying out would turn one free constant into several
-                unit = abs(terms[min(fixed, key=_term_order)])
+                sizes = [abs(terms[product]) for product in sorted(fixed, key=_term_order)]
+                unit = 1 if 1 in sizes else sizes[0]
                 return {((self.group(self.scale(terms, 1 / Fraction(unit))), 1),): factor * unit}
         return {product: scaled for product, coefficient in terms.items() if (scaled := coefficient * factor)}
 

@@ -1,7 +1,7 @@
 """The formulas that have been fitted to one table, each form with its best fit and description length."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ ITERATIONS = 30
 TOLERANCE = 1e-7
 CARRIED_OVER = 30  # forms that are fitted again when the noise model changes, beside the front
 MAX_RELATIVE_NOISE = 0.25  # residuals past this share of the values are a wrong formula, not proportional noise
+WITNESSES, REWEIGHTINGS = 5, 12
 MAX_FORMS = 20_000
 
 
@@ -83,21 +84,27 @@ class Pool:
             self.polish(scored)
 
     def reconsider_noise(self) -> bool:
-        """Moves to the noise model under which the best formula has the shortest description, if that is another."""
-        if self.is_exact():
+        """Moves to the noise model that gives the shortest description, if that is another."""
+        if self.is_exact() and not self.knowledge.robust:
             return False
-        best, lengths = self.best.expression, []
-        models = noise_models(self.y, best(self.X), self.knowledge)
-        for model in models:
-            fit = fit_constants(best, self.X, self.y, model.weights, ITERATIONS, TOLERANCE)
-            exact_rss = rounding_error(self.y, model.weights)
-            misfit = model.kind == "proportional" and fit.rss > MAX_RELATIVE_NOISE**2 * (model.weights @ self.y**2)
-            lengths.append(math.inf if misfit else description_length(fit, exact_rss, self.X.shape[1]) + model.cost)
-        chosen = models[int(np.argmin(lengths))]
+        # The best formula may have bent to the outliers, and then only a simpler one shows them.
+        witnesses = [self.best, *self.front()[:WITNESSES]] if self.knowledge.robust else [self.best]
+        trials = (trial for witness in witnesses for trial in self._noise_trials(witness.expression))
+        chosen = min(trials, key=lambda trial: trial[0])[1]
         if np.abs(np.log(chosen.weights / self.noise.weights)).mean() < 0.1:
             return False
         self.adopt_noise(chosen)
         return True
+
+    def _noise_trials(self, expression: Expression) -> Iterator[tuple[float, NoiseModel]]:
+        for _ in range(REWEIGHTINGS if self.knowledge.robust else 0):
+            weights = noise_models(self.y, expression(self.X), self.knowledge)[0].weights
+            expression = fit_constants(expression, self.X, self.y, weights, 5, TOLERANCE).expression
+        for model in noise_models(self.y, expression(self.X), self.knowledge):
+            fit = fit_constants(expression, self.X, self.y, model.weights, ITERATIONS, TOLERANCE)
+            if model.kind != "proportional" or fit.rss < MAX_RELATIVE_NOISE**2 * (model.weights @ self.y**2):
+                exact_rss = rounding_error(self.y, model.weights)
+                yield description_length(fit, exact_rss, self.X.shape[1]) + model.cost, model
 
     def adopt_noise(self, noise: NoiseModel) -> None:
         carried = [*self.ranked()[:CARRIED_OVER], *self.front()]

@@ -51,11 +51,14 @@ def warm_up() -> None:
     choose([Expression.variable(0)], x[:, None], x)
 
 
+def check_magnitude(name: str, size: float) -> None:
+    if size and abs(math.log10(size)) > TARGET_DECADES:
+        raise InputError(f"{name} reaches {size:.3g}; give it in units that keep it within 1e±{TARGET_DECADES}")
+
+
 def screening_pool(X: np.ndarray, y: np.ndarray, knowledge: Knowledge, budget: Budget) -> Pool:
     """On at most SCREENING_ROWS rows: the same ones every time, and in step with no pattern in the table's order."""
-    size = float(np.abs(y).max())
-    if size and abs(math.log10(size)) > TARGET_DECADES:
-        raise InputError(f"the target reaches {size:.3g}; give it in units that keep it within 1e±{TARGET_DECADES}")
+    check_magnitude("the target", np.abs(y).max())
     rows = np.sort(np.random.default_rng(0).choice(len(y), min(len(y), SCREENING_ROWS), replace=False))
     return Pool(X[rows], y[rows], knowledge.on_rows(rows), budget)
 

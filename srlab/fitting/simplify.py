@@ -20,6 +20,7 @@ SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
 def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
     yield from pruned(fit.expression, X)
     yield from _snapped(fit)
+    yield from _into_exponentials(fit.expression)
     yield from _over_one_denominator(fit.expression)
 
 
@@ -64,6 +65,16 @@ def _over_one_denominator(expression: Expression) -> Iterator[Expression]:
             new = canonical(Expression.apply(op.MUL, old, factor), expand=True)
             if len(new) <= len(old) + len(factor):
                 yield expression.replace(node, Expression.apply(op.DIV, new, factor))
+
+
+def _into_exponentials(expression: Expression) -> Iterator[Expression]:
+    """c*exp(u + b) has one constant too many, and with a column of years it is b that has to stay."""
+    for node in range(len(expression) - 3):
+        factor = expression.values[node + 1]
+        if factor and expression.codes[node : node + 3].tolist() == [op.MUL, op.CONSTANT, op.EXP]:
+            argument = Expression.apply(op.ADD, expression.subtree(node + 3), Expression.constant(np.log(abs(factor))))
+            power = Expression.apply(op.EXP, argument)
+            yield expression.replace(node, power if factor > 0 else Expression.apply(op.NEG, power))
 
 
 def _snapped(fit: Fit) -> Iterator[Expression]:

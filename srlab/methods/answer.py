@@ -18,7 +18,7 @@ from srlab.fitting.knowledge import Knowledge
 from srlab.fitting.likelihood import FLOORS
 from srlab.fitting.model import Column, Equation, Model, Noise
 from srlab.fitting.result import Result, Unsnapped
-from srlab.fitting.selection import TARGET_DECADES
+from srlab.fitting.selection import check_magnitude
 from srlab.methods.formula import fit_form
 from srlab.methods.question import Question, read_users_form
 
@@ -91,8 +91,7 @@ def _check_magnitudes(table: Table) -> None:
     sizes = [("the target", np.abs(table.y).max())]
     sizes += [] if table.sigma is None else [("sigma", table.sigma.min()), ("sigma", table.sigma.max())]
     for name, size in sizes:
-        if size and abs(math.log10(size)) > TARGET_DECADES:
-            raise InputError(f"{name} reaches {size:.3g}; give it in units that keep it within 1e±{TARGET_DECADES}")
+        check_magnitude(name, size)
 
 
 def _search(table: Table, question: Question, knowledge: Knowledge, progress: methods.Progress | None) -> Result:

@@ -9,12 +9,15 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import fit_constants
 from srlab.fitting.pool import Pool
+from srlab.search.library import FAR_FROM_ZERO
 from srlab.search.templates import fill
 
 MAX_DEGREE = 4
 MAX_POLYNOMIAL_DEGREE = 10
 # u is the column, v a rate, w a second rate, p a place in its range, and q an exponent.
 SHAPES = (
+    "1.0*(u - p)**2 + 1.0",
+    "1.0*exp(v*u)",
     "1.0*(1 - exp(v*u))",
     "1.0*exp(v*u) + 1.0",
     "1.0*exp(v*u) + 1.0*exp(w*u)",
@@ -39,8 +42,9 @@ START_ROWS = 100
 
 def rational_functions(pool: Pool, column: int) -> Iterator[Expression]:
     """y Q(x) = P(x) is linear in both polynomials; dividing by the last Q takes the bias out (Sanathanan-Koerner)."""
-    reach, size = np.abs(pool.X[:, column]).max(), np.abs(pool.y).max()
-    x, y, variable = pool.X[:, column] / reach, pool.y / size, Expression.variable(column)
+    variable = _from_origin(pool, column)
+    reach = np.abs(variable(pool.X)).max()
+    x, y = variable(pool.X) / reach, pool.y / np.abs(pool.y).max()
     for above in range(min(MAX_POLYNOMIAL_DEGREE, len(y) // 3) + 1):
         yield _polynomial([1.0] * (above + 1), variable)
         for below in range(1, MAX_DEGREE + 1):
@@ -62,7 +66,8 @@ def shapes(pool: Pool, column: int, rng: np.random.Generator) -> Iterator[Expres
     """Each shape from the best of several random starts, whose rates suit the column's range."""
     rows = rng.choice(len(pool.y), min(len(pool.y), START_ROWS), replace=False)
     X, y, weights = np.asfortranarray(pool.X[rows]), pool.y[rows], pool.noise.weights[rows]
-    x, variable = X[:, column], Expression.variable(column)
+    variable = _from_origin(pool, column)
+    x = variable(X)
     for shape in SHAPES:
         fits = []
         for _ in range(STARTS):
@@ -72,6 +77,12 @@ def shapes(pool: Pool, column: int, rng: np.random.Generator) -> Iterator[Expres
             fits.append(fit_constants(start, X, y, weights, 20, 1e-4))
         pool.budget.evaluations += STARTS
         yield min(fits, key=lambda fit: fit.rss).expression
+
+
+def _from_origin(pool: Pool, column: int) -> Expression:
+    """The column itself; but one of years or Unix times, whose zero means nothing, counts from its start."""
+    x, variable = pool.X[:, column], Expression.variable(column)
+    return fill("u - v", variable, round(x.min())) if abs(x.min()) > FAR_FROM_ZERO * np.ptp(x) else variable
 
 
 def _polynomial(coefficients: list[float], variable: Expression) -> Expression:

@@ -2,6 +2,7 @@
 
 import math
 import signal
+import sys
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -43,9 +44,24 @@ def islands(pool: Pool, stages: Stages, seeds: list[np.random.Generator]) -> Ite
     executor = ProcessPoolExecutor(len(seeds), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
     try:
         task = pool.X, pool.y, pool.knowledge, replace(pool.budget)
-        yield Islands(pool, [executor.submit(_search_alone, task, stages, rng) for rng in seeds])
+        with _ctrl_c_held_back():
+            running = [executor.submit(_search_alone, task, stages, rng) for rng in seeds]
+        yield Islands(pool, running)
     finally:
         executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """New processes inherit this, which covers their imports, before they can ignore the signal themselves."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _search_alone(task: tuple, stages: Stages, rng: np.random.Generator) -> Findings:

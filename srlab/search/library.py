@@ -19,12 +19,14 @@ from srlab.search.templates import fill, holes
 MAX_CELLS = 700_000  # products x rows; the other entries are in proportion
 MAX_PRODUCTS = 3000
 MAX_FREQUENCIES = 200
+FAR_FROM_ZERO = 20  # times a column's range
 
 Powers = tuple[tuple[int, int], ...]  # (column, exponent)
 Block = tuple[str, Sequence[tuple[Powers | float, ...]]]
 
 _OF_A_COLUMN = (
     *("sqrt(u)", "1/sqrt(u)", "u**3", "u**-3", "u**4", "u**-4", "u**5", "u**6", "abs(u)", "log(u)**2", "tan(u)"),
+    "log(abs(u))",
     *("1/sin(u)", "1/cos(u)", "sin(u)**-2", "sin(2*u)", "cos(2*u)", "sin(u/2)**-2", "u + 2", "u - 2"),
 )
 _OF_A_SHORT_PRODUCT = (
@@ -144,7 +146,7 @@ def _scaled(u: Powers, x: np.ndarray, alone: list[Powers], fine: bool) -> Iterat
     low, span = float(x.min()), float(np.ptp(x)) or 1.0
     rates = [rate / span for rate in (-10, -3, -1, 1, 3, 10)]
     # A column of years would overflow without a shift.
-    yield "exp(v*(u - w))" if abs(low) > 20 * span else "exp(v*u)", [(u, rate, low) for rate in rates]
+    yield "exp(v*(u - w))" if abs(low) > FAR_FROM_ZERO * span else "exp(v*u)", [(u, rate, low) for rate in rates]
     if len(alone) <= 3:
         yield "w*exp(v*u)", [(u, rate, other) for rate in rates for other in alone]
     poles = [(u, pole) for gap in (0.03, 0.2, 1.0) for pole in (low - gap * span, low + (1 + gap) * span)]

@@ -24,7 +24,7 @@ TRANSFORMS = (
 )
 _TERMS = (
     *("u", "u**3", "u**4", "u**-3", "u**-4", "u**5", "u**6", "sqrt(u)", "log(u)", "sin(u)", "cos(u)", "cos(u)**2"),
-    *("(u - v)**2", "u*sin(v)", "u*cos(v)", "u*log(v)", "u*cos(v - w)", "cos(u - v)"),
+    *("(u - v)**2", "u*sin(v)", "u*cos(v)", "u*log(v)", "u*cos(v - w)", "cos(u - v)", "log(abs(u))", "abs(u)"),
 )
 
 

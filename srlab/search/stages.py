@@ -28,7 +28,7 @@ class Stages:
 
 
 class Searcher:
-    """What is worth doing once is done again when the columns or the noise model change."""
+    """What is worth doing once is done again when the columns or the kind of noise change."""
 
     def __init__(self, pool: Pool, stages: Stages, rng: np.random.Generator) -> None:
         self.pool, self.stages, self.rng = pool, stages, rng
@@ -45,7 +45,7 @@ class Searcher:
             products.fit_power_law()
             yield
         alone = columns if len(columns) == 1 else pool.best.expression.variables
-        if stages.curves and len(alone) == 1 and self.first_time("curves", alone):
+        if stages.curves and len(alone) == 1 and (self.first_time("curves", alone) or self.rng.random() < 0.15):
             pool.score_all(curves.rational_functions(pool, alone[0]))
             pool.score_all(curves.shapes(pool, alone[0], self.rng))
             yield

@@ -28,6 +28,12 @@ def test_a_denominator_cancels_across_a_bracket():
     assert to_text(best.expression, ["a", "b"], digits=2) == "b - 2.7*a"
 
 
+def test_a_redundant_factor_goes_into_its_exponential():
+    x = np.arange(2000.0, 2031.0)
+    best = choose([parse("1e-20*exp(0.43*x - 812.0)", NAMES)], x[:, None], 5 * np.exp(0.43 * (x - 2000))).best
+    assert to_text(best.expression, NAMES, digits=4) == "exp(0.43*x - 858.4)"
+
+
 def test_a_constant_that_is_not_simple_stays_free():
     x = np.linspace(1, 9, 50)
     assert chosen(x, 6.6e-34 * x**1.43) == "6.6e-34*x**1.4"

@@ -85,7 +85,7 @@ def test_scale_does_not_matter(low, high, factor):
 @pytest.mark.parametrize(("start", "step"), [(2000, 1), (1.7e9, 86400)])
 def test_years_and_unix_times(start, step):
     days = np.arange(60.0)
-    for y in (0.5 * (days - 15.37) ** 2 + 1, 40 * np.exp(-days / 13)):
+    for y in (0.5 * (days - 15.37) ** 2 + 1, 40 * np.exp(-days / 13), 5 * np.exp(0.4 * days)):
         assert solve(start + step * days, y).best.r2 > 1 - 1e-9
 
 
@@ -137,6 +137,13 @@ def test_what_the_user_knows_is_used():
     X, y = table("2.7*a**2", 1, noise=0.01)
     y[::15] *= 3
     assert text(solve(X, y, 3000, knowledge=Knowledge(robust=True))) == "2.7*a**2"
+
+
+def test_outliers_are_not_fitted_and_do_not_hide_the_law():
+    x, robust = np.linspace(0.5, 10, 30), Knowledge(robust=True)
+    assert text(solve(x, np.where(x == x[3], 50, 2 * x), knowledge=robust)) == "2*a"
+    y = 4 * np.exp(-0.3 * x) + 1 + np.random.default_rng(0).normal(0, 0.02, 30) + 3 * np.isin(x, x[[4, 20]])
+    assert text(solve(x, y, 4000, knowledge=robust), 1) == "4*exp(-0.3*a) + 1"
 
 
 def test_ctrl_c_gives_the_best_formula_so_far():
