@@ -144,12 +144,12 @@ def _score(batch: tuple[np.ndarray, ...], table: tuple[np.ndarray, ...], best: t
             values[node] = codes[node] == CONSTANT  # constants start at 1
             has_constants |= codes[node] == CONSTANT
         if has_constants:
-            nmse = levenberg_marquardt(codes, values, columns, y, root_weights, FIT_ITERATIONS, FIT_TOLERANCE)
-        else:
-            evaluate(codes, values, columns, predicted, work)
-            nmse = 0.0
-            for row in range(len(y)):
-                nmse += ((predicted[row] - y[row]) * root_weights[row]) ** 2
+            levenberg_marquardt(codes, values, columns, y, root_weights, FIT_ITERATIONS, FIT_TOLERANCE)
+        # Not the fitter's own figure: where huge terms cancel, that can be zero for a formula that is far off.
+        evaluate(codes, values, columns, predicted, work)
+        nmse = 0.0
+        for row in range(len(y)):
+            nmse += ((predicted[row] - y[row]) * root_weights[row]) ** 2
         if nmse < np.inf:
             rewards[i] = 1 / (1 + np.sqrt(nmse))
         if rewards[i] > best_rewards[n]:

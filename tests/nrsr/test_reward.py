@@ -4,6 +4,7 @@ import pytest
 from srlab.expr.expression import Expression
 from srlab.nrsr import reward
 from srlab.nrsr.reward import Scorer
+from srlab.nrsr.sampler import Samples
 
 X = np.random.default_rng(0).uniform(-1, 1, (20, 2))
 Y = X[:, 0] ** 2 + X[:, 1]
@@ -47,6 +48,14 @@ def test_a_full_cache_starts_again_and_stays_right(make_sampler, monkeypatch):
     for samples, formulas in batches(sampler, runner, 8):
         np.testing.assert_allclose(scorer(samples)[0], [plain_reward(formula) for formula in formulas], atol=1e-12)
     assert scorer.distinct > 1024 >= 2 * np.count_nonzero(scorer.cache_keys)
+
+
+def test_with_constants_a_reward_is_that_of_the_fitted_formula(make_sampler):
+    # c + exp(exp(exp(exp(x)))) at a constant x: the fit cancels the huge term, and the target is lost in rounding.
+    sampler, _ = make_sampler(columns=[0], operators=["add", "exp"])
+    scorer = Scorer(np.full((16, 1), 0.4), Y[:16], np.arange(16), sampler.vocabulary, 7)
+    tokens = np.array([[0, 2, 1, 1, 1, 1, 3]], np.int32).T.copy()
+    assert scorer(Samples(tokens, None, np.array([7]))).rewards[0] <= 0.5
 
 
 @pytest.mark.parametrize("size", [1e-34, 2.5, 1e47])
