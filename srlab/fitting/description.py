@@ -61,6 +61,10 @@ def _form_length(codes: np.ndarray, values: np.ndarray, column_cost: float) -> f
         else:
             total += FUNCTION_COST
             coincidences += code != LOG and not scalable[i + 1]
+            last_term = i + 1
+            while codes[last_term] == ADD:
+                last_term = ends[last_term + 1]
+            scalable[i] = code == EXP and codes[last_term] == CONSTANT  # exp(u + c) has its factor inside
     return total + COINCIDENCE_COST * (coincidences + (not scalable[0]))
 
 

@@ -133,9 +133,10 @@ def _solve_linear(
     for node in nodes:
         values[node] = 0.0  # from zero, a start that is wrong by many decades cannot swamp the target
     _linearise(codes, values, columns, y, root_weights, nodes, system, work)
+    lost = 0.1 * ROUNDING * _dot(system[k], system[k])  # a huge term can round the target away, and then seem to fit
     triangle, norms = _factorise(system, k)
     solution = _back_substitute(triangle)
-    rss = _dot(system[k], system[k])
+    rss = _dot(system[k], system[k]) + lost
     for j in range(k):
         values[nodes[j]] = solution[j] / norms[j]
         if not np.isfinite(values[nodes[j]]):

@@ -34,11 +34,9 @@ def search(pool: Pool, stages: Stages, rng: np.random.Generator, proposer: Propo
         if pool.best.expression.form != best_form:
             give_up_at = math.inf
             if pool.is_exact() or screen.structure(pool) < LIKE_NOISE:
-                best = pool.polish(pool.best).expression
-                if (
-                    pool.is_exact() and stages.noise_model
-                ):  # with outliers, an exact fit is one that passes through them
+                if pool.is_exact() and stages.noise_model:  # a fit that is exact may pass through outliers
                     pool.reconsider_noise()
+                best = pool.polish(pool.best).expression
                 give_up_at = 2 * budget.evaluations + PATIENCE * max(15, form_length(best, pool.X.shape[1]))
             best_form = pool.best.expression.form
         yield

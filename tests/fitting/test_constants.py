@@ -4,7 +4,7 @@ from scipy.optimize import curve_fit
 
 from srlab.expr.text import parse
 from srlab.fitting.constants import fit_constants
-from srlab.fitting.least_squares import order_constants
+from srlab.fitting.least_squares import levenberg_marquardt, order_constants
 
 NAMES = ["x"]
 X = np.linspace(0.5, 6, 150)[:, None]
@@ -68,6 +68,12 @@ def test_a_formula_outside_its_domain_loses_and_is_unchanged(text):
     fit = fit_constants(parse(text, NAMES), X, X[:, 0])
     assert fit.rss == np.inf
     assert fit.expression == parse(text, NAMES)
+
+
+def test_a_term_that_rounds_the_target_away_is_no_perfect_fit():
+    expression, y = parse("1.0 + exp(100 + 0*x)", NAMES), np.sin(X[:, 0])
+    rss = levenberg_marquardt(expression.codes, expression.values, X.T.copy(), y, np.ones(len(y)), 10, 1e-8)
+    assert rss >= len(y) * y.var()
 
 
 def test_shapes_are_checked():
