@@ -92,7 +92,7 @@ def _text(content: bytes) -> Cells:
     if "\0" in text:
         raise InputError("it holds NUL bytes, so it is damaged or is not text; save it as UTF-8")
     with suppress(Irregular):
-        return _long_text(text.encode())
+        return _long_text(content if text.isascii() and len(text) == len(content) else text.encode())  # spares a copy
     lines = _lines(text)
     separator = _separator(lines)
     return Cells(_within_limits(_split(lines, separator)), separator)
