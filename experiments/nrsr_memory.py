@@ -16,7 +16,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         settings = ["data.problem=Nguyen-12", f"run_dir={folder}", "trainer.log_every_n_steps=200"]
         command = [sys.executable, "-m", "srlab", "fit", "--config", "nrsr_nguyen", *settings]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
             for line in process.stderr or ():
                 if row := re.search(r" formulas=(\d+)", line):
                     print(f"{int(row[1]):>9,} formulas: {resident_megabytes(process.pid):.0f} MB", flush=True)

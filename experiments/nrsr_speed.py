@@ -77,7 +77,7 @@ class PlainScorer(Scorer):
 
 
 def measure(variant: str, formulas: int) -> tuple[float, float]:
-    """Formulas a second, and the last batch's quantile reward, which shows that all variants learn alike."""
+    """Formulas a second, and the last batch's quantile reward. The plain sampler has other random draws."""
     config = load_config(Config, "nrsr_nguyen", [f"search.budget={formulas}", "ppo.reward_repeats=true"])
     problem = make_problem("Nguyen-12")
     search = SearchModule(problem.X, problem.y, [0, 1], config, seed=0)
