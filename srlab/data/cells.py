@@ -83,6 +83,15 @@ def _check_limit(size: int, limit: int, unit: str) -> None:
 
 
 def _text(content: bytes) -> Cells:
+    content = _as_utf8(content)
+    with suppress(Irregular):
+        return _long_text(content)
+    lines = _lines(content.decode())
+    separator = _separator(lines)
+    return Cells(_within_limits(_split(lines, separator)), separator)
+
+
+def _as_utf8(content: bytes) -> bytes:
     # Judged as prose, a table in good UTF-8 can lose to Windows-1252.
     # With no sample to judge, the encoding is the first that decodes it all.
     match = from_bytes(content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False).best()
@@ -91,11 +100,7 @@ def _text(content: bytes) -> Cells:
     text = str(match).lstrip("\ufeff")
     if "\0" in text:
         raise InputError("it holds NUL bytes, so it is damaged or is not text; save it as UTF-8")
-    with suppress(Irregular):
-        return _long_text(content if text.isascii() and len(text) == len(content) else text.encode())  # spares a copy
-    lines = _lines(text)
-    separator = _separator(lines)
-    return Cells(_within_limits(_split(lines, separator)), separator)
+    return content if text.isascii() and len(text) == len(content) else text.encode()  # spares a large copy
 
 
 def _lines(text: str) -> list[str]:
