@@ -27,14 +27,14 @@ Block = tuple[str, Sequence[tuple[Powers | float, ...]]]
 _OF_A_COLUMN = (
     *("sqrt(u)", "1/sqrt(u)", "u**3", "u**-3", "u**4", "u**-4", "u**5", "u**6", "abs(u)", "log(u)**2", "tan(u)"),
     "log(abs(u))",
-    *("1/sin(u)", "1/cos(u)", "sin(u)**-2", "sin(2*u)", "cos(2*u)", "sin(u/2)**-2", "u + 2", "u - 2"),
+    *("1/sin(u)", "1/cos(u)", "sin(u)**-2", "sin(2*u)", "cos(2*u)"),
 )
 _OF_A_SHORT_PRODUCT = (
-    *("sin(u)", "cos(u)", "sin(u)**2", "cos(u)**2", "sin(u/2)**2", "exp(u)", "exp(-u)", "log(u)", "log(1 + u)"),
-    *("tanh(u)", "sqrt(u)", "1/(1 + u)", "1/(1 - u)", "sin(2*pi*u)", "cos(2*pi*u)", "sin(2*pi*u)**2"),
+    *("sin(u)", "cos(u)", "sin(u)**2", "cos(u)**2", "exp(u)", "exp(-u)", "log(u)", "log(1 + u)"),
+    *("tanh(u)", "sqrt(u)", "1/(1 + u)", "1/(1 - u)", "sin(2*pi*u)", "cos(2*pi*u)"),
 )
 _OF_A_PAIR = (
-    *("sin(u - v)", "cos(u - v)", "sin(u + v)", "cos(u + v)", "sin((u - v)/2)**2", "u - v", "u + v", "(u - v)**2"),
+    *("sin(u - v)", "cos(u - v)", "sin(u + v)", "cos(u + v)", "u - v", "u + v", "(u - v)**2"),
     *("1/(u + v)", "1/(u - v)", "(u + v)**2", "(u - v)**-2", "u**2 + v**2", "u**2 - v**2", "sqrt(u**2 + v**2)"),
     *("1/(u**2 + v**2)", "1/(u**2 - v**2)", "1/u - 1/v"),
 )
@@ -122,7 +122,7 @@ def _blocks(X: np.ndarray, columns: tuple[int, ...]) -> Iterator[Block]:
     yield from ((template, short) for template in _OF_A_SHORT_PRODUCT)
     yield from ((template, products[: limit // 6]) for template in ("1 + u", "1 - u"))
     yield from ((template, list(combinations(alone, 2))) for template in _OF_A_PAIR)
-    yield from ((template, list(permutations(alone, 2))) for template in ("u**v", "(1 + u)**v"))
+    yield "u**v", list(permutations(alone, 2))
     mixed = [(u, v) for (u,) in short for v in alone][: limit // 6]
     yield from ((template, mixed) for template in ("u*sin(v)", "u*cos(v)"))
     yield "u*log(v)", mixed[: limit // 20]

@@ -30,7 +30,6 @@ FAMILIES = (
     "u*tanh(v)",
     "u*sin(v + p)",
     "u*(1 + v)*(1 + w)**p",
-    "u/(exp(v) + exp(w))",
     "u*(1 - exp(v))**p",
 )
 STARTS = 5
