@@ -16,7 +16,8 @@ T = TypeVar("T")
 
 def as_columns(X: ArrayLike) -> np.ndarray:
     """(rows, variables) to the layout that kernels read: (variables, rows), contiguous doubles."""
-    return np.require(np.transpose(X), np.float64, ["C", "W"])  # read-only arrays would compile every kernel again
+    columns = np.asarray(X, np.float64, order="F").T
+    return columns if columns.flags.writeable else columns.copy()  # read-only arrays would compile every kernel again
 
 
 class Expression:
@@ -32,6 +33,13 @@ class Expression:
         self.values = np.array(values, np.float64)
         if self.codes.shape != self.values.shape or not kernels.is_well_formed(self.codes):
             raise ValueError(f"not a complete prefix expression: {self.codes.tolist()}")
+
+    @classmethod
+    def _unchecked(cls, codes: np.ndarray, values: np.ndarray) -> Expression:
+        """Takes over new arrays that are well formed by construction. A search makes thousands a second."""
+        expression = cls.__new__(cls)
+        expression.codes, expression.values = codes, values
+        return expression
 
     @classmethod
     def constant(cls, value: float) -> Expression:
@@ -68,17 +76,17 @@ class Expression:
         return self.codes.tobytes() + self.values[self.codes == NUMBER].tobytes()
 
     def with_constants(self, constants: ArrayLike) -> Expression:
-        result = Expression(self.codes, self.values)
+        result = self._unchecked(self.codes.copy(), self.values.copy())
         result.values[self.codes == CONSTANT] = constants
         return result
 
     def subtree(self, node: int) -> Expression:
         end = self._end(node)
-        return Expression(self.codes[node:end], self.values[node:end])
+        return self._unchecked(self.codes[node:end].copy(), self.values[node:end].copy())
 
     def replace(self, node: int, subtree: Expression) -> Expression:
         end = self._end(node)
-        return Expression(
+        return self._unchecked(
             np.concatenate([self.codes[:node], subtree.codes, self.codes[end:]]),
             np.concatenate([self.values[:node], subtree.values, self.values[end:]]),
         )
@@ -104,17 +112,21 @@ class Expression:
 
     def check_columns(self, columns: np.ndarray) -> None:
         """Kernels check no bounds, so this guards each way into them."""
-        needed = int(self.codes.max()) - VARIABLE + 1
-        if columns.ndim != 2 or len(columns) < needed:
-            raise ValueError(f"the formula needs rows of {needed} columns, but got the shape {columns.T.shape}")
+        if columns.ndim != 2 or len(columns) < kernels.columns_needed(self.codes):
+            raise self._misfit(columns)
 
     def __call__(self, X: ArrayLike) -> np.ndarray:
         """The value at each row of X; NaN or infinite outside the formula's domain."""
         columns = as_columns(X)
-        self.check_columns(columns)
-        out = np.empty(columns.shape[1])
-        kernels.evaluate(self.codes, self.values, columns, out, kernels.workspace(len(self)))
-        return out
+        if columns.ndim == 2:
+            out = np.empty(columns.shape[1])
+            if kernels.check_and_evaluate(self.codes, self.values, columns, out):
+                return out
+        raise self._misfit(columns)
+
+    def _misfit(self, columns: np.ndarray) -> ValueError:
+        needed = kernels.columns_needed(self.codes)
+        return ValueError(f"the formula needs rows of {needed} columns, but got the shape {columns.T.shape}")
 
     def _end(self, node: int) -> int:
         ends = np.empty(len(self), np.int64)

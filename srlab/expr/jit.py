@@ -23,9 +23,14 @@ def compiled_reordering(function: Kernel) -> Kernel:
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
-def _compile(function: Kernel, fastmath: bool | set[str]) -> Kernel:
+def compiled_inline(function: Kernel) -> Kernel:
+    """For the body of a loop that must vectorise: always inlined, with multiply-adds fused where the CPU can."""
+    return _compile(function, fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True)
+
+
+def _compile(function: Kernel, **options: Any) -> Kernel:
     function.__qualname__ += "_" + _dependency_digest(function)
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(Kernel, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no cache folder can be written

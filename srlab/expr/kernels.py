@@ -1,13 +1,14 @@
 """Compiled evaluation and reverse-mode derivatives of prefix expressions.
 
 Rows go through in blocks, with the loop over nodes outside and the loop over rows inside: one dispatch serves a
-whole block, and arithmetic vectorises. Nothing here allocates or checks bounds; callers bring a `workspace`.
+whole block, and arithmetic vectorises. Compiled callers check the bounds and bring a `workspace`.
 """
 
 import math
 
 import numpy as np
 
+from srlab.expr.elementary import cos, exp, log, power, sin, tanh
 from srlab.expr.jit import compiled
 from srlab.expr.operators import (
     ABS,
@@ -70,6 +71,23 @@ def find_ends(codes: np.ndarray, ends: np.ndarray) -> None:
             ends[i] = ends[i + 1]
         else:
             ends[i] = ends[ends[i + 1]]
+
+
+@compiled
+def columns_needed(codes: np.ndarray) -> int:
+    highest = VARIABLE - 1
+    for code in codes:
+        highest = max(highest, code)
+    return highest - VARIABLE + 1
+
+
+@compiled
+def check_and_evaluate(codes: np.ndarray, values: np.ndarray, columns: np.ndarray, out: np.ndarray) -> bool:
+    """For Python, to which each call and each array handed over is dear. False if a column is missing."""
+    if len(columns) < columns_needed(codes):
+        return False
+    evaluate(codes, values, columns, out, workspace(len(codes)))
+    return True
 
 
 @compiled
@@ -149,8 +167,7 @@ def _forward(
                 for r in range(n):
                     t[i, r] *= t[a, r]
         elif code == POW:
-            for r in range(n):
-                t[i, r] = t[a, r] ** t[b, r]
+            power(t[a, :n], t[b, :n], t[i, :n])
         elif code == NEG:
             for r in range(n):
                 t[i, r] = -t[a, r]
@@ -167,17 +184,13 @@ def _forward(
             for r in range(n):
                 t[i, r] = t[a, r] * t[a, r] * t[a, r]
         elif code == EXP:
-            for r in range(n):
-                t[i, r] = math.exp(t[a, r])
+            exp(t[a, :n], t[i, :n])
         elif code == LOG:
-            for r in range(n):
-                t[i, r] = math.log(t[a, r])
+            log(t[a, :n], t[i, :n])
         elif code == SIN:
-            for r in range(n):
-                t[i, r] = math.sin(t[a, r])
+            sin(t[a, :n], t[i, :n])
         elif code == COS:
-            for r in range(n):
-                t[i, r] = math.cos(t[a, r])
+            cos(t[a, :n], t[i, :n])
         elif code == TAN:
             for r in range(n):
                 t[i, r] = math.tan(t[a, r])
@@ -200,8 +213,7 @@ def _forward(
             for r in range(n):
                 t[i, r] = abs(t[a, r])
         elif code == TANH:
-            for r in range(n):
-                t[i, r] = math.tanh(t[a, r])
+            tanh(t[a, :n], t[i, :n])
 
 
 @compiled
@@ -240,11 +252,12 @@ def _backward(codes: np.ndarray, ends: np.ndarray, nodes: np.ndarray, n: int, t:
         elif code == POW:
             if _holds_any(nodes, a, b):
                 for r in range(n):
-                    lowered = t[i, r] / t[a, r] if t[a, r] != 0 else t[a, r] ** (t[b, r] - 1.0)
+                    lowered = t[i, r] / t[a, r] if t[a, r] != 0 else 1.0 * (t[b, r] == 1)  # a**(b - 1)
                     d[a, r] = d[i, r] * t[b, r] * lowered
             if _holds_any(nodes, b, ends[b]):
+                log(t[a, :n], d[b, :n])
                 for r in range(n):
-                    d[b, r] = d[i, r] * t[i, r] * math.log(t[a, r])
+                    d[b, r] *= d[i, r] * t[i, r]
         elif code == NEG:
             for r in range(n):
                 d[a, r] = -d[i, r]
@@ -267,11 +280,13 @@ def _backward(codes: np.ndarray, ends: np.ndarray, nodes: np.ndarray, n: int, t:
             for r in range(n):
                 d[a, r] = d[i, r] / t[a, r]
         elif code == SIN:
+            cos(t[a, :n], d[a, :n])
             for r in range(n):
-                d[a, r] = d[i, r] * math.cos(t[a, r])
+                d[a, r] *= d[i, r]
         elif code == COS:
+            sin(t[a, :n], d[a, :n])
             for r in range(n):
-                d[a, r] = -d[i, r] * math.sin(t[a, r])
+                d[a, r] *= -d[i, r]
         elif code in (TAN, COT):
             sign = 1.0 if code == TAN else -1.0
             for r in range(n):

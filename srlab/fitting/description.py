@@ -9,6 +9,7 @@ from srlab.expr.jit import compiled
 from srlab.expr.kernels import find_ends
 from srlab.expr.operators import ADD, CONSTANT, DIV, EXP, LOG, MUL, NUMBER, POW, SUB, VARIABLE
 from srlab.fitting.constants import Fit
+from srlab.fitting.least_squares import log_volume
 
 NODE_COST = 1.2  # a leaf or an arithmetic operator
 FUNCTION_COST = 1.5  # on top of that, for one of the many functions
@@ -24,8 +25,8 @@ def description_length(fit: Fit, exact_rss: float, n_columns: int) -> float:
         return math.inf
     noise = math.sqrt(max(fit.rss, exact_rss) / rows)
     with np.errstate(all="ignore"):
-        sensitivity = np.vstack([fit.jacobian * (fit.expression.constants / noise), np.eye(n_constants)])
-        digits = np.log(np.abs(np.diag(np.linalg.qr(sensitivity, mode="r")))).sum()  # Laplace's approximation
+        sensitivity = np.multiply(fit.jacobian.T, fit.expression.constants[:, None] / noise, order="C")
+    digits = log_volume(sensitivity)  # Laplace's approximation
     total = rows * math.log(noise) + form_length(fit.expression, n_columns) + digits
     return float(total) if total < math.inf else math.inf
 

@@ -39,8 +39,9 @@ def levenberg_marquardt(
     rss = _solve_linear(codes, trial, columns, y, root_weights, nodes[:n_linear], system, work)
     if rss == np.inf:
         return rss
-    values[:] = trial
-    floor = ROUNDING * _dot(y * root_weights, y * root_weights)
+    _copy(trial, values)
+    weighted = y * root_weights
+    floor = ROUNDING * _dot(weighted, weighted)
     damping = 1e-3
     for _ in range(max_iterations if k > n_linear else 0):
         if rss <= floor:
@@ -48,8 +49,8 @@ def levenberg_marquardt(
         _linearise(codes, values, columns, y, root_weights, nodes, system, work)
         triangle, norms = _factorise(system, k)
         reduced = triangle[n_linear:, n_linear:]  # what is left once the linear constants have done their part
-        reachable = _dot(reduced[:, -1].copy(), reduced[:, -1].copy())
-        if not reachable > tolerance * rss:
+        reachable = reduced[:, -1].copy()
+        if not _dot(reachable, reachable) > tolerance * rss:
             break
         trial_rss = np.inf
         while not trial_rss < rss and damping < MAX_DAMPING:
@@ -60,7 +61,7 @@ def levenberg_marquardt(
             damping *= 0.1 if trial_rss < rss else 8.0
         if not trial_rss < rss:
             break
-        values[:] = trial
+        _copy(trial, values)
         gain, rss = rss - trial_rss, trial_rss
         if gain < tolerance * rss and damping < 1e-6:
             break
@@ -92,9 +93,31 @@ def order_constants(codes: np.ndarray) -> tuple[np.ndarray, int]:
                 linear[left] = linear[right] = True
             else:
                 linear[right if codes[i] == MUL and count[right] > count[left] else left] = True
-    nodes = [i for i in range(n) if codes[i] == CONSTANT and linear[i]]
-    nodes += [i for i in range(n) if codes[i] == CONSTANT and not linear[i]]
-    return np.array(nodes), count[0]
+    nodes, found = np.empty(n, np.int64), 0
+    for wanted in (True, False):
+        for i in range(n):
+            if codes[i] == CONSTANT and linear[i] == wanted:
+                nodes[found] = i
+                found += 1
+    return nodes[:found], count[0]
+
+
+@compiled
+def log_volume(vectors: np.ndarray) -> float:
+    """log det(I + vectors @ vectors.T) / 2, without forming the product, which would lose half of the digits."""
+    k, n = vectors.shape
+    system = np.zeros((k + 1, n + k))
+    for j in range(k):
+        for r in range(n):
+            system[j, r] = vectors[j, r]
+        system[j, n + j] = 1.0
+        if not _dot(system[j], system[j]) < np.inf:
+            return np.inf
+    triangle, norms = _factorise(system, k)
+    total = 0.0
+    for j in range(k):
+        total += np.log(max(1.0, triangle[j, j] * norms[j]))  # only rounding can take a length below 1
+    return total
 
 
 @compiled
@@ -200,6 +223,13 @@ def _back_substitute(triangle: np.ndarray) -> np.ndarray:
                 total -= triangle[j, later] * solution[later]
             solution[j] = total / triangle[j, j]
     return solution
+
+
+@compiled
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """`target[:] = source` takes Numba seconds to compile."""
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @compiled_reordering

@@ -4,7 +4,7 @@ from scipy.optimize import curve_fit
 
 from srlab.expr.text import parse
 from srlab.fitting.constants import fit_constants
-from srlab.fitting.least_squares import levenberg_marquardt, order_constants
+from srlab.fitting.least_squares import levenberg_marquardt, log_volume, order_constants
 
 NAMES = ["x"]
 X = np.linspace(0.5, 6, 150)[:, None]
@@ -79,3 +79,11 @@ def test_a_term_that_rounds_the_target_away_is_no_perfect_fit():
 def test_shapes_are_checked():
     with pytest.raises(ValueError, match="150 rows"):
         fit_constants(parse("2.0*x", NAMES), X, np.ones(7))
+
+
+@pytest.mark.parametrize("size", [1e-3, 1.0, 1e12])
+def test_the_volume_of_the_constants_is_that_of_their_singular_values(size):
+    vectors = size * np.random.default_rng(0).standard_normal((3, 50))
+    assert log_volume(vectors) == pytest.approx(np.log1p(np.linalg.svdvals(vectors) ** 2).sum() / 2)
+    twins = vectors[[0, 0]]  # a constant that repeats another adds next to nothing
+    assert log_volume(twins) == pytest.approx(np.log1p(2 * twins[0] @ twins[0]) / 2, rel=1e-3)
