@@ -15,7 +15,7 @@ from srlab.bench.suites import select
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import as_columns
 from srlab.expr.jit import compiled
-from srlab.expr.kernels import Workspace, evaluate, workspace
+from srlab.expr.kernels import Workspace, check_and_evaluate, evaluate, workspace
 from srlab.expr.symbolic import to_sympy
 from srlab.expr.text import parse
 
@@ -37,7 +37,7 @@ def seconds(task: Callable[[], object], times: int) -> float:
 
 
 def compare(rows: int, times: int) -> None:
-    work_done, totals = 0, np.zeros(3)
+    work_done, totals = 0, np.zeros(4)
     for benchmark in select(["Feynman"]):
         problem = make_problem(benchmark, rows=rows)
         expression, columns = canonical(parse(benchmark.formula, problem.names)), as_columns(problem.X)
@@ -46,10 +46,11 @@ def compare(rows: int, times: int) -> None:
         totals += [
             seconds(partial(with_numpy, *columns), times),
             seconds(partial(repeat, times, *arguments), 1),
-            seconds(partial(evaluate, *arguments), times),
+            seconds(partial(check_and_evaluate, *arguments[:-1]), times),
+            seconds(partial(expression, columns.T), times),
         ]
         work_done += len(expression) * rows * times
-    for label, total in zip(("NumPy", "srlab, from compiled code", "srlab, from Python"), totals, strict=True):
+    for label, total in zip(("NumPy", "srlab, from compiled code", "srlab, from Python", "call"), totals, strict=True):
         print(f"{rows} rows, {label}: {work_done / total / 1e9:.2f} G/s, {totals[0] / total:.1f} times")
 
 
