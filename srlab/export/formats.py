@@ -63,7 +63,7 @@ def spreadsheet(model: Model, equation: Equation) -> str:
             return ast.Call(ast.Name("power"), [node.left, node.right], []) if is_power else node
 
     formula = ast.unparse(ForSheets().visit(ast.parse(text, mode="eval")))
-    return "=" + formula.replace("log(", "ln(").replace(" ", "").upper()
+    return "=" + formula.replace("log(", "ln(").replace("pi", "pi()").replace(" ", "").upper()
 
 
 FORMATS: dict[str, Callable[[Model, Equation], str]] = {
@@ -102,6 +102,7 @@ def _python(model: Model, equation: Equation, module: str, reference: str) -> tu
     references = [reference.format(name, index) for index, name in enumerate(constants)]
     text = to_text(_numbers_folded(without_cotangents(equation.form.expression)), [*symbols, *references])
     text = re.sub(r"(\w+)\(", lambda call: f"{module}.{_ARRAY_FUNCTIONS.get(call[1], call[1])}(", text)
+    text = re.sub(r"\bpi\b", f"{module}.pi", text)
     formula = text if used else f"{module}.zeros_like(X[:, 0]) + ({text})"
     return columns, dict(zip(constants, equation.values.tolist())), formula
 

@@ -2,11 +2,12 @@
 
 The result equals the original wherever that is defined; as in algebra, x/x becomes 1. A formula is held as a sum of
 products of powers of atoms. Fixed numbers are ints and Fractions and free constants are floats, so Python's own
-arithmetic tells which results are free.
+arithmetic tells which results are free. An exact pi is an atom.
 """
 
 import math
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ Prefix = tuple[tuple[int, ...], tuple[float, ...]]  # codes and values; sorting 
 Product = tuple[tuple[Prefix, Scalar], ...]  # (atom, exponent), sorted; empty for a plain number
 Sum = dict[Product, Scalar]  # product -> coefficient; empty for zero
 
+_PI: Prefix = (op.NUMBER,), (math.pi,)
 _POWERS = {op.INV: -1, op.SQRT: Fraction(1, 2), op.SQUARE: 2, op.CUBE: 3}
 _POWER_CODES = {exponent: code for code, exponent in _POWERS.items()}
 
@@ -42,8 +44,9 @@ def exact(value: float) -> int | Fraction:
 
 
 def _leaf(code: int, value: float) -> Sum:
-    if code >= op.VARIABLE:
-        return {((((code,), (0.0,)), 1),): 1}
+    atom = (code,), (value,)
+    if code >= op.VARIABLE or atom == _PI:
+        return {((atom, 1),): 1}
     return _scalar(exact(value) if code == op.NUMBER else value)
 
 
@@ -112,7 +115,10 @@ class _Algebra:
                 sizes = [abs(terms[product]) for product in sorted(fixed, key=_term_order)]
                 unit = 1 if 1 in sizes else sizes[0]
                 return {((self.group(self.scale(terms, 1 / Fraction(unit))), 1),): factor * unit}
-        return {product: scaled for product, coefficient in terms.items() if (scaled := coefficient * factor)}
+        total = {product: scaled for product, coefficient in terms.items() if (scaled := coefficient * factor)}
+        if isinstance(factor, float) and any(atom == _PI for product in total for atom, _ in product):
+            return reduce(self.add, (self.term(scaled, dict(product)) for product, scaled in total.items()))
+        return total
 
     def multiply(self, left: Sum, right: Sum) -> Sum:
         if _is_scalar(left):
@@ -175,6 +181,8 @@ class _Algebra:
 
     def term(self, coefficient: Scalar, exponents: dict[Prefix, Scalar]) -> Sum:
         """coefficient * product of atom**exponent, with exponentials joined and needless brackets opened."""
+        if _PI in exponents and isinstance(coefficient * exponents[_PI], float):  # a free constant absorbs pi
+            coefficient, exponents = coefficient * math.pi ** exponents[_PI], exponents | {_PI: 0}
         factors = [(atom, exponent) for atom, exponent in exponents.items() if exponent]
         exponentials = [factor for factor in factors if factor[0][0][0] == op.EXP and factor[0] not in self.groups]
         if exponentials and (len(exponentials) > 1 or exponentials[0][1] != 1):
@@ -241,7 +249,7 @@ def _chain(code: int, operands: list[Prefix]) -> Prefix:
 def _write_term(product: Product, coefficient: Scalar) -> Prefix:
     """The coefficient stands outermost, where a second pass cannot take it into a bracket."""
     above, below = [], []
-    for atom, exponent in product:
+    for atom, exponent in sorted(product, key=lambda factor: factor[0] != _PI):
         if exponent < 0 and not isinstance(exponent, float):
             below.append(_write_power(atom, -exponent))
         else:

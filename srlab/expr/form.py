@@ -40,6 +40,7 @@ class Form:
         """Gives each free constant of `expression` its own name."""
         codes, free = expression.codes.copy(), expression.codes == op.CONSTANT
         codes[free] = op.VARIABLE + width + np.arange(len(names))
+        codes[(codes == op.NUMBER) & (expression.values == math.pi)] = op.CONSTANT  # as when a user writes it
         return cls(Expression(codes, np.where(free, 0.0, expression.values)), width, tuple(names))
 
     @property

@@ -41,7 +41,10 @@ class _Text(NamedTuple):
 
 
 def to_text(expression: Expression, names: Sequence[str], digits: int | None = None) -> str:
-    """At full precision, which SymPy's `parse_expr` reads back to the same values, or rounded to `digits`."""
+    """At full precision, which SymPy's `parse_expr` reads back to the same values, or rounded to `digits`.
+
+    No name may be "pi", which is the number; `symbols_for` sees to that.
+    """
     nodes = iter(range(len(expression)))
 
     def write(as_fractions: bool) -> _Text:
@@ -49,6 +52,8 @@ def to_text(expression: Expression, names: Sequence[str], digits: int | None = N
         code, value = int(expression.codes[node]), float(expression.values[node])
         if code >= op.VARIABLE:
             return _Text(names[code - op.VARIABLE], _Binding.ATOM)
+        if value == math.pi:
+            return _Text("pi", _Binding.ATOM)
         if code == op.NUMBER:
             return _number(str(exact(value)))
         if code == op.CONSTANT:

@@ -14,6 +14,7 @@ from srlab.fitting.least_squares import log_volume
 NODE_COST = 1.2  # a leaf or an arithmetic operator
 FUNCTION_COST = 1.5  # on top of that, for one of the many functions
 CONSTANT_COST = 1.0  # a free constant's sign and decade; its digits are priced apart
+PI_COST = 7.0  # as much as a free constant that is known to 0.25%, so that a rough 3.1 stays a measurement
 COINCIDENCE_COST = 4.5  # a place where the formula holds only because the units happen to fit, as in sin(x) or x + y
 RESOLUTION = 1e-12  # residuals below this share of the target's size are rounding, and earn nothing
 
@@ -41,11 +42,16 @@ def _form_length(codes: np.ndarray, values: np.ndarray, column_cost: float) -> f
     ends = np.empty(len(codes), np.int64)
     find_ends(codes, ends)
     scalable = codes == CONSTANT  # whether a subtree's own constants can absorb a change of its units
+    has_pi = np.zeros(len(codes), np.bool_)  # whether pi is a factor of the subtree
     total, coincidences = NODE_COST * len(codes), 0
     for i in range(len(codes) - 1, -1, -1):
         code = codes[i]
         if code >= VARIABLE:
             total += column_cost
+        elif code == NUMBER and values[i] == math.pi:
+            total += PI_COST
+            has_pi[i] = True
+            scalable[i] = True  # its price covers the coincidence, so that it is the same in every place
         elif code == NUMBER:
             total += _number_length(values[i])
         elif code == CONSTANT:
@@ -56,6 +62,9 @@ def _form_length(codes: np.ndarray, values: np.ndarray, column_cost: float) -> f
             coincidences += not (left or right or _is_plain_offset(codes, values, i + 1, ends[i + 1]))
         elif code in (MUL, DIV):
             scalable[i] = scalable[i + 1] or scalable[ends[i + 1]]
+            has_pi[i] = has_pi[i + 1] or has_pi[ends[i + 1]]
+            if codes[i + 1] == NUMBER and has_pi[ends[i + 1]]:
+                total -= 2 * NODE_COST  # 2*pi is one number, though it takes three nodes
         elif code < EXP:  # powers, roots and signs
             scalable[i] = scalable[i + 1]
             coincidences += code == POW and codes[ends[i + 1]] not in (NUMBER, CONSTANT) and not scalable[ends[i + 1]]

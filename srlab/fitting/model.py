@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.errors import InputError
-from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.expr.text import to_text
@@ -76,11 +75,10 @@ class Equation:
 
     def text(self, symbols: Sequence[str], digits: int | None = None, constants: Sequence[str] | None = None) -> str:
         """For reading: with the constants rounded, or by these names. The user's own numbers keep all their digits."""
-        names = [*symbols, *(constants or ()), "pi"]
+        names = [*symbols, *(constants or ())]
         shown = self.form.expression if constants else self.form.at(self.rounded(digits or self.digits))
-        is_pi = (shown.codes == op.CONSTANT) & (shown.values == math.pi)
-        shown = Expression(np.where(is_pi, op.VARIABLE + len(names) - 1, shown.codes), shown.values * ~is_pi)
-        enough = (n for n in range(digits or self.digits, 17) if all(float(f"{v:.{n}g}") == v for v in shown.constants))
+        numbers = [value for value in shown.constants if value != math.pi]
+        enough = (n for n in range(digits or self.digits, 17) if all(float(f"{v:.{n}g}") == v for v in numbers))
         return to_text(shown, names, next(enough, 17))
 
     def reach(self, level: float) -> float:

@@ -1,5 +1,6 @@
 """The formulas that are one step simpler than a fitted one. Description length decides which of them stay."""
 
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -9,11 +10,13 @@ from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit_constants
+from srlab.fitting.description import CONSTANT_COST, PI_COST
 from srlab.fitting.result import Unsnapped
 
 EXPONENTS = {op.SQRT: 0.5, op.SQUARE: 2.0, op.CUBE: 3.0}
 MAX_DENOMINATOR = 5
 MAX_NUMERATOR = 20
+MAX_PI_RATIO = 8  # the largest numerator and denominator beside pi
 SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
 
 
@@ -83,10 +86,26 @@ def _snapped(fit: Fit) -> Iterator[Expression]:
     nodes = np.flatnonzero(expression.codes == op.CONSTANT).tolist()
     for node, value, error in zip(nodes, expression.constants.tolist(), fit.standard_errors().tolist(), strict=True):
         if error == np.inf:
-            numbers = [Fraction(1 if value > 0 else -1)]
+            numbers = [Expression.number(1 if value > 0 else -1)]
         else:
-            nearest = (Fraction(value).limit_denominator(limit) for limit in (1, 2, MAX_DENOMINATOR))
             reach = max(SNAP_ERRORS * error, 1e-3 * abs(value))  # a slightly wrong form has too small errors
-            numbers = [n for n in nearest if abs(n.numerator) <= MAX_NUMERATOR and abs(n - value) <= reach]
+            numbers = [*_fractions(value, reach), *_multiples_of_pi(value, reach)]
         for number in dict.fromkeys(numbers):
-            yield expression.replace(node, Expression.number(float(number)))
+            yield expression.replace(node, number)
+
+
+def _fractions(value: float, reach: float) -> Iterator[Expression]:
+    for limit in (1, 2, MAX_DENOMINATOR):
+        nearest = Fraction(value).limit_denominator(limit)
+        if abs(nearest.numerator) <= MAX_NUMERATOR and abs(nearest - value) <= reach:
+            yield Expression.number(float(nearest))
+
+
+def _multiples_of_pi(value: float, reach: float) -> Iterator[Expression]:
+    """And of 1/pi. A constant that is too rough to pay for pi is not worth a fit."""
+    if not reach < SNAP_ERRORS * math.exp(CONSTANT_COST - PI_COST) * abs(value):
+        return
+    for code, unit in (op.MUL, math.pi), (op.DIV, 1 / math.pi):
+        ratio = (Fraction(value) / Fraction(unit)).limit_denominator(MAX_PI_RATIO)
+        if abs(ratio.numerator) <= MAX_PI_RATIO and abs(ratio * unit - value) <= reach:
+            yield Expression.apply(code, Expression.number(float(ratio)), Expression.number(math.pi))

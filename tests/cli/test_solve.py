@@ -71,6 +71,19 @@ def test_any_header_is_a_plain_variable(solve, columns):
     assert answer["constants"] and not {constant["name"] for constant in answer["constants"]} & set(answer["variables"])
 
 
+def test_the_number_pi_and_a_column_of_that_name_stay_apart(solve, srlab_cli, tmp_path):
+    table = uniform(["pi", "g"]).assign(y=lambda table: 2 * np.pi * table["pi"] / table["g"])
+    answer = json.loads(solve(table, "--json", "--time-limit", "60", "--save", tmp_path / "model.json")[0])
+    assert answer["formula"] == "2*pi*pi_/g"
+    assert_scores_are_those_of_the_printed_formulas(answer, table)
+    for language, text in {
+        "latex": r"\pi \, \text{pi}",
+        "numpy": "2*np.pi*pi_/g",
+        "spreadsheet": "2*PI()*A2/B2",
+    }.items():
+        assert text in srlab_cli("export", tmp_path / "model.json", language)[1]
+
+
 def test_the_terminal_shows_each_columns_gate_and_keeps_headers_as_text(solve):
     table = uniform(["[red]a", "<b>T</b>", "\x1b[2J=A1"], rows=400)
     table.insert(0, "y", 3.7 * table["<b>T</b>"])

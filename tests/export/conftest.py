@@ -26,7 +26,7 @@ def random_expression(rng, depth):
         leaves = [
             Expression.variable(rng.integers(3)),
             Expression.constant(rng.normal()),
-            Expression.number(rng.choice([2, -3, 1.5])),
+            Expression.number(rng.choice([2, -3, 1.5, np.pi])),
         ]
         return leaves[rng.choice(3, p=[0.6, 0.25, 0.15])]
     code = rng.integers(op.FIRST_UNARY if rng.random() < 0.5 else op.CONSTANT)

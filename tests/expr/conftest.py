@@ -11,7 +11,7 @@ def random_expression(rng, n_operators):
         if kind == 0:
             return Expression.constant(rng.uniform(-3, 3))
         if kind == 1:
-            return Expression.number(rng.choice([-2, -1, 0.5, 1, 1.5, 2, 3, 4]))
+            return Expression.number(rng.choice([-2, -1, 0.5, 1, 1.5, 2, 3, 4, np.pi]))
         return Expression.variable(rng.integers(2))
     code = rng.integers(op.FIRST_UNARY) if rng.random() < 0.55 else rng.integers(op.FIRST_UNARY, op.CONSTANT)
     if op.arity(code) == 1:

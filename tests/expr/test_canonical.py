@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from srlab.expr.canonical import canonical
+from srlab.expr.expression import Expression
 from srlab.expr.text import parse, to_text
 
 NAMES = ["x", "y"]
@@ -53,6 +54,21 @@ def test_a_second_pass_changes_no_form(expressions):
 )
 def test_examples(text, expected):
     assert tidy(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("sqrt(x)*p*2", "2*pi*sqrt(x)"),
+        ("p*x/p", "x"),
+        ("p*x*2.0", "6.283*x"),
+        ("2.0*(p*x + 1.0*x)", "8.283*x"),
+        ("(p*x)**2.0", "9.87*x**2"),
+    ],
+)
+def test_pi_stays_exact_until_a_free_constant_absorbs_it(text, expected):
+    expression = parse(text, ["x", "p"]).substitute([Expression.variable(0), Expression.number(np.pi)])
+    assert to_text(canonical(expression), NAMES, digits=4) == expected
 
 
 def test_multiplying_out_is_an_option_and_is_bounded():

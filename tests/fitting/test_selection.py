@@ -39,6 +39,26 @@ def test_a_constant_that_is_not_simple_stays_free():
     assert chosen(x, 6.6e-34 * x**1.43) == "6.6e-34*x**1.4"
 
 
+@pytest.mark.parametrize("noise", [0, 3e-4])
+@pytest.mark.parametrize("law", ["pi*x**2", "2*pi*sqrt(x)", "4/3*pi*x**3", "1/4/(pi*x**2)", "-1/2*pi*x**2"])
+def test_a_well_determined_multiple_of_pi_is_snapped(law, noise):
+    X = np.linspace(1, 9, 200)[:, None]
+    y = parse(law, NAMES)(X) * (1 + noise * np.random.default_rng(0).standard_normal(len(X)))
+    result = choose([parse(law, NAMES)], X, y)
+    assert to_text(result.best.expression, NAMES) == law
+    [pi] = [number for number in result.unsnapped if number.exact == np.pi]
+    assert abs(pi.value - np.pi) < 3 * pi.stderr + 1e-12 < 0.01
+
+
+@pytest.mark.parametrize("form", ["{}*x", "2.7*x**{}"])
+@pytest.mark.parametrize("measured", [3.1, 6.3])
+def test_a_measurement_near_pi_stays_a_measurement(form, measured):
+    X, law, rng = np.linspace(1, 3, 30)[:, None], parse(form.format(measured), NAMES), np.random.default_rng(0)
+    for noise in np.geomspace(1e-4, 0.3, 12):
+        best = choose([law], X, law(X) * (1 + noise * rng.standard_normal(len(X)))).best
+        assert "pi" not in to_text(best.expression, NAMES)
+
+
 def test_a_short_noisy_table_is_not_overfitted():
     x = np.arange(1.0, 13.0)
     y = 5 * x / (3 + x) * (1 + 0.03 * np.random.default_rng(0).standard_normal(12))
