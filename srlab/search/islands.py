@@ -10,7 +10,6 @@ from dataclasses import replace
 
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
-from threadpoolctl import threadpool_limits
 
 from srlab.expr.expression import Expression
 from srlab.fitting.pool import Pool
@@ -18,6 +17,8 @@ from srlab.search.rounds import search
 from srlab.search.stages import Stages
 
 SENT_BACK = 20  # best formulas, beside the front
+# Set before BLAS loads, since its idle threads would spin on the cores that the searches need.
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 Findings = tuple[list[Expression], int]  # and how many formulas were tried
 
@@ -41,7 +42,9 @@ class Islands:
 @contextmanager
 def islands(pool: Pool, stages: Stages, seeds: list[np.random.Generator]) -> Iterator[Islands]:
     """Those that still run at the end are killed."""
-    executor = ProcessPoolExecutor(len(seeds), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
+    executor = ProcessPoolExecutor(
+        len(seeds), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN), env=ONE_THREAD
+    )
     try:
         task = pool.X, pool.y, pool.knowledge, replace(pool.budget)
         with _ctrl_c_held_back():
@@ -66,7 +69,7 @@ def _ctrl_c_held_back() -> Iterator[None]:
 
 def _search_alone(task: tuple, stages: Stages, rng: np.random.Generator) -> Findings:
     pool = Pool(*task)
-    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         for _ in search(pool, stages, rng):
             pass
     return [scored.expression for scored in [*pool.ranked()[:SENT_BACK], *pool.front()]], pool.budget.evaluations
