@@ -4,7 +4,7 @@ import sympy
 
 from srlab.errors import InputError
 from srlab.expr.canonical import canonical
-from srlab.expr.symbolic import from_sympy, to_sympy
+from srlab.expr.symbolic import to_sympy
 from srlab.expr.text import parse, to_text
 
 NAMES = ["x", "y"]
@@ -21,13 +21,12 @@ def test_text_reads_back_to_the_same_values(expressions, X, trusted):
         np.testing.assert_allclose(parse(to_text(expression, NAMES), NAMES)(rows), expression(rows), 1e-8, 1e-8)
 
 
-def test_sympy_agrees_in_both_directions(expressions, X, trusted):
+def test_sympy_agrees(expressions, X, trusted):
     for original in expressions[:300]:
         rows, expression = X[trusted(original)], canonical(original)
         if len(rows):
             expected = expression(rows)
             np.testing.assert_allclose(through_sympy(to_text(expression, NAMES), rows), expected, 1e-6, 1e-6)
-            np.testing.assert_allclose(from_sympy(to_sympy(expression, NAMES), NAMES)(rows), expected, 1e-6, 1e-6)
 
 
 @pytest.mark.parametrize("text", ["-x*y", "x**(-2)", "-(x**2)", "1/(x*y)", "(-x)**2", "x - (y - 1)", "x/(1/2)"])
@@ -58,13 +57,12 @@ def test_any_text_can_name_a_symbol():
     expression = parse("a*sin(b) + c/d", ["a", "b", "c", "d"])
     a, b, c, d = map(sympy.Symbol, names)
     assert to_sympy(expression, names) == a * sympy.sin(b) + c / d
-    assert canonical(from_sympy(a * sympy.sin(b) + c / d, names)) == canonical(expression)
 
 
 def test_constants_keep_every_digit():
     expression = parse("0.1234567890123456789*x + 6.6e-34", NAMES)
     assert parse(to_text(expression, NAMES), NAMES) == expression
-    assert sorted(from_sympy(to_sympy(expression, NAMES), NAMES).constants) == sorted(expression.constants)
+    assert sorted(map(float, to_sympy(expression, NAMES).atoms(sympy.Float))) == sorted(expression.constants)
     assert to_text(expression, NAMES, digits=3) == "0.123*x + 6.6e-34"
 
 
