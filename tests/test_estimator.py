@@ -1,14 +1,19 @@
 import pickle
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import sympy
 import torch
+from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning, NotFittedError
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from srlab import SymbolicRegressor
@@ -99,6 +104,26 @@ def test_it_cross_validates_in_other_processes():
     X = np.random.default_rng(0).uniform(1, 3, (30, 1))
     scores = cross_val_score(regressor(), X, X[:, 0] + 1 / X[:, 0], cv=2, n_jobs=2, error_score="raise")
     assert scores == pytest.approx([1, 1])
+
+
+def test_a_grid_search_tunes_it_inside_a_pipeline():
+    X = np.random.default_rng(0).uniform(1, 3, (30, 2))
+    pipeline, grid = make_pipeline(MaxAbsScaler(), regressor(100)), {"symbolicregressor__max_size": [1, 9]}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(X, X[:, 0] / X[:, 1])
+    assert search.best_params_ == {"symbolicregressor__max_size": 9}
+    assert search.best_score_ == pytest.approx(1)
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_srbench_gets_a_formula_in_its_own_column_names(as_array):
+    adapter = runpy.run_path(str(Path(__file__).parents[1] / "experiments" / "srbench_regressor.py"))
+    table = pd.DataFrame(np.random.default_rng(0).uniform(1, 3, (40, 3)), columns=["gamma", "pi", "E"])
+    X, y = table.to_numpy() if as_array else table, (2 * np.pi * table["gamma"] * table["pi"] / table["E"]).to_numpy()
+    model = clone(adapter["est"]).set_params(random_state=0).fit(X, y)
+    symbols = {name: sympy.Symbol(name) for name in table}
+    formula = sympy.parse_expr(adapter["model"](model, table), local_dict=symbols)
+    assert model.predict(X) == pytest.approx(y)
+    assert sympy.lambdify(list(symbols.values()), formula)(*table.to_numpy().T) == pytest.approx(y, rel=1e-12)
 
 
 def test_an_unknown_method_lists_the_choices():
