@@ -26,3 +26,21 @@ class GaussianNoise:
     def __call__(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         rms = np.sqrt(np.mean(y * y, axis=-1, keepdims=True))
         return y + self.level * rms * rng.standard_normal(y.shape)
+
+
+@register_noise("varied")
+class VariedNoise:
+    """Gaussian, with a level of its own for each formula: up to `level`, and mostly low.
+
+    For the share `proportional` of the formulas it scales with each value instead of their RMS.
+    """
+
+    def __init__(self, level: float = 0.2, proportional: float = 0.15) -> None:
+        if not 0 <= proportional <= 1:
+            raise InputError(f"the noise's proportional is a share, but is {proportional}")
+        self.level, self.proportional = GaussianNoise(level).level, proportional
+
+    def __call__(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        strength, kind = rng.random((2, *y.shape[:-1], 1))
+        scale = np.where(kind < self.proportional, np.abs(y), np.sqrt(np.mean(y * y, axis=-1, keepdims=True)))
+        return y + self.level * strength**2 * scale * rng.standard_normal(y.shape)
