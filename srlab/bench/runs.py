@@ -20,6 +20,7 @@ from srlab.bench.judge import nmse, recovered
 from srlab.bench.problems import Problem, make_problem
 from srlab.bench.records import Outcome, key_of
 from srlab.bench.suites import Benchmark, select
+from srlab.dncl import SHIPPED_MODEL
 from srlab.errors import InputError
 from srlab.options import parameters_of
 from srlab.registry import load_plugins
@@ -86,7 +87,7 @@ def plan(config: BenchConfig) -> list[Run]:
     chosen = [b for b in select(config.suites) if config.max_variables is None or b.n_variables <= config.max_variables]
     if not chosen:
         raise InputError(f"max_variables={config.max_variables} leaves no problem of {', '.join(config.suites)}")
-    digests = {label: _digest(method.checkpoint) for label, method in config.methods.items()}
+    digests = {label: _digest(method) for label, method in config.methods.items()}
     grid = product(range(config.seeds), dict.fromkeys(config.noise), dict.fromkeys(config.irrelevant), chosen, digests)
     runs = [
         Run(config, label, benchmark, noise, irrelevant, seed, digests[label])
@@ -189,8 +190,9 @@ def _fit_estimator(constructor: Callable[..., Any], run: Run, problem: Problem) 
     return _Answer(None, lambda X: np.asarray(model.predict(frame(X)), dtype=float).reshape(len(X)))
 
 
-def _digest(checkpoint: str | None) -> str | None:
-    """A checkpoint is known by its content, since training overwrites last.ckpt in place."""
+def _digest(method: MethodConfig) -> str | None:
+    """A model is known by its content: training overwrites last.ckpt in place, and a release may ship a new one."""
+    checkpoint = method.checkpoint or (SHIPPED_MODEL if method.method == "dncl" else None)
     if checkpoint is None:
         return None
     try:

@@ -1,11 +1,15 @@
-"""The table for `srlab fit` with NRSR. It is made here because no method may import the benchmarks."""
+"""What `srlab fit` takes from the benchmarks. It is fetched here because no method may import them."""
 
 import sys
+from contextlib import suppress
 
 import numpy as np
 
 from srlab.bench.problems import make_problem
+from srlab.bench.suites import select
+from srlab.data.skeletons import skeleton_of_text
 from srlab.data.tables import read_table
+from srlab.errors import InputError
 from srlab.nrsr.config import DataConfig
 
 
@@ -23,3 +27,13 @@ def load(config: DataConfig, seed: int) -> tuple[np.ndarray, np.ndarray, list[st
     for note in (*table.notes, *renamed, f"the target is {table.target!r}"):
         print(f"srlab: {note}", file=sys.stderr)
     return table.X, table.y, list(table.symbols)
+
+
+def formulas_of(suites: list[str]) -> list[str]:
+    """Those in srlab's operators, since no generator draws any other."""
+    formulas = []
+    for benchmark in select(suites):
+        with suppress(InputError):
+            skeleton_of_text(benchmark.formula)
+            formulas.append(benchmark.formula)
+    return formulas

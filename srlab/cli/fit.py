@@ -14,6 +14,9 @@ METHODS = ("dncl", "nrsr")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", required=True, metavar="FILE", help="a YAML file, or a name from `srlab list`")
     parser.add_argument("--resume", action="store_true", help="go on from the checkpoint in run_dir, if it has one")
+    parser.add_argument(
+        "--hold-out", action="append", default=[], metavar="SUITE", help="have the science generator avoid its formulas"
+    )
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="settings that replace the config's")
 
 
@@ -26,6 +29,9 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.config} describes a benchmark: run it with `srlab bench`")
     if folder := folder_of(args.config):
         layers.insert(-1, {"run_dir": str(folder)})
+    if args.hold_out:
+        formulas = import_module("srlab.cli.dataset").formulas_of(args.hold_out)
+        layers.append({"data": {"generator": {"hold_out": formulas}}})
     method = next((layer["method"] for layer in reversed(layers) if "method" in layer), RunConfig.method)
     if method not in METHODS:
         raise unknown("method", method, METHODS)

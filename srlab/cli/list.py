@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 
 # Importing these registers the built-in components.
-_BUILT_IN = ("dncl.encoders", "dncl.decoders", "nrsr.policy", "data.formulas", "data.noise")
+_BUILT_IN = ("dncl.encoders", "dncl.decoders", "nrsr.policy", "data.formulas", "data.science", "data.noise")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

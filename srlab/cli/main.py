@@ -15,6 +15,7 @@ COMMANDS = {
     "solve": "find the formula behind a table",
     "predict": "apply a saved formula to a table",
     "export": "print a saved formula as LaTeX, code or a spreadsheet cell",
+    "export-weights": "write a trained model's weights as a small safetensors file",
     "bench": "run methods on benchmark suites and write the tables",
     "list": "show the registered components and shipped configs",
 }
@@ -25,7 +26,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"srlab {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        module = import_module(f"srlab.cli.{name}")
+        module = import_module(f"srlab.cli.{name.replace('-', '_')}")
         command = commands.add_parser(name, help=summary, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--operators", metavar="LIST", help='allow only these, as in "+,-,*,/,exp,log"')
     add("--max-size", type=int, metavar="N", help="the most operators, variables and numbers")
     add("--method", choices=methods.METHODS, default="auto", metavar="NAME", help="auto (default), dncl or nrsr")
-    add("--checkpoint", metavar="FILE", help="a DN-CL model from `srlab fit`")
+    add("--checkpoint", metavar="FILE", help="a DN-CL model in place of the shipped one")
     add(
         "--plugin",
         action="append",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from srlab.data import science  # noqa: F401 - importing registers the generator
 from srlab.data.formulas import Formula, Generator
 from srlab.data.noise import Noise
 from srlab.dncl.config import DataConfig
@@ -38,7 +39,7 @@ class Batches:
     def __getitem__(self, index: int) -> Batch:
         formulas = self.formulas(index)
         rng = self._stream(index, "points")
-        n_points = round(math.exp(rng.uniform(math.log(self.data.min_points), math.log(self.data.max_points))))
+        n_points = self._n_points(rng)
         clean = np.empty((len(formulas), n_points, self.data.n_variables + 1))
         tokens = np.full((len(formulas), max(len(formula.expression) for formula in formulas)), PAD)
         mantissas = np.zeros(tokens.shape, np.float32)
@@ -55,6 +56,11 @@ class Batches:
     def formulas(self, index: int) -> list[Formula]:
         rng = self._stream(index, "formulas")
         return [self._short_formula(rng) for _ in range(self.data.batch_size)]
+
+    def _n_points(self, rng: np.random.Generator) -> int:
+        if self.data.points_scale == "linear":
+            return int(rng.integers(self.data.min_points, self.data.max_points, endpoint=True))
+        return round(math.exp(rng.uniform(math.log(self.data.min_points), math.log(self.data.max_points))))
 
     def _short_formula(self, rng: np.random.Generator) -> Formula:
         for _ in range(MAX_ATTEMPTS):

@@ -1,14 +1,18 @@
-"""A trained model from its checkpoint, without Lightning."""
+"""A trained model from its checkpoint or its exported weights, without Lightning."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from srlab.config import build_config
+from srlab.dncl import SHIPPED_MODEL
 from srlab.dncl.config import DataConfig, ModelConfig
 from srlab.dncl.network import Network
 from srlab.dncl.vocabulary import Vocabulary
+from srlab.dncl.weights import SUFFIX, Weights, pack, read_weights
 from srlab.errors import InputError
 from srlab.training.checkpoints import load_weights, read_checkpoint
 
@@ -19,18 +23,44 @@ class TrainedModel:
     data: DataConfig  # what it was trained on
 
 
-def load_model(path: str | Path) -> TrainedModel:
-    """The checkpoint only names its components: load the plugins that register them first."""
-    checkpoint = read_checkpoint(path, "dncl")
-    config = checkpoint["srlab"]["config"]
+def load_model(path: str | Path | None = None) -> TrainedModel:
+    """With no path, the shipped model. A file only names its components: load the plugins that register them first."""
+    if path is None:
+        return _shipped_model(SHIPPED_MODEL)
+    description, weights = _read(Path(path).expanduser())
+    config = description["config"]
     try:
         model, data = build_config(ModelConfig, config["model"]), build_config(DataConfig, config["data"])
         with torch.random.fork_rng(devices=[]):  # The initial weights are thrown away, and so are their draws.
-            network = Network(model, data, Vocabulary(checkpoint["vocabulary"]))
+            network = Network(model, data, Vocabulary(description["vocabulary"]))
     except InputError as error:
         plugins = f". It was trained with the plugins {', '.join(config['plugins'])}" if config["plugins"] else ""
         raise InputError(f"cannot load {path}: {error}{plugins}") from error
-    load_weights(
-        network, {key.removeprefix("network."): value for key, value in checkpoint["state_dict"].items()}, path
-    )
+    load_weights(network, weights, path)
     return TrainedModel(network.eval(), data)
+
+
+def exported(path: str | Path) -> bytes:
+    """The content of a weights file: the network and how it was trained, without the optimiser or the run's folder."""
+    description, weights = _read(Path(path).expanduser())
+    if not all(weight.isfinite().all() for weight in weights.values()):
+        raise InputError(f"the weights in {path} are not finite: the run has diverged")
+    config = {key: value for key, value in description["config"].items() if key not in ("run_dir", "wandb")}
+    return pack({**description, "config": config}, weights)
+
+
+@cache
+def _shipped_model(path: Path) -> TrainedModel:
+    try:
+        return load_model(path)
+    except InputError as error:
+        raise InputError(f"{error}. That is the model that ships with srlab, so reinstall srlab") from error
+
+
+def _read(path: Path) -> tuple[dict[str, Any], Weights]:
+    if path.suffix == SUFFIX:
+        return read_weights(path)
+    checkpoint = read_checkpoint(path, "dncl")
+    header = checkpoint["srlab"]
+    description = {"config": header["config"], "step": header.get("step"), "vocabulary": checkpoint["vocabulary"]}
+    return description, {key.removeprefix("network."): value for key, value in checkpoint["state_dict"].items()}

@@ -10,7 +10,7 @@ from srlab.options import require_range
 @dataclass
 class ModelConfig:
     d_model: int = 64
-    embedding: Literal["robust", "raw"] = "robust"  # how points are scaled before the encoder
+    embedding: Literal["robust", "raw", "columns"] = "robust"  # what the encoder is shown of the points
     encoder: dict[str, Any] = field(default_factory=lambda: {"name": "set_transformer"})
     decoder: dict[str, Any] = field(default_factory=lambda: {"name": "transformer"})
     projection_size: int = 64  # of the vectors that the contrastive loss compares
@@ -23,8 +23,9 @@ class ModelConfig:
 class DataConfig:
     n_variables: int = 1  # the one setting that sizes the generator, the vocabulary and the encoder's input
     batch_size: int = 64  # formulas per process
-    min_points: int = 100  # each batch draws its number of points, log-uniformly, between these two
+    min_points: int = 100  # each batch draws its number of points, between these two
     max_points: int = 100
+    points_scale: Literal["log", "linear"] = "log"  # on which that draw is uniform
     max_length: int = 50  # a formula has fewer tokens than this
     generator: dict[str, Any] = field(default_factory=lambda: {"name": "symformer"})
     noise: dict[str, Any] = field(default_factory=lambda: {"name": "gaussian"})

@@ -1,18 +1,18 @@
-"""Features of a set of points that stay of order one, whatever the points' scale."""
+"""What an encoder is shown of a set of points: a set of vectors, (batch, elements, features)."""
+
+from collections.abc import Callable
 
 import torch
+
+from srlab.dncl.summaries import column_features
 
 FREQUENCIES = (1.0, 2.0, 4.0)
 TINY = 1e-12
 
 
-def robust_width(n_variables: int) -> int:
-    return robust_features(torch.zeros(1, 2, n_variables + 1)).shape[-1]
-
-
 def robust_features(points: torch.Tensor) -> torch.Tensor:
-    """(batch, points, variables + 1) to (batch, points, features). Reordering the points only reorders the result."""
-    x, y = points[..., :-1], points[..., -1:]
+    """For each point, features that stay of order one at any scale. Reordering the points only reorders the result."""
+    x, y = points[..., :-1].float(), points[..., -1:].float()
     deviation = y - y.mean(1, keepdim=True)
     spread = deviation.square().mean(1, keepdim=True).sqrt() + TINY
     from_median = y - y.median(1, keepdim=True).values
@@ -31,3 +31,10 @@ def robust_features(points: torch.Tensor) -> torch.Tensor:
         (spread.log() / 4).expand_as(y),
     ]
     return torch.cat(features, dim=-1)
+
+
+EMBEDDINGS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "raw": torch.as_tensor,
+    "robust": robust_features,
+    "columns": column_features,
+}

@@ -1,4 +1,4 @@
-"""Encoders: from a set of embedded points to a few vectors that do not depend on the points' order."""
+"""Encoders: from a set of embedded points to a set of vectors that does not depend on the points' order."""
 
 from typing import Protocol
 
@@ -105,3 +105,25 @@ class DeepSets(nn.Module):
 
 def _mean_and_max(points: torch.Tensor) -> torch.Tensor:
     return torch.cat([points.mean(1), points.max(1).values], dim=-1)
+
+
+@register_encoder("self_attention")
+class SelfAttention(nn.Module):
+    """Every element attends to every other, and stays a slot. For small sets, such as the embedding `columns` gives."""
+
+    def __init__(
+        self, in_features: int, d_model: int, depth: int = 2, heads: int = 4, expansion: int = 2, dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.embed = nn.Sequential(nn.Linear(in_features, 2 * d_model), nn.ReLU(), nn.Linear(2 * d_model, d_model))
+        self.norms = nn.ModuleList(nn.LayerNorm(d_model) for _ in range(depth))
+        self.attentions = nn.ModuleList(Attention(d_model, heads, dropout) for _ in range(depth))
+        self.layers = nn.ModuleList(FeedForward(d_model, expansion, dropout) for _ in range(depth))
+
+    def forward(self, points: torch.Tensor) -> torch.Tensor:
+        slots = self.embed(points)
+        for norm, attention, layer in zip(self.norms, self.attentions, self.layers, strict=True):
+            assert isinstance(attention, Attention)
+            normed = norm(slots)
+            slots = layer(slots + attention(normed, *attention.keys_and_values(normed)))
+        return slots

@@ -9,6 +9,8 @@ from srlab.data.formulas import BOUND, MAX_TARGET
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 
+NARROW = 0.7  # a column whose smallest size is over this share of its largest may count from an arbitrary zero
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -30,7 +32,7 @@ class Frame:
 
 
 def frames(points: np.ndarray) -> list[Frame]:
-    """No one frame suits every law: centring shows a shape in full, but hides a power law. So there are several.
+    """For SymFormer's domain. No one frame suits every law: centring shows a shape in full, but hides a power law.
 
     `points` is (rows, columns) with the target last, and no column is constant.
     """
@@ -42,9 +44,28 @@ def frames(points: np.ndarray) -> list[Frame]:
         Frame(unshifted, np.r_[reach / BOUND, height / 30]),  # and powers are high
         Frame(np.r_[middle, np.median(y)], np.r_[half_range / BOUND, np.ptp(y) / 4]),
     ]
-    if ((reach > BOUND / 10) & (reach < 2 * BOUND)).all() and 1e-3 < height < MAX_TARGET:
+    if _is_in_symformers_domain(X) and 1e-3 < height < MAX_TARGET:
         found.insert(0, Frame(unshifted, np.ones(points.shape[1])))
     return found
+
+
+def reduced_frames(points: np.ndarray, with_symformer: bool) -> list[Frame]:
+    """For the science generator's domain, in which each column reaches 1 and the target is mostly positive."""
+    low, high = points.min(0), points.max(0)
+    reach = np.maximum(high, -low) * np.where(high <= 0, -1, 1)
+    reach[-1] = np.copysign(reach[-1], np.median(points[:, -1]))
+    found = [Frame(np.zeros(len(reach)), reach)]
+    narrow = np.minimum(low / reach, high / reach) > NARROW
+    if narrow.any():
+        found.append(Frame(np.where(narrow, low, 0), np.where(narrow, high - low, reach)))
+    if with_symformer and len(reach) <= 3 and _is_in_symformers_domain(points[:, :-1]):
+        found.append(Frame(np.zeros(len(reach)), np.r_[np.ones(len(reach) - 1), abs(reach[-1])]))
+    return found
+
+
+def _is_in_symformers_domain(X: np.ndarray) -> bool:
+    reach = np.abs(X).max(0)
+    return bool(((reach > BOUND / 10) & (reach < 2 * BOUND)).all())
 
 
 def _affine(expression: Expression, factor: float, offset: float) -> Expression:

@@ -14,6 +14,7 @@ from srlab.dncl.run_config import DnclConfig
 from srlab.dncl.vocabulary import Vocabulary
 from srlab.expr.text import to_text
 from srlab.training.loggers import log_metrics, log_table
+from srlab.training.muon import Muon
 from srlab.training.trainer import is_last_step
 
 _LOSS_NAMES = ("loss", "loss_tokens", "loss_mantissas", "loss_contrastive")
@@ -81,18 +82,22 @@ class DnclModule(LightningModule):
             log_table(self.trainer, "val_formulas", examples)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        weights = list(self.network.parameters())
+        # The fused step undoes float16's loss scaling itself, which is too late for clipping.
+        return self.optimizer(fused=self.trainer.precision != "16-mixed")
+
+    def optimizer(self, fused: bool) -> torch.optim.Optimizer:
         settings = self.config.optimizer
+        hidden = self.network.hidden_matrices() if settings.name == "muon" else []
+        weights = [weight for weight in self.network.parameters() if not any(weight is other for other in hidden)]
         groups: list[dict[str, Any]] = [
             {"params": [weight for weight in weights if weight.ndim >= 2]},
             {"params": [weight for weight in weights if weight.ndim < 2], "weight_decay": 0.0},
         ]
-        return torch.optim.AdamW(
-            groups,
+        return (Muon if hidden else torch.optim.AdamW)(
+            [*groups, {"params": hidden, "orthogonal": True}] if hidden else groups,
             betas=settings.betas,
             weight_decay=settings.weight_decay,
-            # The fused step undoes float16's loss scaling itself, which is too late for clipping.
-            fused=self.trainer.precision != "16-mixed",
+            fused=fused,
         )
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:

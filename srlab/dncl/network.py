@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from srlab.dncl import decoders, encoders  # noqa: F401 - importing registers the built-in components
 from srlab.dncl.config import DataConfig, ModelConfig
-from srlab.dncl.embedding import robust_features, robust_width
+from srlab.dncl.embedding import EMBEDDINGS
 from srlab.dncl.vocabulary import PAD, START, Vocabulary
 from srlab.errors import InputError
 from srlab.expr.operators import CONSTANT
@@ -20,9 +20,8 @@ class Network(nn.Module):
         super().__init__()
         n_variables, max_length = data.n_variables, data.max_length
         self.n_variables, self.vocabulary, self.max_length = n_variables, vocabulary, max_length
-        self.robust = model.embedding == "robust"
-        d_model = model.d_model
-        in_features = robust_width(n_variables) if self.robust else n_variables + 1
+        self.features, d_model = EMBEDDINGS[model.embedding], model.d_model
+        n_elements, in_features = self.features(torch.eye(data.min_points, n_variables + 1)[None]).shape[1:]
         self.encoder: nn.Module = ENCODERS.build(model.encoder, in_features=in_features, d_model=d_model)
         self.decoder: nn.Module = DECODERS.build(model.decoder, d_model=d_model)
         self.memory_norm = nn.LayerNorm(d_model)
@@ -37,12 +36,11 @@ class Network(nn.Module):
         # A mantissa for each token, since 0.9 x 10^0 and 0.11 x 10^1 are neighbours with distant mantissas.
         self.mantissa_head = nn.Sequential(nn.Linear(d_model, 64), nn.ReLU(), nn.Linear(64, len(vocabulary)), nn.Tanh())
         self.register_buffer("is_constant", torch.tensor(vocabulary.codes) == CONSTANT, persistent=False)
-        self._check_components(model, data.min_points, in_features)
+        self._check_components(model, n_elements, in_features)
 
     def encode(self, points: torch.Tensor) -> torch.Tensor:
         """(batch, points, variables + 1), with the target last, to the memory (batch, slots, d_model)."""
-        features = robust_features(points.float()) if self.robust else points
-        return self.memory_norm(self.encoder(features.to(self.memory_norm.weight.dtype)))
+        return self.memory_norm(self.encoder(self.features(points).to(self.memory_norm.weight.dtype)))
 
     def project(self, memory: torch.Tensor) -> torch.Tensor:
         """The unit vectors that the contrastive loss compares."""
@@ -66,13 +64,16 @@ class Network(nn.Module):
         states = self.output_norm(states)
         return self.token_head(states), self.mantissa_head(states) * self.is_constant
 
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        return [weight for part in (self.encoder, self.decoder) for weight in part.parameters() if weight.ndim == 2]
+
     def _run_decoder(self, inputs: torch.Tensor, memory: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
         """Most formulas are far shorter than the batch's longest, and on a CPU padding costs its full price."""
         if inputs.device.type != "cpu" or len(inputs) < 32:
             return self.decoder(inputs, memory)
         order = lengths.argsort(stable=True)
         states = []
-        for rows in order.tensor_split([2 * len(order) // 3]):
+        for rows in order.tensor_split([2 * len(order) // 3] if len(order) < 128 else len(order) // 40):
             length = int(lengths[rows[-1]])
             unpadded = self.decoder(inputs[:, :length].index_select(0, rows), memory.index_select(0, rows))
             states.append(functional.pad(unpadded, (0, 0, 0, inputs.shape[1] - length)))

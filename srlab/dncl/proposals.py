@@ -9,13 +9,15 @@ import torch
 
 from srlab.data.formulas import BOUND
 from srlab.dncl.checkpoint import TrainedModel
-from srlab.dncl.config import DecodingConfig
+from srlab.dncl.config import DataConfig, DecodingConfig
 from srlab.dncl.decoding import beam_search, sample
-from srlab.dncl.frames import frames
+from srlab.dncl.frames import Frame, frames, reduced_frames
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.fitting.simplify import EXPONENTS
 from srlab.training.runtime import one_thread
+
+VIEWS = 4  # a long table is shown in several samples of its rows, up to this many views in all
 
 
 def propose(
@@ -27,20 +29,35 @@ def propose(
     rng: np.random.Generator,
 ) -> Iterator[Expression]:
     """Formulas in `columns`, the likeliest first. Those are no more than the model takes, and none is constant."""
-    points = np.column_stack([X[:, columns], y])
-    views = frames(points)
-    shown = points[rng.choice(len(points), min(len(points), model.data.max_points), replace=False)]
-    shown = np.tile(shown, (-(-model.data.min_points // len(shown)), 1))  # an encoder may count on that many
-    # In training, a variable that the formula does not use is uniform noise. It stands in for the missing columns.
-    width, n_spare = len(columns), model.data.n_variables - len(columns)
-    spare = rng.uniform(-BOUND, BOUND, (len(shown), n_spare))
-    inputs = [np.insert(frame.to_model(shown), [width] * n_spare, spare, axis=1) for frame in views]
-    without_spare = [*map(Expression.variable, range(width)), *[Expression.constant(1.0)] * n_spare]
+    views = list(_views(model.data, np.column_stack([X[:, columns], y]), rng))
+    n_spare = model.data.n_variables - len(columns)
+    without_spare = [*map(Expression.variable, range(len(columns))), *[Expression.constant(1.0)] * n_spare]
+    seen = set()
+    for same_rank in zip_longest(*_decode(model, np.stack([shown for _, shown in views]), decoding, rng)):
+        for (frame, _), expression in zip(views, same_rank, strict=True):
+            if expression and (key := (id(frame), expression.form, *_decades(expression))) not in seen:
+                seen.add(key)
+                for reading in _readings(expression.substitute(without_spare)):
+                    yield frame.to_user(reading, columns)
 
-    for same_rank in zip_longest(*_decode(model, np.stack(inputs), decoding, rng)):
-        for frame, expression in zip(views, same_rank, strict=True):
-            for reading in _readings(expression.substitute(without_spare)) if expression else ():
-                yield frame.to_user(reading, columns)
+
+def _views(data: DataConfig, points: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[Frame, np.ndarray]]:
+    """The table as training showed one: in a frame, on so many rows, and with a filling for the columns it lacks."""
+    is_science, width = data.generator["name"] == "science", points.shape[1] - 1
+    choices = reduced_frames(points, bool(data.generator.get("symformer"))) if is_science else frames(points)
+    n_samples = max(1, min(VIEWS // len(choices), len(points) // data.max_points))
+    for _ in range(n_samples):
+        shown = points[rng.choice(len(points), min(len(points), data.max_points), replace=False)]
+        shown = np.tile(shown, (-(-data.min_points // len(shown)), 1))  # an encoder may count on that many
+        # SymFormer's unused variables are uniform noise.
+        spare = rng.uniform(-BOUND, BOUND, (len(shown), data.n_variables - width)) * (not is_science)
+        for frame in choices:
+            yield frame, np.insert(frame.to_model(shown), [width] * spare.shape[1], spare, axis=1)
+
+
+def _decades(expression: Expression) -> list[float]:
+    """Beams that differ only within these lead to the same fit."""
+    return np.arcsinh(expression.constants).round().tolist()
 
 
 def _decode(

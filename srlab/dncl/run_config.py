@@ -25,8 +25,9 @@ class LossConfig:
 
 @dataclass
 class OptimizerConfig:
-    """AdamW, with a linear warm-up to `learning_rate` and then a decay."""
+    """A linear warm-up to `learning_rate`, and then a decay."""
 
+    name: Literal["adamw", "muon"] = "adamw"  # Muon moves the hidden matrices, and leaves the rest to AdamW
     learning_rate: float = 1e-3
     betas: tuple[float, float] = (0.9, 0.98)
     weight_decay: float = 0.01  # on matrices only

@@ -70,6 +70,9 @@ def answer(table: Table, question: Question, progress: methods.Progress | None =
                 question = replace(question, time_limit=4 * share - min(start.seconds, share))
         result = _search(table, question, knowledge, progress)
         front, chosen, warnings = _equations(result, table), result.chosen, result.warnings
+        if seen := result.details.get("seen_columns"):
+            names = ", ".join(table.columns[column] for column in seen)
+            notes.append(f"the table is wider than the model takes, so it was screened; the model saw {names}")
         extras = {"unsnapped": result.unsnapped, "evaluations": int(result.evaluations), "details": result.details}
 
     front = [

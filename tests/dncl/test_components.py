@@ -6,6 +6,7 @@ import torch
 
 import srlab.data.formulas
 import srlab.data.noise
+import srlab.data.science
 import srlab.dncl.network  # noqa: F401 - importing registers the built-in components
 from srlab.dncl.decoders import SteppingDecoder
 from srlab.registry import DECODERS, ENCODERS, GENERATORS, NOISES, load_plugins
@@ -39,7 +40,7 @@ def test_an_encoder_reads_each_set_alone_and_in_any_order(encoder, n_points):
     memory = encoder(points)
     assert (memory.ndim, memory.shape[0], memory.shape[2]) == (3, 3, D_MODEL)
     assert not torch.allclose(memory[0], memory[1], atol=1e-3)
-    torch.testing.assert_close(encoder(points.flip(1)), memory)
+    torch.testing.assert_close(encoder(points.flip(1)).sort(1).values, memory.sort(1).values)  # slots are a set too
     torch.testing.assert_close(encoder(points[1:2]), memory[1:2])
     assert_every_weight_has_a_gradient(encoder, memory)
 

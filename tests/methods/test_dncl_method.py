@@ -6,7 +6,6 @@ import pytest
 from srlab import methods, registry
 from srlab.cli.main import main
 from srlab.dncl.frames import frames
-from srlab.errors import InputError
 from srlab.expr.text import parse, to_text
 
 PLUGIN = """
@@ -76,12 +75,13 @@ def test_the_command_finds_keplers_law(checkpoint, srlab_cli, request):
     assert json.loads(outcome.out)["formula"].endswith("distance**(3/2)")
 
 
-def test_a_wide_table_and_a_missing_model_are_refused(checkpoint):
-    X = np.random.default_rng(0).random((20, 3))
-    with pytest.raises(InputError, match=r"3 input columns.*takes 2"):
-        methods.solve("dncl", X, 2 * X[:, 2], checkpoint=checkpoint)
-    with pytest.raises(InputError, match="needs a trained model"):
-        methods.solve("dncl", X, 2 * X[:, 2])
+def test_a_wide_table_is_screened_and_the_output_names_what_the_model_saw(checkpoint, srlab_cli, tmp_path):
+    X = np.random.default_rng(0).uniform(1, 9, (100, 5))
+    rows = np.column_stack([X, 2.7 * X[:, 3] ** 2])
+    np.savetxt(tmp_path / "wide.csv", rows, delimiter=",", header="a,b,c,d,e,y", comments="")
+    outcome = srlab_cli("solve", tmp_path / "wide.csv", "--method", "dncl", "--checkpoint", checkpoint)
+    assert outcome.out.startswith("y = 2.7*d**2\n")
+    assert "the model saw d\n" in outcome.err
 
 
 @pytest.mark.parametrize("low", [0.5, 77.0, -3e30])

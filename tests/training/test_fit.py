@@ -67,6 +67,7 @@ def test_every_shipped_config_takes_a_few_steps(srlab_cli, tmp_path, read_metric
         ("trainer.precision=bf16-mixed",),
         ("trainer.precision=bf16-true",),
         ("trainer.precision=64",),
+        ("trainer.precision=bf16-mixed", "optimizer.name=muon", "model.embedding=columns"),
         ("loss.contrastive_weight=0", "data.noise.level=0"),
         ("model.encoder.name=deep_sets", "model.decoder.name=gru", "data.n_variables=3"),
         ("data.batch_size=1", "trainer.num_sanity_val_steps=1", "trainer.gradient_clip_algorithm=value"),
@@ -75,6 +76,12 @@ def test_every_shipped_config_takes_a_few_steps(srlab_cli, tmp_path, read_metric
 def test_variants_train_and_validate(fit, tmp_path, read_metrics, settings):
     assert fit("run", *settings).code == 0
     assert [row["step"] for row in read_metrics(tmp_path / "run", "val_noisy_r2_mean")] == [4]
+
+
+def test_a_suite_can_be_held_out(fit, tmp_path):
+    assert fit("run", "data.generator.name=science", "--hold-out", "Koza", "trainer.max_steps=1").code == 0
+    assert "x1**5 - 2*x1**3 + x1" in (tmp_path / "run" / "config.yaml").read_text()
+    assert "hold_out" in fit("other", "--hold-out", "Koza").err  # SymFormer's generator has no such option
 
 
 def test_validation_does_not_follow_the_training_settings(request):

@@ -20,6 +20,7 @@ def without_times(rows):
         ("trainer.val_check_interval=5",),
         ("trainer.accumulate_grad_batches=2", "trainer.val_check_interval=7"),
         ("trainer.limit_train_batches=4",),
+        ("optimizer.name=muon", "model.embedding=columns", "data.generator.name=science", "data.noise.name=varied"),
     ],
 )
 def test_ten_steps_and_ten_more_equal_twenty(

@@ -1,0 +1,59 @@
+import pytest
+import torch
+
+from srlab.dncl import weights
+from srlab.dncl.checkpoint import load_model
+from srlab.errors import InputError
+
+
+@pytest.fixture
+def checkpoint(request):
+    return request.config.rootpath / "tests" / "training" / "format1.ckpt"
+
+
+@pytest.fixture
+def exported(srlab_cli, checkpoint, tmp_path):
+    assert srlab_cli("export-weights", checkpoint, tmp_path / "model.safetensors").code == 0
+    return tmp_path / "model.safetensors"
+
+
+def test_exported_weights_are_the_checkpoints_model(checkpoint, exported):
+    before, after = load_model(checkpoint), load_model(exported)
+    assert after.data == before.data
+    assert after.network.vocabulary.names == before.network.vocabulary.names
+    torch.testing.assert_close(after.network.state_dict(), before.network.state_dict(), atol=0, rtol=0)
+    assert b"run_dir" not in exported.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[:-100],
+        lambda content: content[:-1] + bytes([content[-1] ^ 1]),
+        lambda content: content.replace(b"C-10", b"C-11"),
+        lambda content: b"",
+        lambda content: b"version https://git-lfs.github.com/spec/v1\n",
+    ],
+)
+def test_damaged_weights_are_refused(exported, damage):
+    exported.write_bytes(damage(exported.read_bytes()))
+    with pytest.raises(InputError, match="damaged"):
+        load_model(exported)
+
+
+def test_a_later_format_is_named(exported, monkeypatch):
+    monkeypatch.setattr(weights, "FORMAT", 0)
+    with pytest.raises(InputError, match="has weights format 1"):
+        load_model(exported)
+
+
+def test_a_missing_shipped_model_is_an_error(srlab_cli, tmp_path, monkeypatch, request):
+    monkeypatch.setattr("srlab.dncl.checkpoint.SHIPPED_MODEL", tmp_path / "gone.safetensors")
+    outcome = srlab_cli("solve", request.config.rootpath / "examples" / "planets.csv", "--method", "dncl")
+    assert outcome.code == 2
+    assert "no weights file" in outcome.err and "reinstall" in outcome.err
+
+
+def test_the_checkpoint_cannot_be_overwritten(srlab_cli, checkpoint):
+    outcome = srlab_cli("export-weights", checkpoint, checkpoint)
+    assert outcome.code == 2 and "must end in .safetensors" in outcome.err
