@@ -1,7 +1,7 @@
 # Other ways out of a stall, on the four Nguyen problems where srlab's search meets one.
 suites: [Nguyen-5, Nguyen-7, Nguyen-10, Nguyen-11]
 irrelevant: [0]
-seeds: 6
+seeds: 4
 rows: 20020 # for the gate; the reward sees 20 of them
 test_rows: 20
 max_evaluations: 2000000
