@@ -12,14 +12,15 @@ from srlab.fitting.constants import Fit, fit_constants
 from srlab.fitting.description import description_length, rounding_error
 from srlab.fitting.knowledge import Budget, Knowledge
 from srlab.fitting.likelihood import NoiseModel, noise_models, plain_noise
-from srlab.fitting.simplify import simpler
+from srlab.fitting.simplify import simpler, snapped
 
 ITERATIONS = 30
-TOLERANCE = 1e-7
+TOLERANCE = 1e-5
 CARRIED_OVER = 30  # forms that are fitted again when the noise model changes, beside the front
 MAX_RELATIVE_NOISE = 0.25  # residuals past this share of the values are a wrong formula, not proportional noise
 WITNESSES, REWEIGHTINGS = 5, 12
 MAX_FORMS = 20_000
+SNAP_GAIN = 6.0  # nats that one constant may cost
 
 
 class Scored(NamedTuple):
@@ -76,7 +77,18 @@ class Pool:
             for expression in dict.fromkeys(simpler(self.fit(current.expression, 0), self.X)):
                 if self.budget.spent():
                     return current
-                current = min(current, self.score(expression), key=by_length)
+                current = min(current, self.score(expression, iterations=10), key=by_length)
+        return current
+
+    def snap(self, current: Scored) -> Scored:
+        """The cheap part of polishing, for a formula that it could make the best: constants become exact numbers."""
+        while current.length - SNAP_GAIN * len(current.expression.constants) < self.best.length:
+            if self.budget.spent():
+                break
+            trials = map(self.score, snapped(self.fit(current.expression, 0)))
+            if (best := min(trials, key=by_length, default=current)).length >= current.length:
+                break
+            current = best
         return current
 
     def polish_best(self, count: int) -> None:

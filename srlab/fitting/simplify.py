@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 
@@ -10,20 +11,23 @@ from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit_constants
-from srlab.fitting.description import CONSTANT_COST, PI_COST
+from srlab.fitting.prior import CONSTANT_COST, PI_COST, USUAL_EXPONENT
 from srlab.fitting.result import Unsnapped
 
 EXPONENTS = {op.SQRT: 0.5, op.SQUARE: 2.0, op.CUBE: 3.0}
 MAX_DENOMINATOR = 5
 MAX_NUMERATOR = 20
 MAX_PI_RATIO = 8  # the largest numerator and denominator beside pi
+TIE = 0.2  # constants that differ by less than this share are tried as one
 SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
 
 
 def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
     yield from pruned(fit.expression, X)
-    yield from _snapped(fit)
+    yield from snapped(fit)
     yield from _into_exponentials(fit.expression)
+    yield from _as_exponentials(fit.expression, X)
+    yield from _with_common_factor(fit.expression)
     yield from _over_one_denominator(fit.expression)
 
 
@@ -70,6 +74,48 @@ def _over_one_denominator(expression: Expression) -> Iterator[Expression]:
                 yield expression.replace(node, Expression.apply(op.DIV, new, factor))
 
 
+def _with_common_factor(expression: Expression) -> Iterator[Expression]:
+    """Two terms with nearly equal or opposite constants share one: 3.1*a - 2.9*b becomes 3.1*(a - b)."""
+    for node in np.flatnonzero(expression.codes == op.ADD).tolist():
+        total = expression.subtree(node)
+        coefficients = list(_coefficients(total, 0))
+        for first, second in combinations(coefficients, 2):
+            factor = total.values[first]
+            if abs(abs(total.values[second]) - abs(factor)) < TIE * abs(factor):
+                sign = np.sign(total.values[second] / factor)
+                pair = Expression.apply(op.ADD, _term(total, first, 1), _term(total, second, sign))
+                rest = total.replace(first, Expression.number(0)).replace(second, Expression.number(0))
+                shared = Expression.apply(op.MUL, Expression.constant(factor), pair)
+                yield expression.replace(node, Expression.apply(op.ADD, shared, rest))
+
+
+def _coefficients(total: Expression, node: int) -> Iterator[int]:
+    """The nodes of the free constants that lead the terms of a canonical sum."""
+    if total.codes[node] == op.ADD:
+        yield from _coefficients(total, node + 1)
+        yield from _coefficients(total, node + 1 + len(total.subtree(node + 1)))
+    elif total.codes[leader := node + (total.codes[node] in (op.MUL, op.DIV))] == op.CONSTANT:
+        yield leader
+
+
+def _term(total: Expression, coefficient: int, number: float) -> Expression:
+    """The term that this constant leads, with the number in its place."""
+    is_product = total.codes[coefficient - 1] in (op.MUL, op.DIV)
+    return total.replace(coefficient, Expression.number(number)).subtree(coefficient - is_product)
+
+
+def _as_exponentials(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
+    """A steep power gives way to the exponential of u, or of 1/u, that matches it at a typical value of u."""
+    for node in np.flatnonzero(expression.codes == op.POW).tolist():
+        base = expression.subtree(node + 1)
+        exponent = expression.values[node + 1 + len(base)]  # zero, unless it is a plain number
+        if abs(exponent) > USUAL_EXPONENT and (typical := np.median(base(X))) > 0:
+            for code, sign in (op.MUL, 1), (op.DIV, -1):
+                slope = Expression.apply(code, Expression.constant(sign * exponent / typical**sign), base)
+                argument = Expression.apply(op.ADD, slope, Expression.constant(exponent * (np.log(typical) - sign)))
+                yield expression.replace(node, Expression.apply(op.EXP, argument))
+
+
 def _into_exponentials(expression: Expression) -> Iterator[Expression]:
     """c*exp(u + b) has one constant too many, and with a column of years it is b that has to stay."""
     for node in range(len(expression) - 3):
@@ -80,7 +126,7 @@ def _into_exponentials(expression: Expression) -> Iterator[Expression]:
             yield expression.replace(node, power if factor > 0 else Expression.apply(op.NEG, power))
 
 
-def _snapped(fit: Fit) -> Iterator[Expression]:
+def snapped(fit: Fit) -> Iterator[Expression]:
     """A free constant becomes a simple number that its error allows. One that is redundant becomes 1."""
     expression = fit.expression
     nodes = np.flatnonzero(expression.codes == op.CONSTANT).tolist()

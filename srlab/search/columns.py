@@ -1,15 +1,25 @@
 """Which columns still explain something: tests of the best formula's residuals, asked again in every round."""
 
-import numpy as np
-from scipy.special import chdtrc
+from collections.abc import Sequence
+from functools import reduce
+from itertools import combinations, islice, product
 
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from srlab.expr.expression import Expression
+from srlab.fitting.description import r_squared
 from srlab.fitting.pool import Pool
+from srlab.search.library import power_product
 
 FEW_COLUMNS = 3  # searching these costs less than testing them
 FEW_ROWS = 60  # tests on fewer rows would miss real columns
 MAX_SEARCHED = 10
-FALSE_ALARMS = 0.03  # expected over all columns, in each round
+FALSE_ALARMS, MORE_FALSE_ALARMS = 0.03, 1.0  # expected over all columns, in each round
 CERTAIN = 1e-7
+DEGREES = 4
+MANY_COLUMNS = 50
+SCANNED_PRODUCTS = 2500
 
 
 class Screen:
@@ -17,20 +27,33 @@ class Screen:
 
     def __init__(self, X: np.ndarray) -> None:
         self.varying = np.flatnonzero(np.ptp(X, axis=0))
-        self.ranks = _centred_ranks(X[:, self.varying])
+        ranks = _centred_ranks(X[:, self.varying])
+        shapes = np.cos(np.arange(1, DEGREES + 1)[:, None, None] * np.pi * (ranks + 0.5))
+        self.shapes = shapes - shapes.mean(axis=1, keepdims=True)  # (degrees, rows, columns)
         self.certain: set[int] = set()
+        self.scanned = b""  # the form whose residuals were last scanned
 
     def columns(self, pool: Pool, lenient: bool) -> tuple[int, ...]:
-        """`lenient` takes as many as can be searched: no test of one column shows it in a fast wave of several."""
+        """`lenient` lets doubtful columns in too."""
         if len(self.varying) <= FEW_COLUMNS:
             return tuple(self.varying.tolist())
         chances = dict(zip(self.varying.tolist(), self.chances(pool).tolist(), strict=True))
         self.certain |= {column for column, chance in chances.items() if chance < CERTAIN}
-        limit = FALSE_ALARMS / len(chances) if len(pool.y) >= FEW_ROWS and not lenient else 1.0
+        if r_squared(pool.best.expression(pool.X), pool.y) < 0.5:
+            self._look_for_a_fast_wave(pool)
+        limit = (MORE_FALSE_ALARMS if lenient else FALSE_ALARMS) / len(chances) if len(pool.y) >= FEW_ROWS else 1.0
         ordered = sorted(chances, key=chances.__getitem__)
         suspects = [column for column in ordered if chances[column] <= limit or column in self.certain]
         chosen = list(dict.fromkeys([*pool.best.expression.variables, *suspects])) or ordered[:FEW_COLUMNS]
         return tuple(sorted(chosen[:MAX_SEARCHED]))
+
+    def _look_for_a_fast_wave(self, pool: Pool) -> None:
+        """One of a product of columns shows in no test of one or two of them."""
+        if self.scanned != pool.best.expression.form:
+            self.scanned = pool.best.expression.form
+            residuals = pool.y - pool.best.expression(pool.X)
+            argument, chance = smoothest_product(residuals, pool.X, self.varying.tolist(), SCANNED_PRODUCTS)
+            self.certain.update(argument.variables if chance < CERTAIN else ())
 
     def structure(self, pool: Pool) -> float:
         """How surely the residuals are not noise: -log10 of the chance that noise would look so."""
@@ -46,11 +69,36 @@ class Screen:
         # Added to the formula, multiplied into it, free of outliers, or only in the residuals' spread.
         signals = np.stack([residuals, residuals * _unit(prediction * root_weights), _centred_ranks(residuals), sizes])
         signals -= signals.mean(axis=1, keepdims=True)
-        statistic = np.zeros((len(signals), self.ranks.shape[1]))
-        for degree in range(1, 5):
-            shape = np.cos(degree * np.pi * (self.ranks + 0.5))
-            statistic += (signals @ shape) ** 2 / (signals**2 @ shape**2 + 1e-300)
-        return np.minimum(1, len(signals) * chdtrc(4, statistic.max(axis=0)))
+        overlaps = signals @ self.shapes
+        statistic = overlaps**2 / (signals**2 @ self.shapes**2 + 1e-300)
+        trend, curve = chdtrc(1, statistic[0].max(axis=0)), chdtrc(DEGREES, statistic.sum(axis=0).max(axis=0))
+        return np.minimum(1, 2 * len(signals) * np.minimum(np.minimum(trend, curve), self._in_pairs(signals[0])))
+
+    def _in_pairs(self, residuals: np.ndarray) -> np.ndarray:
+        """For each column, the chance of its strongest interaction. The weights of a mean show in no other way."""
+        n_columns = self.shapes.shape[2]
+        shapes = np.hstack(self.shapes[: 2 if n_columns <= MANY_COLUMNS else 1])
+        statistic = ((shapes.T * residuals) @ shapes) ** 2 / ((shapes.T * residuals) ** 2 @ shapes**2 + 1e-300)
+        strongest = statistic.max(axis=0).reshape(-1, n_columns).max(axis=0)
+        return chdtrc(1, strongest) * len(statistic)
+
+
+def smoothest_product(
+    residuals: np.ndarray, X: np.ndarray, columns: Sequence[int], count: int
+) -> tuple[Expression, float]:
+    """Of the `count` shortest products and ratios, the one along which the residuals are smoothest, and its chance."""
+    every = (
+        tuple(zip(factors, (1, *exponents), strict=True))
+        for n_factors in range(1, 5)
+        for factors in combinations(columns, n_factors)
+        for exponents in product((1, -1), repeat=n_factors - 1)
+    )
+    products, ranks, correlations = list(islice(every, count)), _centred_ranks(residuals), []
+    for powers in products:
+        along = ranks[reduce(np.multiply, (X[:, column] ** exponent for column, exponent in powers)).argsort()]
+        correlations.append(along[1:] @ along[:-1])
+    best = int(np.argmax(correlations))
+    return power_product(products[best]), float(ndtr(-correlations[best] / (ranks @ ranks) * np.sqrt(len(X))))
 
 
 def _centred_ranks(values: np.ndarray) -> np.ndarray:

@@ -1,90 +1,93 @@
-"""Direct fits of curves in one column: ratios of polynomials, and shapes with a place and a width."""
+"""Takes a promising view of the best formula as one curve, and tries shapes in its place."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator
-from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from srlab.expr import operators as op
+from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import fit_constants
-from srlab.fitting.pool import Pool
-from srlab.search.library import FAR_FROM_ZERO
+from srlab.fitting.pool import Pool, by_length
+from srlab.search.library import from_origin
+from srlab.search.local import cost
+from srlab.search.shapes import ShapeFitter, shapes
 from srlab.search.templates import fill
+from srlab.search.views import Curve, View, views
 
-MAX_DEGREE = 4
-MAX_POLYNOMIAL_DEGREE = 10
-# u is the column, v a rate, w a second rate, p a place in its range, and q an exponent.
-SHAPES = (
-    "1.0*(u - p)**2 + 1.0",
-    "1.0*exp(v*u)",
-    "1.0*(1 - exp(v*u))",
-    "1.0*exp(v*u) + 1.0",
-    "1.0*exp(v*u) + 1.0*exp(w*u)",
-    "1.0*exp(v*u) + 1.0*exp(w*u) + 1.0",
-    "1.0*exp(v*u)/(1 + w*u)",
-    "1.0*exp(-(v*(u - p))**2)",
-    "1.0*exp(-(v*(u - p))**2) + 1.0",
-    "1.0/(1 + (v*(u - p))**2)",
-    "1.0/(1 + exp(v*(u - p)))",
-    "1.0/(1 + exp(v*(u - p))) + 1.0",
-    "1.0*(1 + exp(v*(u - p)))**q",
-    "1.0*(1 + v*u)**q",
-    "1.0*(1 + v*u)**q + 1.0",
-    "1.0/(1 + (v*u)**q)",
-    "1.0*exp(-(v*u)**q)",
-    "1.0*(1 - exp(-(v*u)**q))",
-    "1.0*atan(v*(u - p)) + 1.0",
-)
-STARTS = 8
-START_ROWS = 100
+BATCH = 150  # shapes in one step
+SCORED, SNAPPED, RIVALS = 8, 4, 10
+EVIDENCE = 3, 40  # nats for a floor that is e times lower; each step draws its own
+SMOOTH = 1e-6  # floors under this share of the target's squares are all alike
+VISIT_COST = 2.0
+CARRIED_OVER = 20  # views, when the noise model changes
+MAX_FRAME = 36  # nodes
 
 
-def rational_functions(pool: Pool, column: int) -> Iterator[Expression]:
-    """y Q(x) = P(x) is linear in both polynomials; dividing by the last Q takes the bias out (Sanathanan-Koerner)."""
-    variable = _from_origin(pool, column)
-    reach = np.abs(variable(pool.X)).max()
-    x, y = variable(pool.X) / reach, pool.y / np.abs(pool.y).max()
-    for above in range(min(MAX_POLYNOMIAL_DEGREE, len(y) // 3) + 1):
-        yield _polynomial([1.0] * (above + 1), variable)
-        for below in range(1, MAX_DEGREE + 1):
-            if above > MAX_DEGREE + 2 or above + below >= len(y) // 2:
+class Option(NamedTuple):
+    error: float  # the logarithm of the curve's floor
+    length: float  # of the frame and the argument
+    view: View
+    curve: Curve
+
+    def guess(self, evidence: float) -> float:
+        """At the description length that the right shape would give."""
+        return evidence * self.error + self.length
+
+
+class Curves:
+    def __init__(self, pool: Pool, rng: np.random.Generator) -> None:
+        self.pool, self.rng, self.shapes = pool, rng, shapes(rng)
+        self.visits: Counter[tuple] = Counter()
+        self.noise = pool.noise
+        self.viewed: set[tuple] = set()
+        self.options: dict[tuple[bytes, bytes], Option] = {}
+
+    def steps(self, columns: tuple[int, ...], count: int) -> Iterator[None]:
+        """Views the best formula, and one more: a spare part can hide what a plainer formula shows."""
+        pool = self.pool
+        if self.noise is not pool.noise:
+            earlier, self.noise, self.viewed, self.options = self.options, pool.noise, set(), {}
+            for option in sorted(earlier.values(), key=lambda option: option.guess(EVIDENCE[0]))[:CARRIED_OVER]:
+                self._consider(option.view)
+        rivals = [*pool.ranked()[:RIVALS], *pool.front()]
+        for formula in (pool.best.expression, rivals[self.rng.integers(len(rivals))].expression):
+            if (formula.form, columns) not in self.viewed and not pool.budget.spent():
+                self.viewed.add((formula.form, columns))
+                for view in views(formula, pool, columns):
+                    self._consider(view)
+        for _ in range(count if self.options else 0):
+            evidence = math.exp(self.rng.uniform(*np.log(EVIDENCE)))
+            key = min(self.options, key=lambda key: self.options[key].guess(evidence) + VISIT_COST * self.visits[key])
+            self._step(self.options[key].view, self.options[key].curve, first=BATCH * self.visits[key])
+            self.visits[key] += 1
+            yield
+
+    def _consider(self, view: View) -> None:
+        pool, n_columns = self.pool, self.pool.X.shape[1]
+        hole = Expression.variable(n_columns)
+        frame = canonical(fill("1.0*u", view.filled(hole)))
+        view = view._replace(argument=from_origin(view.argument, pool.X))
+        if len(frame) <= MAX_FRAME and (curve := view.curve(pool)):
+            error = math.log(curve.floor + SMOOTH * (pool.noise.weights @ pool.y**2))
+            key = frame.form, view.argument.form
+            if key not in self.options or error < self.options[key].error:
+                self.options[key] = Option(error, cost(frame, n_columns) + len(view.argument), view, curve)
+
+    def _step(self, view: View, curve: Curve, first: int) -> None:
+        pool, fitter, n = self.pool, ShapeFitter(curve, self.rng), len(self.pool.y)
+        within_bins = min(curve.floor, pool.best.rss) * (1 - len(curve.x) / n) + pool.exact_rss
+        merits: dict[float, tuple[float, Expression]] = {}  # by error, so that equal functions count once
+        for index in range(first, first + BATCH):
+            if pool.budget.spent():
                 break
-            powers = np.vander(x, below + 1, increasing=True)[:, 1:]
-            design = np.column_stack([np.vander(x, above + 1, increasing=True), -y[:, None] * powers])
-            denominator = np.ones(len(y))
-            for _ in range(4):
-                weights = np.sqrt(pool.noise.weights) / (np.abs(denominator) + 1e-9)
-                solution = np.linalg.lstsq(design * weights[:, None], y * weights, rcond=None)[0][above + 1 :]
-                denominator = 1 + powers @ solution
-            if np.abs(np.sign(denominator).sum()) == len(y):  # no pole among the data
-                lower = _polynomial([1, *(solution / reach ** np.arange(1.0, below + 1)).tolist()], variable)
-                yield fill("u/v", _polynomial([1.0] * (above + 1), variable), lower)
-
-
-def shapes(pool: Pool, column: int, rng: np.random.Generator) -> Iterator[Expression]:
-    """Each shape from the best of several random starts, whose rates suit the column's range."""
-    rows = rng.choice(len(pool.y), min(len(pool.y), START_ROWS), replace=False)
-    X, y, weights = np.asfortranarray(pool.X[rows]), pool.y[rows], pool.noise.weights[rows]
-    variable = _from_origin(pool, column)
-    x = variable(X)
-    for shape in SHAPES:
-        fits = []
-        for _ in range(STARTS):
-            rates = rng.choice([-1.0, 1.0], 2) * rng.lognormal(0.8, 1.2, 2) / (np.ptp(x) or 1.0)
-            place = rng.choice(x) if rng.random() < 0.5 else x[np.argmax(np.abs(y - np.median(y)))]
-            start = fill(shape, variable, *rates.tolist(), float(place), rng.choice([-2.0, -1.0, 0.5, 2.0]).item())
-            fits.append(fit_constants(start, X, y, weights, 20, 1e-4))
-        pool.budget.evaluations += STARTS
-        yield min(fits, key=lambda fit: fit.rss).expression
-
-
-def _from_origin(pool: Pool, column: int) -> Expression:
-    """The column itself; but one of years or Unix times, whose zero means nothing, counts from its start."""
-    x, variable = pool.X[:, column], Expression.variable(column)
-    return fill("u - v", variable, round(x.min())) if abs(x.min()) > FAR_FROM_ZERO * np.ptp(x) else variable
-
-
-def _polynomial(coefficients: list[float], variable: Expression) -> Expression:
-    terms = [fill("u*v**w", coefficient, variable, degree) for degree, coefficient in enumerate(coefficients)]
-    return reduce(lambda total, term: Expression.apply(op.ADD, term, total), terms)
+            pool.budget.evaluations += 1
+            rss, shape = fitter.fit(self.shapes[index % len(self.shapes)])
+            error = round(math.log(rss + within_bins), 5)
+            if (merit := n / 2 * error + cost(shape, 1)) < merits.get(error, (math.inf,))[0]:
+                merits[error] = merit, shape
+        best = sorted(merits.values(), key=lambda pair: pair[0])[:SCORED]
+        found = [pool.score(view.filled(shape.substitute([view.argument])), iterations=15) for _, shape in best]
+        for scored in sorted(found, key=by_length)[:SNAPPED]:
+            pool.snap(scored)

@@ -10,10 +10,13 @@ from srlab.search.templates import fill, typical
 
 # u is the subtree, v a rate that makes v*u of order one, and w = 1/v. Most start close to u itself.
 WRAPS = (
-    *("w*(v*u)**1.0", "w*(v*u)**0.5", "w*(v*u)**2.0", "w*(v*u)**-1.0", "u + 0.01*w", "u*1.01", "u/(1 + v*u)"),
-    *("w*sin(v*u)", "w*tanh(v*u)", "w*asin(v*u)", "w*atan(v*u)", "w*log(1 + v*u)", "w*(exp(v*u) - 1)"),
-    *("w*exp(v*u)", "u*exp(v*u)", "w*log(v*u)", "w*cos(v*u)", "w*sqrt(1 + v*u)", "w*(1 + v*u)**-0.5"),
-    *("u**2", "sqrt(u)", "1/u", "abs(u)", "u + v*u**2", "asin(u)", "acos(u)", "sin(u)", "tan(u)", "log(u)", "exp(u)"),
+    *("u + 0.01*w", "u*1.01", "u**2", "sqrt(u)", "1/u"),
+    *(f"w*(v*u)**{power}" for power in (1.0, 0.5, 2.0, -1.0)),
+    *(f"w*(1 + v*u)**{power}" for power in (0.5, -0.5)),
+    *(f"u*{factor}" for factor in ("(1 + v*u)", "(1 + v*u)**-1", "exp(v*u)")),
+    *(f"w*{function}(v*u)" for function in ("sin", "cos", "tanh", "asin", "atan", "exp", "log")),
+    *("w*log(1 + v*u)", "w*(exp(v*u) - 1)"),
+    *(f"{function}(u)" for function in ("abs", "sin", "tan", "asin", "acos", "exp", "log")),
 )
 _UNARY = [code for code in range(op.FIRST_UNARY, op.CONSTANT) if code not in (op.NEG, op.COT, op.ACOT)]
 

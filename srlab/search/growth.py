@@ -29,9 +29,7 @@ class _Site(NamedTuple):
 def grown(parent: Expression, library: Library, pool: Pool, evidence: float, count: int) -> Iterator[Expression]:
     """The `count` best insertions, where a fall in log(error) is worth `evidence` / 2 nats."""
     n, root_weights = len(pool.y), np.sqrt(pool.noise.weights)
-    prediction, slopes = np.empty(n), np.empty((len(parent), n))
-    nodes = np.arange(len(parent))
-    differentiate(parent.codes, parent.values, as_columns(pool.X), nodes, prediction, slopes, workspace(len(parent)))
+    prediction, slopes = linearised(parent, pool.X)
     slopes *= root_weights
     basis = _orthonormal(np.vstack([slopes[parent.codes == op.CONSTANT], prediction * root_weights]))
     residuals = (pool.y - prediction) * root_weights
@@ -57,6 +55,13 @@ def grown(parent: Expression, library: Library, pool: Pool, evidence: float, cou
     for s, entry in sorted(shortlist, key=lambda pair: -gains[pair])[:count]:
         coefficient = float(overlaps[s, 0, entry]) / float(new_lengths[s, entry]) * error / sizes[s]
         yield from _insertions(parent, sites[s], library[entry], coefficient / library.sizes[entry])
+
+
+def linearised(formula: Expression, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Its values, and their derivatives with respect to each node: (nodes, rows)."""
+    values, slopes, nodes = np.empty(len(X)), np.empty((len(formula), len(X))), np.arange(len(formula))
+    differentiate(formula.codes, formula.values, as_columns(X), nodes, values, slopes, workspace(len(formula)))
+    return values, slopes
 
 
 def _insertions(parent: Expression, site: _Site, entry: Expression, coefficient: float) -> Iterator[Expression]:

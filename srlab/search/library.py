@@ -5,15 +5,17 @@ becomes an expression only when it is picked.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from fractions import Fraction
+from functools import cache, reduce
 from itertools import combinations, islice, permutations, product
 
 import numpy as np
 
 from srlab.expr import operators as op
+from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.fitting.description import CONSTANT_COST, FUNCTION_COST, NODE_COST
 from srlab.fitting.pool import Pool
+from srlab.fitting.prior import CONSTANT_COST, NODE_COST, node_costs
 from srlab.search.templates import fill, holes
 
 MAX_CELLS = 700_000  # products x rows; the other entries are in proportion
@@ -24,19 +26,32 @@ FAR_FROM_ZERO = 20  # times a column's range
 Powers = tuple[tuple[int, int], ...]  # (column, exponent)
 Block = tuple[str, Sequence[tuple[Powers | float, ...]]]
 
+_WAVES = ("sin", "cos")
+_POWERS = tuple(f"u**({exponent})" for exponent in ("1/2", "-1/2", 3, -3, 4, -4, 5, -5, 6, -6))
 _OF_A_COLUMN = (
-    *("sqrt(u)", "1/sqrt(u)", "u**3", "u**-3", "u**4", "u**-4", "u**5", "u**6", "abs(u)", "log(u)**2", "tan(u)"),
-    "log(abs(u))",
-    *("1/sin(u)", "1/cos(u)", "sin(u)**-2", "sin(2*u)", "cos(2*u)"),
+    *(*_POWERS, "abs(u)", "log(abs(u))", "tan(u)"),
+    *(f"{function}(u)**{power}" for function in (*_WAVES, "log") for power in (2, -1, -2)),
+    *(f"{wave}(2*u)" for wave in _WAVES),
 )
 _OF_A_SHORT_PRODUCT = (
-    *("sin(u)", "cos(u)", "sin(u)**2", "cos(u)**2", "exp(u)", "exp(-u)", "log(u)", "log(1 + u)"),
-    *("tanh(u)", "sqrt(u)", "1/(1 + u)", "1/(1 - u)", "sin(2*pi*u)", "cos(2*pi*u)"),
+    *(f"{function}(u)" for function in (*_WAVES, "exp", "log", "tanh", "sqrt")),
+    *(f"{wave}(u)**2" for wave in _WAVES),
+    *("exp(-u)", "log(1 + u)", "1/(1 + u)", "1/(1 - u)"),
 )
 _OF_A_PAIR = (
-    *("sin(u - v)", "cos(u - v)", "sin(u + v)", "cos(u + v)", "u - v", "u + v", "(u - v)**2"),
-    *("1/(u + v)", "1/(u - v)", "(u + v)**2", "(u - v)**-2", "u**2 + v**2", "u**2 - v**2", "sqrt(u**2 + v**2)"),
-    *("1/(u**2 + v**2)", "1/(u**2 - v**2)", "1/u - 1/v"),
+    *(f"{wave}(u {sign} v)" for wave in _WAVES for sign in "+-"),
+    *(
+        f"(u**{inner} {sign} v**{inner})**({Fraction(outer)})"
+        for inner, sign, outer in product((1, 2, -1), "+-", (1, -1, 2, -2, 0.5))
+        if abs(inner * outer) <= (2 if inner == 1 else 1) or abs(outer) == 1
+    ),
+)
+_TIMES_A_COLUMN = tuple(f"u*{function}(v)" for function in (*_WAVES, "log"))
+_TIMES_A_PAIR = tuple(f"u*{wave}(v - w)" for wave in _WAVES)
+# What sums are made of: powers, waves and logarithms, and their products.
+TERMS = (
+    *("u", *_POWERS, "abs(u)", "log(abs(u))", "log(u)", *_TIMES_A_COLUMN, *_TIMES_A_PAIR, "(u**1 - v**1)**(2)"),
+    *(f"{wave}{of}" for wave in _WAVES for of in ("(u)", "(u)**2", "(u - v)")),
 )
 
 
@@ -47,7 +62,7 @@ class Library:
         self._entries: list[tuple[str, tuple[Powers | float, ...]]] = []
         values, costs = [], []
         for template, fillings in _blocks(pool.X, columns):
-            if fillings and pool.knowledge.allows(self._build(template, fillings[0])):
+            if fillings and pool.knowledge.allows(_form(template)):
                 self._entries += [(template, filling) for filling in fillings]
                 block_values, block_costs = self._evaluate(template, fillings)
                 values.append(block_values)
@@ -72,14 +87,14 @@ class Library:
 
     @staticmethod
     def _build(template: str, filling: tuple[Powers | float, ...]) -> Expression:
-        return fill(template, *(power_product(part) if isinstance(part, tuple) else part for part in filling))
+        parts = (power_product(part) if isinstance(part, tuple) else part for part in filling)
+        return canonical(fill(template, *parts))
 
     def _evaluate(self, template: str, fillings: Sequence[tuple[Powers | float, ...]]) -> tuple[np.ndarray, np.ndarray]:
         n_holes = holes(template)
-        form = fill(template, *map(Expression.variable, range(n_holes)))
-        n_functions = np.count_nonzero((form.codes >= op.EXP) & (form.codes < op.CONSTANT))
+        form = _form(template)
         table = np.empty((n_holes, len(fillings), len(self.X)))
-        costs = np.full(len(fillings), NODE_COST * (len(form) - n_holes) + FUNCTION_COST * n_functions)
+        costs = np.full(len(fillings), node_costs(form) - NODE_COST * n_holes)
         for index, filling in enumerate(fillings):
             for hole, part in enumerate(filling[:n_holes]):
                 table[hole, index], cost = (
@@ -97,6 +112,11 @@ class Library:
         return self._products[powers]
 
 
+@cache
+def _form(template: str) -> Expression:
+    return canonical(fill(template, *map(Expression.variable, range(holes(template)))))
+
+
 def single(values: np.ndarray) -> np.ndarray:
     """Single precision, less what is so small that its products would be subnormal and a hundred times slower."""
     return np.where(np.abs(values) < 1e-9, 0, values).astype(np.float32)
@@ -111,6 +131,12 @@ def power_product(powers: Sequence[tuple[int, float]]) -> Expression:
     return reduce(lambda a, b: Expression.apply(op.MUL, a, b), factors) if factors else Expression.number(1)
 
 
+def from_origin(argument: Expression, X: np.ndarray) -> Expression:
+    """The argument itself; but years or Unix times, whose zero means nothing, count from their start."""
+    x = argument(X)
+    return fill("u - v", argument, round(x.min())) if abs(x.min()) > FAR_FROM_ZERO * np.ptp(x) else argument
+
+
 def _blocks(X: np.ndarray, columns: tuple[int, ...]) -> Iterator[Block]:
     limit = min(MAX_PRODUCTS, MAX_CELLS // len(X))
     products = [(powers,) for powers in islice(_products(columns), limit)]
@@ -123,11 +149,10 @@ def _blocks(X: np.ndarray, columns: tuple[int, ...]) -> Iterator[Block]:
     yield from ((template, products[: limit // 6]) for template in ("1 + u", "1 - u"))
     yield from ((template, list(combinations(alone, 2))) for template in _OF_A_PAIR)
     yield "u**v", list(permutations(alone, 2))
-    mixed = [(u, v) for (u,) in short for v in alone][: limit // 6]
-    yield from ((template, mixed) for template in ("u*sin(v)", "u*cos(v)"))
-    yield "u*log(v)", mixed[: limit // 20]
+    mixed = [(u, v) for (u,) in short for v in alone][: limit // 7]
+    yield from ((template, mixed) for template in _TIMES_A_COLUMN)
     spread = [(u, v, w) for (u,) in short for v, w in combinations(alone, 2) if not {v[0][0], w[0][0]} & dict(u).keys()]
-    yield "u*cos(v - w)", spread[: limit // 10]
+    yield from ((template, spread[: limit // 12]) for template in _TIMES_A_PAIR)
     for u in alone:
         yield from _scaled(u, X[:, u[0][0]], alone, fine=len(columns) <= 2)
 

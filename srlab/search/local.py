@@ -7,9 +7,9 @@ import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.fitting.description import form_length
 from srlab.fitting.least_squares import levenberg_marquardt
 from srlab.fitting.pool import Pool, Scored
+from srlab.fitting.prior import form_length
 from srlab.fitting.simplify import pruned, simpler
 from srlab.search.edits import edited
 from srlab.search.growth import grown
@@ -20,6 +20,7 @@ MAX_SIZE = 45
 MAX_CONSTANTS = 12
 INSERTIONS, EDITS, SIMPLIFICATIONS, SURVIVORS = 10, 24, 30, 5
 DIGITS_COST = 3.0  # of a constant, until its real precision is known
+NEAR_ONE = 0.1
 
 
 class Archive:
@@ -57,7 +58,9 @@ class Archive:
 
 
 def cost(expression: Expression, n_columns: int) -> float:
-    return form_length(expression, n_columns) + DIGITS_COST * np.count_nonzero(expression.codes == op.CONSTANT)
+    """A quick guess at all of the description length but the residuals. A constant near 1 or -1 may well be that."""
+    digits = sum(abs(abs(value) - 1) > NEAR_ONE for value in expression.constants.tolist())
+    return form_length(expression, n_columns) + DIGITS_COST * digits
 
 
 class LocalSearch:
@@ -92,7 +95,7 @@ class LocalSearch:
 
         merits: dict[float, tuple[float, Expression]] = {}  # by error, so that one function survives only once
         for child in dict.fromkeys(children):
-            if len(child) <= MAX_SIZE + 8 and np.count_nonzero(child.codes == op.CONSTANT) <= MAX_CONSTANTS:
+            if len(child) <= MAX_SIZE + 8 and child.codes.tolist().count(op.CONSTANT) <= MAX_CONSTANTS:
                 rss, child = self._try(child)
                 error = round(math.log(rss + pool.exact_rss), 4)
                 merit = evidence * error + cost(child, pool.X.shape[1])

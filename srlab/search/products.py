@@ -18,19 +18,8 @@ from srlab.search.templates import fill
 
 # u is the leading product, and starts from a fit of the whole target. v and w start small and at random.
 FAMILIES = (
-    "u + v",
-    "u*(1 + v)**p",
-    "u*exp(v)",
-    "u + v + w",
-    "u*log(v)",
-    "u*(1 + v + w)**p",
-    "u*(1 + v)/(1 + w)",
-    "u/(exp(v) - 1)",
-    "u*(exp(v) - 1)",
-    "u*tanh(v)",
-    "u*sin(v + p)",
-    "u*(1 + v)*(1 + w)**p",
-    "u*(1 - exp(v))**p",
+    *("u + v", "u*(1 + v)**p", "u*exp(v)", "u + v + w", "u*log(v)", "u*(1 + v + w)**p", "u*(1 + v)/(1 + w)"),
+    *("u*abs(1 - exp(v))**p", "u*tanh(v)", "u*sin(v + p)", "u*(1 + v)*(1 + w)**p"),
 )
 STARTS = 5
 START_ROWS = 120
@@ -84,7 +73,7 @@ class Products:
 
     def _submit(self, fit: Fit) -> None:
         for rounded in self._roundings(fit):
-            self.pool.score(rounded.substitute(self.as_logs))
+            self.pool.snap(self.pool.score(rounded.substitute(self.as_logs)))
 
     def _roundings(self, fit: Fit) -> Iterator[Expression]:
         """As far as the errors allow, and then all the way: a family that is only nearly right still gives a start."""
@@ -129,7 +118,7 @@ class Products:
             minor.append(
                 self._product(abs(coefficient) if "log" in family else coefficient, exponents + leading * is_sum)
             )
-        parts: list[Expression | float] = [*minor, float(rng.choice([-1.0, -1.0, -0.5, 0.5, 2.0]))]
+        parts: list[Expression | float] = [*minor, float(rng.choice([-1.0, -1.0, -0.5, 0.5, 1.0, 2.0]))]
         if not is_sum and rng.random() < 0.7:
             leading = self._leading_exponents(fill(family, 1, *parts)(self.logs))
         return fill(family, self._product(1.0, leading), *parts)
@@ -147,10 +136,12 @@ def _round_exponents(fit: Fit, reach: float) -> Expression:
     is_exponent = np.append(codes, 0)[nodes + 1] >= op.VARIABLE
     noise = max(np.sqrt(fit.rss / len(fit.jacobian)), 1e-9 * np.abs(fit.jacobian * values[nodes]).max(), 1e-300)
     precision = (fit.jacobian / noise).T @ (fit.jacobian / noise) + np.diag(is_exponent / _EXPONENT_SPREAD**2)
-    scale = np.sqrt(np.diag(precision)) + 1e-300
     if not np.isfinite(precision).all():
         return fit.expression
-    covariance = np.linalg.inv(precision / scale / scale[:, None] + 1e-13 * np.eye(len(nodes))) / scale / scale[:, None]
+    scale = np.sqrt(np.diag(precision)) + 1e-150  # below that, a square has underflowed
+    strengths, directions = np.linalg.eigh(precision / scale / scale[:, None])
+    root = directions / np.sqrt(np.abs(strengths) + 1e-13) / scale[:, None]
+    covariance = root @ root.T
 
     while len(open_ := np.flatnonzero(is_exponent)):
         errors = np.sqrt(np.abs(np.diag(covariance)[open_]) + (0.1**2 if reach == np.inf else 1e-18))

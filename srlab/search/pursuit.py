@@ -9,7 +9,7 @@ from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.pool import Pool
-from srlab.search.library import Library
+from srlab.search.library import TERMS, Library
 from srlab.search.sparse import SparseFit
 from srlab.search.templates import fill
 
@@ -22,24 +22,22 @@ TRANSFORMS = (
     (lambda y: y**-2, lambda y: -2 * y**-3, "1/sqrt(u)"),
     (np.log, np.reciprocal, "exp(u)"),
 )
-_TERMS = (
-    *("u", "u**3", "u**4", "u**-3", "u**-4", "u**5", "u**6", "sqrt(u)", "log(u)", "sin(u)", "cos(u)", "cos(u)**2"),
-    *("(u - v)**2", "u*sin(v)", "u*cos(v)", "u*log(v)", "u*cos(v - w)", "cos(u - v)", "log(abs(u))", "abs(u)"),
-)
 
 
-def sums(pool: Pool, library: Library, factor: Expression, share: float, guide: np.ndarray) -> Iterator[Expression]:
-    """factor x g(a sum of terms), for each g that undoes a transform of the target.
+def sums(
+    pool: Pool, library: Library, factor: Expression, share: float, guide: np.ndarray, transforms: Iterable[int]
+) -> Iterator[Expression]:
+    """factor x g(a sum of terms), for each g that undoes one of these TRANSFORMS of the target.
 
     Only the simplest `share` of the terms takes part: among fewer, a greedy choice is misled less often. Transforms are
     linearised about `guide`: the target itself is exact for clean data, and a good fit to it is unbiased under noise.
     """
-    terms = np.flatnonzero(np.isin(library.templates, _TERMS))
+    terms = np.flatnonzero(np.isin(library.templates, TERMS))
     terms = terms[: 1 + int(share * len(terms))]
     values, scale = library.values[terms], factor(pool.X)
     size = np.median(pool.y / scale) or 1.0
     left, guide = pool.y / scale / size, guide / scale / size
-    for transform, slope, undo in TRANSFORMS:
+    for transform, slope, undo in (TRANSFORMS[index] for index in transforms):
         if pool.budget.spent() or pool.is_exact() or (undo != "u" and np.mean(guide > 0) < 0.9):
             return
         about = np.maximum(guide, 1e-4)  # noise can put a small target near zero, where most transforms explode

@@ -11,17 +11,22 @@ from itertools import count
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.fitting.description import form_length, r_squared
 from srlab.fitting.pool import Pool
+from srlab.fitting.prior import form_length
 from srlab.search.columns import MAX_SEARCHED, Screen
+from srlab.search.curves import Curves
 from srlab.search.products import Products
 from srlab.search.stages import Searcher, Stages
 
 Proposer = Callable[[Pool, tuple[int, ...]], Iterable[Expression]]  # formulas in the given columns, from elsewhere
 
 COARSE_ROWS = 128
+STRICT_ROUNDS = 3  # for the strong columns, before a look at the doubtful ones
+CURVES_PER_ROUND = 3
 LIKE_NOISE, CLEAR_MISFIT = 3, 20  # bounds on `Screen.structure`
-PATIENCE = 200  # evaluations without a gain, for each nat of the best form, before noise-like residuals are final
+# Evaluations without a gain before noise-like residuals are final, for each squared nat of the best form: a long
+# form has many more rivals than a short one.
+PATIENCE, PLAIN_FORM = 30, 10
 
 
 def search(pool: Pool, stages: Stages, rng: np.random.Generator, proposer: Proposer | None = None) -> Iterator[None]:
@@ -36,12 +41,14 @@ def search(pool: Pool, stages: Stages, rng: np.random.Generator, proposer: Propo
             if pool.is_exact() or screen.structure(pool) < LIKE_NOISE:
                 if pool.is_exact() and stages.noise_model:  # a fit that is exact may pass through outliers
                     pool.reconsider_noise()
-                best = pool.polish(pool.best).expression
-                give_up_at = 2 * budget.evaluations + PATIENCE * max(15, form_length(best, pool.X.shape[1]))
+                length = form_length(pool.polish(pool.best).expression, pool.X.shape[1])
+                give_up_at = 2 * budget.evaluations + PATIENCE * max(PLAIN_FORM, length) ** 2
             best_form = pool.best.expression.form
         yield
         if pool.is_exact() or budget.spent() or budget.evaluations > give_up_at:
-            return
+            break
+    if stages.noise_model:  # the last word on the noise goes to the last formula
+        pool.reconsider_noise()
 
 
 def _work(
@@ -53,21 +60,25 @@ def _work(
         Products(pool, every, rng).fit_power_law()
     yield
     rows = np.sort(rng.choice(len(pool.y), min(len(pool.y), COARSE_ROWS), replace=False))
-    fine = Searcher(pool, stages, rng)
+    fine, curves = Searcher(pool, stages, rng), Curves(pool, rng)
     coarse = Searcher(pool.sample(rows), stages, rng) if len(pool.y) > 2 * COARSE_ROWS else fine
     for round_ in count():
         if stages.noise_model and pool.reconsider_noise() and coarse is not fine:
             coarse.pool.adopt_noise(pool.noise.on_rows(rows))
-        lenient = round_ % 3 == 0 and round_ > 0 and r_squared(pool.best.expression(pool.X), pool.y) < 0.5
-        columns = screen.columns(pool, lenient) if stages.screening else every[: 2 * MAX_SEARCHED]
+        columns = screen.columns(pool, round_ >= STRICT_ROUNDS) if stages.screening else every[: 2 * MAX_SEARCHED]
         if proposer and round_ and fine.first_time("proposer", columns):
             pool.score_all(proposer(pool, columns))
             pool.polish_best(3)
             yield
+        if stages.curves and len(columns) == 1:  # the likeliest stage first
+            yield from curves.steps(columns, CURVES_PER_ROUND if round_ else 1)
         if coarse is fine or (round_ % 3 and screen.structure(pool) < CLEAR_MISFIT):
             yield from fine.round(columns)
         else:
             _coarse_round(coarse, pool, columns)
+            yield
+        if stages.curves:  # on all rows, since it averages them
+            yield from curves.steps(columns, CURVES_PER_ROUND)
         pool.budget.evaluations += 1  # so that a budget ends even with every stage off
         yield
 

@@ -37,7 +37,7 @@ class SparseFit:
         n_rows = len(self.target)
         if not (np.isfinite(self.target).all() and np.isfinite(self.fixed).all() and len(self.features)):
             return
-        chosen = self._extend([], min(OVERSHOOT * most, (n_rows - len(self.fixed)) // 3))
+        chosen = self._greedy(min(OVERSHOOT * most, (n_rows - len(self.fixed)) // 3))
         fits = []
         while chosen:
             if len(chosen) <= most:
@@ -52,34 +52,50 @@ class SparseFit:
                 lowest = error
                 yield chosen, coefficients
 
-    def _extend(self, chosen: list[int], count: int) -> list[int]:
+    def _greedy(self, count: int) -> list[int]:
         """Orthogonal least squares: adds, `count` times, the feature that leaves the least error."""
-        basis = np.linalg.qr(np.vstack([self.fixed, self.features[chosen]]).T)[0].T
-        residuals = self.target - (basis @ self.target) @ basis
-        overlaps = single(basis) @ self.features.T
-        unused = self.lengths - np.einsum("kl,kl->l", overlaps, overlaps)
-        chosen = list(chosen)
-        for left_to_add in reversed(range(count)):
-            explained = (self.features @ single(residuals / (np.linalg.norm(residuals) or 1.0))) ** 2
-            is_new = unused > 4e-6 * self.lengths
-            error = np.maximum(1 - explained / np.where(is_new, unused, np.inf), 1e-4)
-            chosen.append(int((error * self.penalties + 1e3 * ~is_new).argmin()))
-            if left_to_add:
-                direction = self.features[chosen[-1]] - (basis @ self.features[chosen[-1]]) @ basis
-                direction /= np.linalg.norm(direction) or 1.0
-                basis = np.vstack([basis, direction])
-                residuals = residuals - (direction @ residuals) * direction
-                unused -= (self.features @ single(direction)) ** 2
+        basis, _, residuals, _, unused = self._projected([])
+        chosen: list[int] = []
+        for _ in range(count):
+            correlations = self.features @ single(residuals / (np.linalg.norm(residuals) or 1.0))
+            chosen.append(int(self._merits(correlations, unused).argmin()))
+            direction = self.features[chosen[-1]] - (basis @ self.features[chosen[-1]]) @ basis
+            direction /= np.linalg.norm(direction) or 1.0
+            basis = np.vstack([basis, direction])
+            residuals = residuals - (direction @ residuals) * direction
+            unused -= (self.features @ single(direction)) ** 2
         return chosen
 
     def _swapped(self, chosen: list[int]) -> list[int]:
-        unchanged = 0
+        """Makes the best exchange of a chosen feature for another, while there is one. All are scored at once."""
+        chosen, places = list(chosen), np.arange(len(chosen))
         for _ in range(2 * len(chosen)):
-            oldest, chosen = chosen[0], self._extend(chosen[1:], 1)
-            unchanged = unchanged + 1 if chosen[-1] == oldest else 1
-            if unchanged >= len(chosen):
+            basis, triangle, residuals, overlaps, unused = self._projected(chosen)
+            # In terms of the basis, the direction that only each chosen feature provides.
+            own = np.linalg.pinv(triangle / (np.linalg.norm(triangle, axis=0) + 1e-300))[len(self.fixed) :]
+            own /= np.linalg.norm(own, axis=1, keepdims=True) + 1e-300
+            size = np.linalg.norm(residuals) or 1.0
+            lost, freed = (own @ (basis @ self.target) / size)[:, None], own @ overlaps
+            correlations = (self.features @ single(residuals / size) + lost * freed) / np.hypot(1, lost)
+            merits = self._merits(correlations, unused + freed**2)
+            ratios = merits.min(axis=1) / merits[places, chosen]
+            if not ratios.min() < 0.999:
                 break
+            chosen[ratios.argmin()] = int(merits[ratios.argmin()].argmin())
         return chosen
+
+    def _projected(self, chosen: list[int]) -> tuple[np.ndarray, ...]:
+        """Their QR factors, what they leave of the target, each feature's parts along them, and its length beyond."""
+        basis, triangle = np.linalg.qr(np.vstack([self.fixed, self.features[chosen]]).T)
+        overlaps = single(basis.T) @ self.features.T
+        unused = self.lengths - np.einsum("kl,kl->l", overlaps, overlaps)
+        return basis.T, triangle, self.target - basis @ (self.target @ basis), overlaps, unused
+
+    def _merits(self, correlations: np.ndarray, unused: np.ndarray) -> np.ndarray:
+        """The share of the squared error that adding each feature would leave, times its penalty."""
+        is_new = unused > 4e-6 * self.lengths
+        left = np.maximum(1 - correlations**2 / np.where(is_new, unused, np.inf), 1e-4)
+        return left * self.penalties + 1e3 * ~is_new
 
     def _solve(self, chosen: list[int]) -> tuple[np.ndarray, float, np.ndarray]:
         """Coefficients, the error, and by how much its square would rise without each chosen feature."""

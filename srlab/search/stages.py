@@ -1,18 +1,20 @@
 """One round of the stages on one pool."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from srlab.fitting.pool import Pool
-from srlab.search import curves, pursuit
+from srlab.search import pursuit
 from srlab.search.library import Library
 from srlab.search.local import LocalSearch
 from srlab.search.products import FAMILIES, Products
+from srlab.search.rational import rational_functions
 
 STEPS_PER_ROUND = 12
 FAMILIES_PER_ROUND = 3
+FULL_PURSUITS = 3
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Searcher:
         self.local = LocalSearch(pool, rng)
         self.library: Library | None = None
         self.done: set[tuple] = set()
-        self.families = 0
+        self.families = self.pursuits = 0
 
     def round(self, columns: tuple[int, ...]) -> Iterator[None]:
         """The cheapest stages first. Yields after each small piece of work, so that the caller can stop there."""
@@ -45,9 +47,8 @@ class Searcher:
             products.fit_power_law()
             yield
         alone = columns if len(columns) == 1 else pool.best.expression.variables
-        if stages.curves and len(alone) == 1 and (self.first_time("curves", alone) or self.rng.random() < 0.15):
-            pool.score_all(curves.rational_functions(pool, alone[0]))
-            pool.score_all(curves.shapes(pool, alone[0], self.rng))
+        if stages.curves and len(alone) == 1 and self.first_time("rational", alone):
+            pool.score_all(rational_functions(pool, alone[0]))
             yield
         if stages.pursuit:
             yield from self._pursue(columns)
@@ -59,25 +60,31 @@ class Searcher:
         if stages.local_search:
             yield from self.local.steps(self._library(columns), STEPS_PER_ROUND)
 
-    def first_time(self, stage: str, columns: tuple[int, ...]) -> bool:
-        key = (stage, columns, self.pool.noise.option)
+    def first_time(self, stage: str, subject: Hashable) -> bool:
+        key = (stage, subject, self.pool.noise.option)
         is_new = key not in self.done
         self.done.add(key)
         return is_new
 
     def _pursue(self, columns: tuple[int, ...]) -> Iterator[None]:
-        """In full at first, and then one variation in each round."""
+        """In full for the first few sets of columns. After that one new common factor, or one variation, a round."""
         pool, rng, library = self.pool, self.rng, self._library(columns)
-        if self.first_time("pursuit", library.columns):
+        every = range(len(pursuit.TRANSFORMS))
+        if in_full := self.pursuits < FULL_PURSUITS and self.first_time("pursuit", library.columns):
+            self.pursuits += 1
             pool.score_all(pursuit.factors(pool, library))
             yield
-            for factor in pursuit.common_factors(pool, columns):
-                pool.score_all([factor, *pursuit.sums(pool, library, factor, 1.0, pool.y)])
+        factors = pursuit.common_factors(pool, columns)
+        for factor in factors:
+            if self.first_time("factor", factor) or in_full:
+                pool.score_all([factor, *pursuit.sums(pool, library, factor, 1.0, pool.y, every)])
                 yield
-        elif len(columns) > 1:
-            factors, share = pursuit.common_factors(pool, columns), 30 ** -rng.random()
+                if not in_full:
+                    return
+        if len(columns) > 1 and not in_full:
+            factor, some = factors[rng.integers(len(factors))], np.sort(rng.choice(every, 2, replace=False))
             guide = pool.y if rng.random() < 0.3 else pool.best.expression(pool.X)
-            pool.score_all(pursuit.sums(pool, library, factors[rng.integers(len(factors))], share, guide))
+            pool.score_all(pursuit.sums(pool, library, factor, 30 ** -rng.random(), guide, some))
             yield
 
     def _library(self, columns: tuple[int, ...]) -> Library:

@@ -34,6 +34,20 @@ def test_a_redundant_factor_goes_into_its_exponential():
     assert to_text(best.expression, NAMES, digits=4) == "exp(0.43*x - 858.4)"
 
 
+def test_two_terms_share_a_constant():
+    x = np.linspace(0.2, 20, 50)
+    y = 7.3 * (np.exp(-0.13 * x) - np.exp(-1.7 * x)) + np.random.default_rng(0).normal(0, 0.01, 50)
+    best = choose([parse("7.0*exp(-0.1*x) - 7.0*exp(-2.0*x)", NAMES)], x[:, None], y).best
+    assert sorted(np.abs(best.expression.constants)) == pytest.approx([0.13, 1.7, 7.3], rel=0.02)
+
+
+@pytest.mark.parametrize("law", ["3.7*exp(0.047*x)", "3.7e+05*exp(-4.7e+03/x)"])
+def test_a_steep_power_gives_way_to_an_exponential(law):
+    X = np.linspace(280, 320, 40)[:, None]
+    best = choose([parse("1.0*x**14.0", NAMES)], X, parse(law, NAMES)(X)).best
+    assert (len(best.expression.constants), best.r2) == (2, 1)
+
+
 def test_a_constant_that_is_not_simple_stays_free():
     x = np.linspace(1, 9, 50)
     assert chosen(x, 6.6e-34 * x**1.43) == "6.6e-34*x**1.4"

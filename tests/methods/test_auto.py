@@ -44,6 +44,8 @@ def only(*stages):
         ("pursuit", "2.2*a*sin(b)/(a + c)**2", 3),
         ("curves", "(1.5 + 2.3*a**2)/(1 + 0.7*a)", 1),
         ("curves", "4.4/(1 + exp(-3.1*(a - 1.8)))", 1),
+        ("curves", "3.2*exp(-2.1*a) + 0.3*exp(-0.27*a)", 1),
+        ("curves", "1.3*a*exp(-3.4*exp(-0.8*b))", 2),
         ("local_search", "1.7*a*cos(b - c) + 0.9*log(c)", 3),
     ],
 )
@@ -52,6 +54,24 @@ def test_each_stage_finds_its_kind_of_law_alone(stage, law, columns):
     X, y = table(law, columns, high=3.1, seed=1)
     np.testing.assert_allclose(result.best.expression(X), y, rtol=1e-7, atol=1e-9)
     assert result.best.complexity <= len(parse(law, NAMES)) + 6
+
+
+def test_a_curve_of_six_rows_is_not_taken_for_a_line():
+    x = np.array([3.0, 5, 10, 15, 20, 25])
+    y = 94 - 102 * np.exp(-0.04 * x) + np.array([0.2, -0.3, 0.1, 0.3, -0.4, 0.1])
+    assert solve(x, y, max_evaluations=4000).best.r2 > 0.999
+
+
+def test_short_tables_of_noise_never_end_a_fit():
+    rng = np.random.default_rng(0)
+    results = [solve(rng.uniform(1, 9, rows), rng.normal(5, 1, rows), 600) for rows in [5, 6, 8, 12] * 5]
+    assert sum(bool(result.best.expression.variables) for result in results) <= 2
+
+
+def test_a_fast_wave_of_three_columns_is_found_among_many():
+    result = solve(*table("sin(5.3*a*b/c)**2", 10, rows=1000, noise=0.05), max_evaluations=10**5)
+    assert result.best.expression.variables == (0, 1, 2)
+    assert result.best.r2 > 0.98
 
 
 def test_it_stops_when_nothing_is_left_to_explain():
@@ -63,6 +83,16 @@ def test_it_stops_when_nothing_is_left_to_explain():
 def test_irrelevant_columns_are_left_out_and_a_weak_one_is_kept(rows, columns):
     result = solve(*table("a*b + sin(c)", columns, rows, noise=0.01, high=5), max_evaluations=3000)
     assert text(result) == "a*b + sin(c)"
+
+
+def test_columns_that_matter_only_together_are_kept():
+    X, y = table("1.6*cos(a - b) + c", 12, noise=0.05, low=0, high=2 * np.pi)
+    assert text(solve(X, y, options=only("pursuit"))) == "1.6*cos(b - a) + c"
+
+
+def test_a_fast_wave_of_a_product_is_found():
+    X, y = table("2.7*sin(5.3*a*b/c)", 6, noise=0.05)
+    assert text(solve(X, y, 4000, options=only("curves"))) == "2.7*sin(5.3*a*b/c)"
 
 
 def test_proportional_noise_is_noticed_and_snapped_values_are_kept():
@@ -93,7 +123,7 @@ def test_candidates_that_are_undefined_at_zero_never_end_a_fit():
     x = np.arange(-5.0, 6.0)
     for seed in range(20):
         result = solve(x, x**3 - x, seed=seed)
-        assert text(result) == "a**3 - a"
+        assert text(result) in ("a**3 - a", "(a**2 - 1)*a")
         assert all(np.isfinite(candidate.expression(x[:, None])).all() for candidate in result.front)
 
 

@@ -1,0 +1,80 @@
+"""What each stage of the combined solver adds: the same tables with all stages, and with each switched off.
+
+python experiments/auto_stages.py
+
+The budget is a number of formulas, so the counts do not depend on the machine or its load. The laws of auto_laws.csv
+and the short tables of auto_tables.csv are model-chosen, and in no published suite.
+"""
+
+import csv
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import binomtest
+
+from srlab import methods
+from srlab.bench.formula import Formula
+from srlab.bench.judge import recovered
+from srlab.bench.problems import Problem
+from srlab.bench.suites import Benchmark, suites
+from srlab.expr.text import to_text
+from srlab.fitting.selection import warm_up
+from srlab.search.stages import Stages
+
+EVALUATIONS = 4000
+
+
+class Case(NamedTuple):
+    group: str
+    problem: Problem
+    proportional: bool = False
+
+    def is_recovered(self, options: dict[str, bool]) -> bool:
+        problem, y = self.problem, self.problem.y
+        if self.proportional:
+            y = problem.truth(problem.X) * (1 + problem.noise * problem.rng("share").standard_normal(len(y)))
+        best = methods.solve("auto", problem.X, y, max_evaluations=EVALUATIONS, options=options).best
+        return recovered(Formula(to_text(best.expression, problem.names)), problem, problem.points(200, "judge"))
+
+
+def laws(file: str) -> Iterator[tuple[Benchmark, dict[str, str]]]:
+    for row in csv.DictReader((Path(__file__).parent / file).read_text().splitlines()):
+        columns = {name: f"x{i + 1}" for i, name in enumerate(row["variables"].split(";"))}
+        formula = "".join(columns.get(word, word) for word in re.split(r"(\w+)", row["expression"]))
+        ranges = tuple(zip(*(map(float, row[end].split(";")) for end in ("low", "high")), strict=True))
+        grid = "rows" in row and len(columns) == 1
+        yield Benchmark("fresh", row["name"], formula, ranges, int(row.get("rows", 300)), grid), row
+
+
+def cases() -> Iterator[Case]:
+    for benchmark in suites()["Feynman"][::2]:
+        if re.search(r"[-+]|[a-z]{3}\(", benchmark.formula.lstrip("-")):  # any stage finds a plain product of powers
+            yield Case("Feynman", Problem(replace(benchmark, rows=300)))
+    for index, (benchmark, _) in enumerate(laws("auto_laws.csv")):
+        if index % 2:
+            yield Case("Proportional", Problem(benchmark, noise=0.03), proportional=True)
+        else:
+            yield Case("Irrelevant", Problem(benchmark, noise=0.01, irrelevant=20))
+    for benchmark, row in laws("auto_tables.csv"):
+        yield Case("Short", Problem(benchmark, noise=float(row["noise"])), row["kind"] == "proportional")
+
+
+if __name__ == "__main__":
+    warm_up()
+    every = list(cases())
+    groups = np.array([case.group for case in every])
+    names = list(dict.fromkeys(groups.tolist()))
+    print("| Off |", *(f"{name} ({sum(groups == name)}) |" for name in names), "Lost | Gained | p | CPU seconds |")
+    outcomes: dict[str, np.ndarray] = {}
+    for stage in ("", *(field.name for field in fields(Stages))):
+        start = time.process_time()
+        solved = outcomes[stage] = np.array([case.is_recovered({stage: False} if stage else {}) for case in every])
+        lost, gained = int(sum(outcomes[""] & ~solved)), int(sum(solved & ~outcomes[""]))
+        chance = binomtest(lost, lost + gained).pvalue if lost + gained else 1.0
+        cells = [*(sum(solved[groups == name]) for name in names), lost, gained, f"{chance:.1g}"]
+        print(f"| {stage or 'Nothing'} |", *(f"{cell} |" for cell in cells), f"{time.process_time() - start:.0f} |")
