@@ -1,5 +1,22 @@
-"""Errors that are the user's to fix."""
+"""Errors that are the user's to fix, and those that are no errors at all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """A table, config, checkpoint or argument cannot be used. The message names the cause."""
+
+
+@contextmanager
+def unwrapping_signals() -> Iterator[None]:
+    """Numba turns a signal's exception into SystemErrors if it comes while a kernel hands back its arrays."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt | SystemExit):
+            raise cause from None
+        raise

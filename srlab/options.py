@@ -111,7 +111,8 @@ def convert(value: Any, annotation: Any, key: str) -> Any:
         return str(value)
     elif origin not in _PLAIN_TYPES or type(value) is origin:
         return value
-    raise InputError(f"{key} must be {_describe(annotation)}, not {value!r}")
+    hint = f"; for the text, write \"'{value}'\"" if origin is str and isinstance(value, int | float) else ""
+    raise InputError(f"{key} must be {_describe(annotation)}, not {value!r}{hint}")
 
 
 def _expected_type(parameter: inspect.Parameter) -> Any:

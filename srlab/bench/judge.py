@@ -30,25 +30,41 @@ def recovered(found: Formula, problem: Problem, X: np.ndarray) -> bool:
 
     constants = found.constants
     if problem.noise and 0 < len(constants) <= _MAX_CONSTANTS and not is_exact(constants):
-        constants = _refit(found, problem)
-        # A formula with terms to spare holds the truth as a special case, but it is not the truth.
-        if any(is_exact(constants * others) for others in 1 - np.eye(len(constants))):
+        constants = _refit(found, problem, constants)
+        if is_exact(constants) and _has_a_term_to_spare(found, problem, constants, is_exact):
             return False
     return is_exact(constants) and _holds_further_out(lambda X: found(X, constants), problem, y.std())
 
 
-def _refit(found: Formula, problem: Problem) -> np.ndarray:
+def _has_a_term_to_spare(
+    found: Formula, problem: Problem, constants: np.ndarray, is_exact: Callable[[np.ndarray], bool]
+) -> bool:
+    """Such a formula holds the truth as a special case, but it is not the truth.
+
+    A constant that others can stand in for, as d in c*exp(x + d), is no fault. It is set to zero, which shows up terms
+    that only cancel each other.
+    """
+    for others in 1 - np.eye(len(constants)):
+        if is_exact(constants * others):
+            return True
+        fewer = _refit(found, problem, constants * others)
+        constants = fewer if is_exact(fewer) else constants
+    return False
+
+
+def _refit(found: Formula, problem: Problem, constants: np.ndarray) -> np.ndarray:
+    """A constant of zero stays zero."""
     X = problem.points(_CHECK_ROWS, "refit")
     y = problem.truth(X)
 
     def residuals(factors: np.ndarray) -> np.ndarray:  # Factors let constants of any magnitude refit alike.
         with np.errstate(all="ignore"):
-            errors = (found(X, factors * found.constants) - y) / y.std()
+            errors = (found(X, factors * constants) - y) / y.std()
         return np.clip(np.nan_to_num(errors, nan=1e6), -1e6, 1e6)
 
-    start = np.ones(len(found.constants))
+    start = np.ones(len(constants))
     fit = least_squares(residuals, start, ftol=1e-15, xtol=1e-15, gtol=1e-15, max_nfev=_REFIT_STEPS)
-    return fit.x * found.constants
+    return fit.x * constants
 
 
 def _holds_further_out(found: Callable[[np.ndarray], np.ndarray], problem: Problem, spread: float) -> bool:

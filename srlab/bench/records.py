@@ -55,7 +55,7 @@ class Records:
             return {}
         except OSError as error:
             raise InputError(f"cannot read the records {self.path}: {error.strerror}") from error
-        records = (self._parse(line, number) for number, line in enumerate(lines, 1))
+        records = (self._parse(line, number) for number, line in enumerate(lines, 1) if line.strip())
         return {key_of(record.settings): record.outcome for record in records if record}
 
     def append(self, record: Record) -> None:

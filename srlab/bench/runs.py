@@ -3,8 +3,10 @@
 import hashlib
 import math
 import pkgutil
+import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import product
@@ -183,10 +185,17 @@ def _fit_estimator(constructor: Callable[..., Any], run: Run, problem: Problem) 
 
     seeded = {"random_state": run.seed} if "random_state" in parameters_of(constructor) else {}
     model = constructor(**seeded | run.method.options)
-    model.fit(frame(problem.X), problem.y)
+    try:
+        model.fit(frame(problem.X), problem.y)
+    except SystemExit as stop:
+        if stop.code == 128 + signal.SIGTERM:  # the benchmark's own
+            raise
+        raise RuntimeError(f"the estimator called exit({stop.code!r})") from stop
     if hasattr(model, "sympy"):
-        formula = Formula(str(model.sympy()))
-        return _Answer(formula, formula)
+        text = str(model.sympy())
+        with suppress(ValueError, SyntaxError):  # What the judge cannot read is still scored by its predictions.
+            formula = Formula(text)
+            return _Answer(formula, formula)
     return _Answer(None, lambda X: np.asarray(model.predict(frame(X)), dtype=float).reshape(len(X)))
 
 

@@ -26,9 +26,13 @@ def run(args: argparse.Namespace) -> int:
     from srlab.bench.records import Records
     from srlab.bench.runner import unfinished
     from srlab.bench.runs import check_methods, plan
-    from srlab.config import load_config
+    from srlab.config import build_config, read_layers, shipped_configs
 
-    config = load_config(BenchConfig, args.config, args.overrides)
+    layers = read_layers(args.config, args.overrides)
+    if any("method" in layer for layer in layers):
+        names = ", ".join(name for name in shipped_configs() if name.startswith("bench/"))
+        raise InputError(f"{args.config} describes a training run, for `srlab fit`. The shipped benchmarks: {names}")
+    config = build_config(BenchConfig, *layers)
     runs, records = plan(config), Records(config.records)
     folder = Path(config.out_dir or f"runs/bench/{Path(args.config).stem}").expanduser()
     pending = [] if args.tables_only else unfinished(runs, records)

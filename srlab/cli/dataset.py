@@ -1,5 +1,6 @@
 """What `srlab fit` takes from the benchmarks. It is fetched here because no method may import them."""
 
+import os
 import sys
 from contextlib import suppress
 
@@ -14,13 +15,14 @@ from srlab.nrsr.config import DataConfig
 
 
 def load(config: DataConfig, seed: int) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """X, y, and the symbols of X's columns."""
+    """X, y, and the symbols of X's columns. The config gets the table's full path, to resume from any folder."""
     if config.table is None:
         problem = make_problem(
             str(config.problem), seed=seed, noise=config.noise, irrelevant=config.irrelevant, rows=config.rows
         )
         return problem.X, problem.y, problem.names
     table = read_table(config.table, config.target, config.ignore)
+    config.table = config.table if config.table == "-" else os.path.abspath(os.path.expanduser(config.table))
     renamed = [
         f"{column!r} is called {symbol}" for column, symbol in zip(table.columns, table.symbols) if column != symbol
     ]

@@ -29,12 +29,14 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.config} describes a benchmark: run it with `srlab bench`")
     if folder := folder_of(args.config):
         layers.insert(-1, {"run_dir": str(folder)})
-    if args.hold_out:
-        formulas = import_module("srlab.cli.dataset").formulas_of(args.hold_out)
-        layers.append({"data": {"generator": {"hold_out": formulas}}})
     method = next((layer["method"] for layer in reversed(layers) if "method" in layer), RunConfig.method)
     if method not in METHODS:
         raise unknown("method", method, METHODS)
+    if args.hold_out:
+        if method != "dncl":
+            raise InputError(f"--hold-out applies to DN-CL's training formulas, and {method} learns on one table")
+        formulas = import_module("srlab.cli.dataset").formulas_of(args.hold_out)
+        layers.append({"data": {"generator": {"hold_out": formulas}}})
     train = import_module(f"srlab.{method}.train")
     config = build_config(train.Config, *layers)
     load_plugins(config.plugins)

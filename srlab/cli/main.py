@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from srlab import __version__
-from srlab.errors import InputError
+from srlab.errors import InputError, unwrapping_signals
 
 # Each is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
 COMMANDS = {
@@ -42,7 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.error(f"unrecognized arguments: {' '.join(rest)}")
         args.overrides += rest
     try:
-        return args.run(args)
+        with unwrapping_signals():
+            return args.run(args)
     except InputError as error:
         print(f"srlab: error: {error}", file=sys.stderr)
         return 2

@@ -132,7 +132,7 @@ def _find(wanted: str, names: list[str]) -> str:
 
 
 def _read_numbers(layout: Layout, places: dict[str, int], separator: str, notes: list[str]) -> dict[str, _Column]:
-    """1,234 is read as the column's other numbers demand, or else as the other columns do."""
+    """1,234 is read as the column's other numbers demand, or else as the other columns do, ignored ones last."""
     cells, lines = {name: layout.columns[place] for name, place in places.items()}, layout.lines
     bare = {}
     for name, column in cells.items():
@@ -141,7 +141,8 @@ def _read_numbers(layout: Layout, places: dict[str, int], separator: str, notes:
             _check_unit(name, column, unit, lines)
             notes.append(f"read the column {name!r} in units of {unit!r}")
     marks = {name: numerals.decimal_marks(column[:SAMPLE]) for name, column in bare.items()}
-    shared = set().union(*marks.values())
+    unread = (column for place, column in enumerate(layout.columns) if place not in places.values())
+    shared = set().union(*marks.values()) or set().union(*(numerals.decimal_marks(c[:SAMPLE]) for c in unread))
 
     numbers = {}
     for name, column in bare.items():

@@ -50,3 +50,10 @@ class Result:
     @property
     def best(self) -> Candidate:
         return self.front[self.chosen]
+
+
+def verdict(gate: float, cut: float, kept: bool) -> str:
+    """What became of a column at NRSR's gate, in words."""
+    if kept:
+        return "kept" if gate > cut else "kept, though under the cut"
+    return "masked" if gate else "masked: constant or a copy"

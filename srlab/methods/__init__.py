@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from srlab.errors import InputError
+from srlab.errors import InputError, unwrapping_signals
 from srlab.options import unknown
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def check_seed(seed: int) -> None:
         raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
 
 
+@unwrapping_signals()
 def solve(
     method: str,
     X: "np.ndarray",

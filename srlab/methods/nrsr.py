@@ -41,7 +41,8 @@ def solve(
     if checkpoint is not None:
         raise InputError("the method nrsr learns on the table itself, and takes no checkpoint")
     budget = {} if max_evaluations is None else {"search": {"budget": max_evaluations}}
-    settings = build_config(Settings, options, budget, {"formulas": _limits(knowledge)})
+    settings = build_config(Settings, budget, options, {"formulas": _limits(knowledge)})
+    settings.search.budget = min(settings.search.budget, max_evaluations or settings.search.budget)
     with one_thread():
         _rehearse(settings)
     constant = choose([], X, y, polish=False, knowledge=knowledge)  # first, since it may refuse the target

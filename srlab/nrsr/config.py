@@ -30,12 +30,14 @@ class GateConfig:
     average: bool = True  # over the epochs; false takes the last epoch's gates
     otsu_scale: float = 1.05
     decoys: int = 12  # shuffled columns that show what an irrelevant gate looks like; 0 leaves Otsu's cut alone
+    second_look: bool = True  # a masked column returns if it clearly explains what the kept ones leave
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "steps_per_epoch", "hidden_size", "learning_rate", "otsu_scale"):
+        for name in ("epochs", "steps_per_epoch", "hidden_size", "otsu_scale"):
             _require(getattr(self, name) > 0, f"gate.{name} must be positive")
         for name in ("weight_decay", "l0_weight"):
             _require(getattr(self, name) >= 0, f"gate.{name} must not be negative")
+        _require(0 < self.learning_rate <= 10, "gate.learning_rate must be positive, and at most 10")
         _require(self.batch_size >= 2, "gate.batch_size must be at least 2")
         _require(self.decoys == 0 or self.decoys >= 3, "gate.decoys must be 0, or at least 3")
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from lightning import LightningModule
+from numpy.polynomial.legendre import legvander
 from scipy import stats
 from torch import Tensor
 
@@ -20,6 +21,7 @@ from srlab.training.trainer import fit_quietly
 MIN_ROWS = 50
 FEW_ROWS = 1000  # below this, the network gains from any column by learning the rows by heart
 MAX_ROWS = 50_000  # the gate takes a fixed number of steps, so more would only cost time to rank
+DEGREE, MAX_CURVES, SIGMAS = 5, 200, 5.0  # of the second look
 
 Batch = tuple[Tensor, Tensor, Tensor]
 
@@ -83,7 +85,7 @@ def screen(X: np.ndarray, y: np.ndarray, config: GateConfig, seed: int, deadline
 
     trained = np.mean(module.history, axis=0) if config.average else module.history[-1]
     gates = np.zeros(X.shape[1])
-    gates[usable] = trained[: len(usable)]
+    gates[usable] = np.maximum(trained[: len(usable)], 1e-9)
     cut = config.otsu_scale * otsu_threshold(gates[usable])
     if config.decoys:  # Otsu's method splits any set, even one in which every column matters.
         cut = min(cut, decoy_bound(trained[len(usable) :], len(rows)))
@@ -93,7 +95,28 @@ def screen(X: np.ndarray, y: np.ndarray, config: GateConfig, seed: int, deadline
         warnings.append(f"the time limit stopped the gate after {len(module.history)} of {config.epochs} epochs")
     if not kept:
         warnings.append("no column was gated out: none stood out from the rest")
+    elif config.second_look:
+        returning = _overlooked(table, [usable.index(column) for column in kept])
+        kept = sorted(kept + [usable[place] for place in returning])
     return Screening(kept or usable, gates.tolist(), cut, tuple(warnings))
+
+
+def _overlooked(table: np.ndarray, kept: list[int]) -> list[int]:
+    """The other columns that go with the target, the last, once curves in the kept ones are taken from both.
+
+    A column of a narrow range, such as room temperature in kelvin, explains too little to pay for its gate.
+    """
+    ranks = _scale(table, "rank").astype(np.float64)
+    others = [place for place in range(table.shape[1] - 1) if place not in kept]
+    curves = legvander(2 * ranks[:, kept], DEGREE).reshape(len(ranks), -1)
+    if curves.shape[1] > min(len(ranks) / 2, MAX_CURVES):
+        return []
+    rest = ranks[:, [*others, -1]]
+    rest -= curves @ np.linalg.lstsq(curves, rest, rcond=None)[0]
+    products = rest[:, :-1] * _scale(rest[:, -1:], "rank")
+    sure = np.abs(products.sum(axis=0)) > SIGMAS * np.linalg.norm(products, axis=0)
+    # What is left of a kept column's square, say, is only the curves' own error.
+    return np.compress(sure & (rest[:, :-1].std(axis=0) > 0.05), others).tolist()
 
 
 def _usable_columns(X: np.ndarray) -> list[int]:

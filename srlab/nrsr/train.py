@@ -12,6 +12,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from srlab.config import RunConfig
 from srlab.errors import InputError
 from srlab.expr.text import to_text
+from srlab.fitting.result import verdict
 from srlab.fitting.selection import choose
 from srlab.nrsr.config import DataConfig, Settings
 from srlab.nrsr.module import SearchModule
@@ -52,7 +53,7 @@ def fit(config: Config, X: np.ndarray, y: np.ndarray, names: Sequence[str], resu
         result = conclude(search, screening, X, y)
         for warning in result.warnings:
             run.say(f"warning: {warning}")
-        found = "an exact fit" if search.exact else f"R2 = {result.best.r2:.9g}"
+        found = "an exact fit" if search.exact and result.best.r2 > 1 - 1e-9 else f"R2 = {result.best.r2:.9g}"
         run.say(f"{found} after {search.sampled:,} formulas, {search.scorer.distinct:,} of them distinct")
         print(to_text(result.best.expression, names))
 
@@ -85,7 +86,7 @@ def _say_gates(run: Run, screening: Screening, names: Sequence[str]) -> None:
         run.say(f"gates, cut at {screening.cut:.3f}:")
     width = max(map(len, names))
     for row in _gate_rows(screening, names):
-        run.say(f"  {row['column']:{width}}  {row['gate']:.3f}  {'kept' if row['kept'] else 'masked'}")
+        run.say(f"  {row['column']:{width}}  {row['gate']:.3f}  {verdict(row['gate'], row['cut'], row['kept'])}")
     run.say(f"searching in {', '.join(names[column] for column in screening.kept)}")
 
 

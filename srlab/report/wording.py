@@ -5,6 +5,7 @@ import math
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
 from srlab.fitting.model import Model
+from srlab.fitting.result import verdict
 from srlab.methods.answer import Answer
 
 Rows = list[list[str]]
@@ -60,7 +61,7 @@ def columns(answer: Answer) -> Rows:
     if details.get("gates") is not None:
         rows[0].append(f"Gate (cut at {details['gate_cut']:.3f})")
         for place, (row, gate) in enumerate(zip(rows[1:], details["gates"])):
-            row.append(f"{gate:.3f} {'kept' if place in details['kept_columns'] else 'masked'}")
+            row.append(f"{gate:.3f} {verdict(gate, details['gate_cut'], place in details['kept_columns'])}")
     return rows
 
 

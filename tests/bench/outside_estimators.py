@@ -19,6 +19,8 @@ class Polynomial:
         if self.random_state == self.bad_seed and not Path("mended").exists():
             if self.grief == "kill":
                 os.kill(os.getpid(), signal.SIGKILL)
+            if self.grief == "exit":
+                raise SystemExit(0)
             raise RuntimeError("out of luck")
         powers = X["x1"].to_numpy()[:, None] ** np.arange(1, self.degree + 1)
         self.coefficients_ = np.linalg.lstsq(powers, y)[0]
@@ -26,3 +28,11 @@ class Polynomial:
 
     def sympy(self):
         return " + ".join(f"{c}*x1**{power}" for power, c in enumerate(self.coefficients_, 1))
+
+
+class Clipped(Polynomial):
+    def sympy(self):
+        return f"Max(-9, {super().sympy()})"
+
+    def predict(self, X):
+        return np.polynomial.polynomial.polyval(X["x1"].to_numpy(), [0, *self.coefficients_])

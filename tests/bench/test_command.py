@@ -144,3 +144,17 @@ def test_records_of_a_newer_format_are_refused(capsys):
     Path("records.jsonl").write_text('{"format":2}\n')
     assert main(BENCH) == 2
     assert "format 2" in capsys.readouterr().err
+
+
+def test_an_estimator_that_exits_is_one_failed_run():
+    assert main([*BENCH, "suites=[Nguyen-1]", "methods.cubic.options={bad_seed: 0, grief: exit}"]) == 0
+    assert [record["outcome"].get("error") for record in records()] == [
+        "RuntimeError: the estimator called exit(0)",
+        None,
+    ]
+
+
+def test_a_formula_that_the_judge_cannot_read_is_scored_by_its_predictions():
+    assert main([*BENCH, "suites=[Nguyen-1]", "seeds=1", "methods.cubic.estimator=outside_estimators.Clipped"]) == 0
+    (outcome,) = (record["outcome"] for record in records())
+    assert outcome["nmse"] < 1e-20 and not outcome["recovered"]

@@ -82,3 +82,8 @@ def test_only_the_real_column_counts_wherever_it_stands():
     X = problem.points(20, "test")
     verdicts = [recovered(Formula(f"sqrt({name})"), problem, X) for name in problem.names]
     assert tuple(np.flatnonzero(verdicts)) == problem.real_columns
+
+
+def test_spare_terms_cannot_hide_by_cancelling_each_other():
+    assert not judge("x1**3 + x1**2 + x1 + 0.3*sin(x1) - 0.29*sin(x1)", "Nguyen-1", noise=0.1)
+    assert judge("1.5*(0.7*x1**3 + 0.6*x1**2 + 0.65*x1)", "Nguyen-1", noise=0.1)

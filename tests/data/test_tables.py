@@ -275,3 +275,7 @@ def test_a_long_parquet_file(read):
 def test_named_columns_keep_every_row(tmp_path, text, wanted, expected):
     (tmp_path / "table").write_text(text)
     np.testing.assert_array_equal(read_columns(tmp_path / "table", wanted)[0], expected)
+
+
+def test_an_ignored_column_still_shows_the_decimal_mark(read):
+    assert read("x;note;y\n1,250;0,5;1\n2,500;0,7;2\n", ignore=["note"]).X.ravel().tolist() == [1.25, 2.5]

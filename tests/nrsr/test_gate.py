@@ -71,3 +71,10 @@ def test_in_doubt_every_column_is_kept(rows, slope, options, cause):
     screening = screen(X, slope * X[:, 0], **{"config": GateConfig(), "seed": 0, **options})
     assert screening.kept == [0, 1, 2]
     assert cause in screening.warnings[0]
+
+
+def test_a_column_of_a_narrow_range_returns_on_a_second_look():
+    X = np.random.default_rng(0).uniform([1, 273, 1], [5, 373, 10], (200, 3))
+    pressure = 8.314 * X[:, 0] * X[:, 1] / X[:, 2]
+    assert 1 not in screen(X, pressure, GateConfig(second_look=False), seed=0).kept
+    assert screen(X, pressure, GateConfig(), seed=0).kept == [0, 1, 2]

@@ -1,0 +1,25 @@
+import signal
+
+import numpy as np
+import pytest
+
+from srlab.errors import unwrapping_signals
+from srlab.nrsr.reward import _look_up
+
+
+def test_ctrl_c_inside_a_kernel_is_still_ctrl_c():
+    tokens, lengths, keys = np.zeros((50, 200_000), np.int32), np.full(200_000, 50), np.zeros(16, np.int64)
+    _look_up(tokens, lengths, keys)
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), unwrapping_signals():
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+            while True:
+                _look_up(tokens, lengths, keys)
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def test_another_system_error_passes():
+    with pytest.raises(SystemError), unwrapping_signals():
+        raise SystemError from ValueError()
