@@ -4,17 +4,21 @@ import math
 
 import numpy as np
 
+from srlab.expr.jit import compiled
 from srlab.fitting.constants import Fit
 from srlab.fitting.least_squares import log_volume
+from srlab.fitting.origins import Ranges, shift_origins
 from srlab.fitting.prior import form_length
 
 # On few rows many longer forms fit alike, and their chances add up. So each constant earns this many nats over the
 # number of rows, up to a limit past which lucky fits and pure noise begin to win.
 REBATE, MAX_REBATE = 24.0, 2.0
-RESOLUTION = 1e-12  # residuals below this share of the target's size are rounding, and earn nothing
+FAINT = 0.03  # as a share of the target's spread
+# Residuals below these shares of the target's spread and of its size are rounding, and earn nothing.
+RESOLUTION, PRECISION = 1e-12, 1e-14
 
 
-def description_length(fit: Fit, exact_rss: float, n_columns: int) -> float:
+def description_length(fit: Fit, exact_rss: float, ranges: Ranges) -> float:
     """Under Gaussian noise of one unknown scale. Constants are sent only as precisely as the data fix them."""
     rows, n_constants = fit.jacobian.shape
     if not math.isfinite(fit.rss) or n_constants > max(1, rows - 2):  # with no rows to spare, any formula fits
@@ -22,15 +26,30 @@ def description_length(fit: Fit, exact_rss: float, n_columns: int) -> float:
     noise = math.sqrt(max(fit.rss, exact_rss) / rows)
     with np.errstate(all="ignore"):
         sensitivity = np.multiply(fit.jacobian.T, fit.expression.constants[:, None] / noise, order="C")
-    digits = log_volume(sensitivity)  # Laplace's approximation
+    digits = shift_origins(sensitivity, fit.expression.codes, fit.expression.values, *ranges)
+    digits += _faintness(sensitivity, math.sqrt(exact_rss) / RESOLUTION / noise)
+    digits += log_volume(sensitivity)  # Laplace's approximation
     rebate = n_constants * min(REBATE / rows, MAX_REBATE)
-    total = rows * math.log(noise) + form_length(fit.expression, n_columns) + digits - rebate
+    total = rows * math.log(noise) + form_length(fit.expression, len(ranges.widths)) + digits - rebate
     return float(total) if total < math.inf else math.inf
+
+
+@compiled
+def _faintness(sensitivity: np.ndarray, signal: float) -> float:
+    """A constant that hardly moves the formula could lie in any of many decades, and pays to say which."""
+    total = 0.0
+    for row in sensitivity:
+        square = 0.0
+        for value in row:
+            square += value * value
+        total += math.log(max(1.0, math.log(max(square, 1.0) / signal**2) / (2 * math.log(FAINT))))
+    return total
 
 
 def rounding_error(y: np.ndarray, weights: np.ndarray | float = 1.0) -> float:
     """The weighted residual sum of squares at which a fit counts as exact."""
-    return max(RESOLUTION**2 * float(np.sum(weights * y**2)), 1e-300)
+    spread = np.minimum(np.abs(y), np.ptp(y))
+    return max(float(np.sum(weights * np.maximum(RESOLUTION * spread, PRECISION * np.abs(y)) ** 2)), 1e-300)
 
 
 def r_squared(prediction: np.ndarray, y: np.ndarray) -> float:

@@ -14,6 +14,7 @@ POOR_R2 = 0.8
 FALSE_ALARMS = 0.01  # the share of good fits that each statistical warning may blame
 TIE_LEVEL = 0.05
 EXACT = 1e-9  # Residuals below this share of the target's spread are the arithmetic's, not the data's.
+CHECKED_COLUMNS = 250  # in a wider table, residuals are checked only along the formula's own
 OUTLIER = 5.0  # standard deviations
 
 
@@ -78,9 +79,10 @@ def doubts(model: Model, sample: Sample, robust: bool) -> Iterator[str]:
         yield f"poor fit: the formula {unexplained if best.r2 > -0.005 else 'does worse than a constant'}"
 
     if not (exact | outliers).all() and best.dof >= 5:
-        chances = [_chance_of_pattern(column[~outliers], residuals[~outliers]) for column in sample.X.T]
-        if min(chances) * len(chances) < FALSE_ALARMS:
-            name = model.names[int(np.argmin(chances))]
+        columns = range(len(model.names)) if len(model.names) <= CHECKED_COLUMNS else best.expression.variables
+        chances = [_chance_of_pattern(sample.X[~outliers, column], residuals[~outliers]) for column in columns]
+        if chances and min(chances) * len(chances) < FALSE_ALARMS:
+            name = model.names[columns[int(np.argmin(chances))]]
             yield f"the residuals have structure along {name!r}: the form misses something, and the errors do not hold"
     if (pole := find_pole(best.expression, sample.X)) is not None:
         place = ", ".join(f"{model.symbols[i]} = {pole[i]:.5g}" for i in best.expression.variables)

@@ -12,6 +12,7 @@ from srlab.fitting.constants import Fit, fit_constants
 from srlab.fitting.description import description_length, rounding_error
 from srlab.fitting.knowledge import Budget, Knowledge
 from srlab.fitting.likelihood import NoiseModel, noise_models, plain_noise
+from srlab.fitting.origins import Ranges
 from srlab.fitting.simplify import simpler, snapped
 
 ITERATIONS = 30
@@ -40,7 +41,7 @@ class Pool:
 
     def __init__(self, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, budget: Budget) -> None:
         self.X, self.y = as_columns(X).T, np.array(y, np.float64)  # laid out as the kernels read them
-        self.knowledge, self.budget = knowledge, budget
+        self.knowledge, self.budget, self.ranges = knowledge, budget, Ranges.of(self.X)
         self._restart(plain_noise(len(y), knowledge), [])
 
     def fit(self, expression: Expression, iterations: int = ITERATIONS) -> Fit:
@@ -53,7 +54,7 @@ class Pool:
         if not self.knowledge.allows(expression):
             return Scored(math.inf, math.inf, expression)
         fit = self.fit(expression, iterations)
-        length = description_length(fit, self.exact_rss, self.X.shape[1]) + self.noise.cost
+        length = description_length(fit, self.exact_rss, self.ranges) + self.noise.cost
         scored, form = Scored(length, fit.rss, fit.expression), expression.form
         if length < (self.forms[form].length if form in self.forms else math.inf):
             self.forms[form] = scored
@@ -116,7 +117,7 @@ class Pool:
             fit = fit_constants(expression, self.X, self.y, model.weights, ITERATIONS, TOLERANCE)
             if model.kind != "proportional" or fit.rss < MAX_RELATIVE_NOISE**2 * (model.weights @ self.y**2):
                 exact_rss = rounding_error(self.y, model.weights)
-                yield description_length(fit, exact_rss, self.X.shape[1]) + model.cost, model
+                yield description_length(fit, exact_rss, self.ranges) + model.cost, model
 
     def adopt_noise(self, noise: NoiseModel) -> None:
         carried = [*self.ranked()[:CARRIED_OVER], *self.front()]

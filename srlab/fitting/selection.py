@@ -91,7 +91,7 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
             break
         iterations = 1 if late else 4 if len(y) > LARGE_TABLE else 100
         fit = fit_constants(expression, X, y, weights, iterations)
-        r2, length = r_squared(fit.expression(X), y), description_length(fit, exact_rss, X.shape[1])
+        r2, length = r_squared(fit.expression(X), y), description_length(fit, exact_rss, pool.ranges)
         candidates.append(Candidate(fit.expression, r2, length, fit.covariance(absolute=given), fit.rss))
     best = min(candidates, key=lambda candidate: candidate.description_length)
     candidates.sort(key=lambda candidate: candidate.complexity)

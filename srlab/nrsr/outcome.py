@@ -10,6 +10,7 @@ from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit
 from srlab.fitting.description import description_length, r_squared, rounding_error
 from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
+from srlab.fitting.origins import Ranges
 from srlab.fitting.result import Candidate, Result
 from srlab.fitting.selection import choose
 from srlab.nrsr.module import SearchModule
@@ -53,6 +54,6 @@ def _as_written(formulas: list[Expression], X: np.ndarray, y: np.ndarray) -> Res
         if not front or len(formula) < front[0].complexity:
             with np.errstate(over="ignore"):
                 fit = Fit(formula, float(np.sum((formula(X) - y) ** 2)), np.empty((len(y), 0)))
-                r2, length = r_squared(formula(X), y), description_length(fit, rounding_error(y), X.shape[1])
+                r2, length = r_squared(formula(X), y), description_length(fit, rounding_error(y), Ranges.of(X))
             front.insert(0, Candidate(formula, r2, length, fit.covariance(), fit.rss))
     return Result(tuple(front), chosen=len(front) - 1)
