@@ -3,7 +3,8 @@
 python experiments/auto_stages.py
 
 The budget is a number of formulas, so the counts do not depend on the machine or its load. The laws of auto_laws.csv
-and the short tables of auto_tables.csv are model-chosen, and in no published suite.
+and the short tables of auto_tables.csv are model-chosen, and in no published suite. The DN-CL model stays off,
+since its cost is time and not formulas.
 """
 
 import csv
@@ -38,6 +39,7 @@ class Case(NamedTuple):
         problem, y = self.problem, self.problem.y
         if self.proportional:
             y = problem.truth(problem.X) * (1 + problem.noise * problem.rng("share").standard_normal(len(y)))
+        options = {"model": False, **options}
         best = methods.solve("auto", problem.X, y, max_evaluations=EVALUATIONS, options=options).best
         return recovered(Formula(to_text(best.expression, problem.names)), problem, problem.points(200, "judge"))
 
@@ -71,7 +73,7 @@ if __name__ == "__main__":
     names = list(dict.fromkeys(groups.tolist()))
     print("| Off |", *(f"{name} ({sum(groups == name)}) |" for name in names), "Lost | Gained | p | CPU seconds |")
     outcomes: dict[str, np.ndarray] = {}
-    for stage in ("", *(field.name for field in fields(Stages))):
+    for stage in ("", *(field.name for field in fields(Stages) if field.name != "model")):
         start = time.process_time()
         solved = outcomes[stage] = np.array([case.is_recovered({stage: False} if stage else {}) for case in every])
         lost, gained = int(sum(outcomes[""] & ~solved)), int(sum(solved & ~outcomes[""]))

@@ -1,5 +1,7 @@
 """Errors that are the user's to fix, and those that are no errors at all."""
 
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,3 +22,19 @@ def unwrapping_signals() -> Iterator[None]:
         if isinstance(cause, KeyboardInterrupt | SystemExit):
             raise cause from None
         raise
+
+
+@contextmanager
+def ctrl_c_put_off() -> Iterator[None]:
+    """Ctrl-C takes effect when the block ends."""
+    if threading.current_thread() is not threading.main_thread():  # only that one hears signals
+        yield
+        return
+    heard = []
+    before = signal.signal(signal.SIGINT, lambda number, _: heard.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+        if heard:
+            signal.raise_signal(signal.SIGINT)

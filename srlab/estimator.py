@@ -44,7 +44,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         The most cores that the search may use; -1 for all, and None for one.
     random_state : int, RandomState or None
     checkpoint : path or None
-        A DN-CL model from `srlab fit`.
+        A DN-CL model from `srlab fit`, in place of the shipped one.
     formula : str or None
         The one form to fit, with any starting values and bounds: "a*exp(-b*x); b = 0.1; 0 < a < 9".
     start : str or None

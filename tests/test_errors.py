@@ -3,7 +3,7 @@ import signal
 import numpy as np
 import pytest
 
-from srlab.errors import unwrapping_signals
+from srlab.errors import ctrl_c_put_off, unwrapping_signals
 from srlab.nrsr.reward import _look_up
 
 
@@ -23,3 +23,14 @@ def test_ctrl_c_inside_a_kernel_is_still_ctrl_c():
 def test_another_system_error_passes():
     with pytest.raises(SystemError), unwrapping_signals():
         raise SystemError from ValueError()
+
+
+def test_ctrl_c_that_is_put_off_comes_after_the_block():
+    steps, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), ctrl_c_put_off():
+            signal.raise_signal(signal.SIGINT)
+            steps.append("finished")
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert steps == ["finished"]

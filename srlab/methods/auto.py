@@ -1,28 +1,25 @@
 """The combined solver: rounds of screening, direct fits and local search, until nothing is left to explain."""
 
 import math
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from srlab.config import build_config
-from srlab.expr.expression import Expression
 from srlab.fitting.description import r_squared
-from srlab.fitting.knowledge import NO_KNOWLEDGE, Budget, Knowledge
+from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
 from srlab.fitting.pool import Pool
 from srlab.fitting.result import Result
-from srlab.fitting.selection import conclude, screening_pool, warm_up
 from srlab.methods import Progress
+from srlab.methods.proposer import ModelProposer
+from srlab.methods.timed import run_search
 from srlab.search.rounds import Proposer, search
 from srlab.search.stages import Stages
 
-SEARCH_SHARE = 0.96
-SECONDS_PER_ROW = 2e-6  # kept back for fitting the result to the whole table
 DEFAULT_EVALUATIONS = 100_000  # with no other limit
 
 
@@ -40,25 +37,18 @@ def solve(
     progress: Progress | None = None,
 ) -> Result:
     stages = build_config(Stages, options)
-    proposer = _model_proposer(checkpoint, seed) if checkpoint else None
+    proposer = ModelProposer(checkpoint, seed) if stages.model else None
     n_jobs = _processes(n_jobs)
-    warm_up()
-    start, limit = time.monotonic(), time_limit or math.inf
-    seconds = max(SEARCH_SHARE * limit - SECONDS_PER_ROW * len(y), 0.4 * limit)
     evaluations = max_evaluations or (math.inf if time_limit else DEFAULT_EVALUATIONS)
-    interrupted: tuple[str, ...] = ()
-    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
-        pool = screening_pool(X, y, knowledge, Budget(start + seconds, evaluations / n_jobs))
-        try:
-            _search(pool, stages, np.random.default_rng(seed).spawn(n_jobs), proposer, progress)
-        except KeyboardInterrupt:
-            interrupted = ("the search was interrupted; this is the best formula so far",)
-        result = conclude(pool, X, y, knowledge, start + limit)
-    return replace(result, warnings=(*interrupted, *result.warnings))
+    fill = partial(_search, stages, np.random.default_rng(seed).spawn(n_jobs), proposer, progress)
+    result = run_search(fill, X, y, knowledge, time_limit, evaluations / n_jobs)
+    if proposer and proposer.failure:
+        return replace(result, warnings=(f"the search ran without the model: {proposer.failure}", *result.warnings))
+    return result
 
 
 def _search(
-    pool: Pool, stages: Stages, seeds: list[np.random.Generator], proposer: Proposer | None, progress: Progress | None
+    stages: Stages, seeds: list[np.random.Generator], proposer: Proposer | None, progress: Progress | None, pool: Pool
 ) -> None:
     with ExitStack() as stack:
         others, shown = None, None
@@ -77,23 +67,9 @@ def _search(
 
 
 def _processes(n_jobs: int) -> int:
-    """As scikit-learn counts them: -1 is every core."""
-    if n_jobs == 1:
-        return 1
+    """-1 is every core."""
+    if n_jobs > 0:
+        return n_jobs
     from joblib import cpu_count
 
-    return n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
-
-
-def _model_proposer(checkpoint: str, seed: int) -> Proposer:
-    from srlab.dncl.checkpoint import load_model  # only a search with a model needs torch
-    from srlab.dncl.config import DecodingConfig
-    from srlab.dncl.proposals import propose
-
-    model, rng = load_model(checkpoint), np.random.default_rng(seed)
-
-    def proposals(pool: Pool, columns: tuple[int, ...]) -> Iterable[Expression]:
-        fits = len(columns) <= model.data.n_variables
-        return propose(model, pool.X, pool.y, columns, DecodingConfig(), rng) if fits else ()
-
-    return proposals
+    return max(1, cpu_count() + 1 + n_jobs)

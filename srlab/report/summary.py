@@ -50,6 +50,8 @@ def summary(answer: Answer) -> dict[str, Any]:
         content["gates"] = dict(zip(symbols, map(_number, answer.details["gates"])))
         content["gate_cut"] = _number(answer.details["gate_cut"])
         content["kept"] = [symbols[column] for column in answer.details["kept_columns"]]
+    if seen := answer.details.get("seen_columns"):
+        content["seen"] = [symbols[column] for column in seen]
     return content
 
 

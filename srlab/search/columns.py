@@ -17,8 +17,8 @@ FEW_ROWS = 60  # tests on fewer rows would miss real columns
 MAX_SEARCHED = 10
 FALSE_ALARMS, MORE_FALSE_ALARMS = 0.03, 1.0  # expected over all columns, in each round
 CERTAIN = 1e-7
-DEGREES = 4
 MANY_COLUMNS = 50
+PARTNERS = 200  # the likeliest columns, which are paired with every other
 SCANNED_PRODUCTS = 2500
 
 
@@ -28,8 +28,11 @@ class Screen:
     def __init__(self, X: np.ndarray) -> None:
         self.varying = np.flatnonzero(np.ptp(X, axis=0))
         ranks = _centred_ranks(X[:, self.varying])
-        shapes = np.cos(np.arange(1, DEGREES + 1)[:, None, None] * np.pi * (ranks + 0.5))
+        first = np.cos(np.pi * (ranks + 0.5))
+        second = 2 * first**2 - 1  # cosines of multiples of that angle
+        shapes = np.stack([first, second, first * (2 * second - 1), 2 * second**2 - 1])
         self.shapes = shapes - shapes.mean(axis=1, keepdims=True)  # (degrees, rows, columns)
+        self.squares = self.shapes**2
         self.certain: set[int] = set()
         self.scanned = b""  # the form whose residuals were last scanned
 
@@ -70,15 +73,17 @@ class Screen:
         signals = np.stack([residuals, residuals * _unit(prediction * root_weights), _centred_ranks(residuals), sizes])
         signals -= signals.mean(axis=1, keepdims=True)
         overlaps = signals @ self.shapes
-        statistic = overlaps**2 / (signals**2 @ self.shapes**2 + 1e-300)
-        trend, curve = chdtrc(1, statistic[0].max(axis=0)), chdtrc(DEGREES, statistic.sum(axis=0).max(axis=0))
-        return np.minimum(1, 2 * len(signals) * np.minimum(np.minimum(trend, curve), self._in_pairs(signals[0])))
+        statistic = overlaps**2 / (signals**2 @ self.squares + 1e-300)
+        trend, curve = chdtrc(1, statistic[0].max(axis=0)), chdtrc(len(statistic), statistic.sum(axis=0).max(axis=0))
+        in_pairs = self._in_pairs(signals[0], np.sort(np.argsort(curve)[:PARTNERS]))
+        return np.minimum(1, 2 * len(signals) * np.minimum(np.minimum(trend, curve), in_pairs))
 
-    def _in_pairs(self, residuals: np.ndarray) -> np.ndarray:
+    def _in_pairs(self, residuals: np.ndarray, partners: np.ndarray) -> np.ndarray:
         """For each column, the chance of its strongest interaction. The weights of a mean show in no other way."""
         n_columns = self.shapes.shape[2]
-        shapes = np.hstack(self.shapes[: 2 if n_columns <= MANY_COLUMNS else 1])
-        statistic = ((shapes.T * residuals) @ shapes) ** 2 / ((shapes.T * residuals) ** 2 @ shapes**2 + 1e-300)
+        degrees = self.shapes[: 2 if n_columns <= MANY_COLUMNS else 1]
+        shapes, others = np.hstack(degrees), np.hstack(degrees[:, :, partners]).T * residuals
+        statistic = (others @ shapes) ** 2 / (others**2 @ shapes**2 + 1e-300)
         strongest = statistic.max(axis=0).reshape(-1, n_columns).max(axis=0)
         return chdtrc(1, strongest) * len(statistic)
 

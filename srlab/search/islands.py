@@ -3,8 +3,9 @@
 import math
 import signal
 import sys
+import time
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent import futures
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from srlab.search.rounds import search
 from srlab.search.stages import Stages
 
 SENT_BACK = 20  # best formulas, beside the front
+GRACE = 0.2  # seconds past the deadline for sending them
 # Set before BLAS loads, since its idle threads would spin on the cores that the searches need.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
@@ -24,14 +26,17 @@ Findings = tuple[list[Expression], int]  # and how many formulas were tried
 
 
 class Islands:
-    def __init__(self, pool: Pool, running: list[Future[Findings]]) -> None:
+    def __init__(self, pool: Pool, running: list[futures.Future[Findings]]) -> None:
         self.pool, self.running = pool, running
 
     def collect(self, wait: bool) -> None:
         """Scores what the finished islands found. With a budget of evaluations, only waiting is repeatable."""
         if not wait and self.pool.budget.max_evaluations < math.inf:
             return
-        for future in [future for future in self.running if wait or future.done()]:
+        if wait:  # one that is still starting at the deadline has nothing to give
+            left = self.pool.budget.deadline + GRACE - time.monotonic()
+            futures.wait(self.running, timeout=max(left, 0) if left < math.inf else None)
+        for future in [future for future in self.running if future.done()]:
             self.running.remove(future)
             expressions, evaluations = future.result()
             self.pool.budget.evaluations += evaluations

@@ -11,10 +11,11 @@ from itertools import count
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.fitting.pool import Pool
+from srlab.fitting.pool import Pool, by_length
 from srlab.fitting.prior import form_length
 from srlab.search.columns import MAX_SEARCHED, Screen
 from srlab.search.curves import Curves
+from srlab.search.linear import linear_formulas
 from srlab.search.products import Products
 from srlab.search.stages import Searcher, Stages
 
@@ -23,6 +24,8 @@ Proposer = Callable[[Pool, tuple[int, ...]], Iterable[Expression]]  # formulas i
 COARSE_ROWS = 128
 STRICT_ROUNDS = 3  # for the strong columns, before a look at the doubtful ones
 CURVES_PER_ROUND = 3
+MAX_REGRESSORS = 60
+POLISHED_PROPOSALS, NEAR_THE_BEST = 2, 60  # nats
 LIKE_NOISE, CLEAR_MISFIT = 3, 20  # bounds on `Screen.structure`
 # Evaluations without a gain before noise-like residuals are final, for each squared nat of the best form: a long
 # form has many more rivals than a short one.
@@ -59,6 +62,9 @@ def _work(
     if stages.products and len(every) <= min(3 * MAX_SEARCHED, len(pool.y) // 3):  # a power law screens for itself
         Products(pool, every, rng).fit_power_law()
     yield
+    if stages.pursuit and len(every) <= min(MAX_REGRESSORS, len(pool.y) - 2):
+        _try_proposals(pool, linear_formulas(pool, every))
+        yield
     rows = np.sort(rng.choice(len(pool.y), min(len(pool.y), COARSE_ROWS), replace=False))
     fine, curves = Searcher(pool, stages, rng), Curves(pool, rng)
     coarse = Searcher(pool.sample(rows), stages, rng) if len(pool.y) > 2 * COARSE_ROWS else fine
@@ -66,9 +72,8 @@ def _work(
         if stages.noise_model and pool.reconsider_noise() and coarse is not fine:
             coarse.pool.adopt_noise(pool.noise.on_rows(rows))
         columns = screen.columns(pool, round_ >= STRICT_ROUNDS) if stages.screening else every[: 2 * MAX_SEARCHED]
-        if proposer and round_ and fine.first_time("proposer", columns):
-            pool.score_all(proposer(pool, columns))
-            pool.polish_best(3)
+        if proposer and round_:  # most exact laws fall in the first round, which is quicker than loading a model
+            _try_proposals(pool, proposer(pool, columns))
             yield
         if stages.curves and len(columns) == 1:  # the likeliest stage first
             yield from curves.steps(columns, CURVES_PER_ROUND if round_ else 1)
@@ -81,6 +86,18 @@ def _work(
             yield from curves.steps(columns, CURVES_PER_ROUND)
         pool.budget.evaluations += 1  # so that a budget ends even with every stage off
         yield
+
+
+def _try_proposals(pool: Pool, proposals: Iterable[Expression]) -> None:
+    """They come with spare constants, so the best few are simplified even if the pool holds a shorter formula."""
+    found = []
+    for expression in proposals:
+        if pool.budget.spent():
+            return
+        found.append(pool.score(expression, iterations=15))
+    for scored in sorted(found, key=by_length)[:POLISHED_PROPOSALS]:
+        if scored.length < pool.best.length + NEAR_THE_BEST:
+            pool.polish(scored)
 
 
 def _coarse_round(coarse: Searcher, pool: Pool, columns: tuple[int, ...]) -> None:

@@ -27,6 +27,7 @@ class Stages:
     curves: bool = True
     local_search: bool = True
     noise_model: bool = True
+    model: bool = True  # proposals of a DN-CL model
 
 
 class Searcher:

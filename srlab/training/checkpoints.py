@@ -26,7 +26,8 @@ def read_checkpoint(path: str | Path, method: str) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"cannot read the checkpoint {path}: {error}") from error
     except Exception as error:  # A damaged pickle can raise anything.
-        raise InputError(f"{path} is cut off, damaged or not a checkpoint of srlab ({type(error).__name__})") from error
+        hint = f"{type(error).__name__}; exported weights must be named *.safetensors"
+        raise InputError(f"{path} is cut off, damaged or not a checkpoint of srlab ({hint})") from error
 
     header = checkpoint.get("srlab") if isinstance(checkpoint, dict) else None
     if not isinstance(header, dict):

@@ -94,11 +94,11 @@ def test_the_terminal_shows_each_columns_gate_and_keeps_headers_as_text(solve):
     assert "\x1b" not in out
 
 
-def test_a_table_wider_than_the_model_is_refused_and_never_cut(solve, fit, tmp_path):
+def test_a_table_wider_than_the_model_is_screened_and_never_cut(solve, fit, tmp_path):
     assert fit("run", "trainer.max_steps=1", "data.n_variables=1").code == 0
     table = uniform(["a", "b"]).assign(y=lambda table: 2 * table["b"])
     flags = ["--method", "dncl", "--checkpoint", tmp_path / "run" / "last.ckpt", "--json"]
-    assert "has 2 input columns" in solve(table, *flags, status=2)[1]
+    assert json.loads(solve(table, *flags)[0])["seen"] == ["b"]
     out, _ = solve(table, *flags, "--ignore", "a")
     assert json.loads(out)["variables"] == {"b": "b"}
     assert_scores_are_those_of_the_printed_formulas(json.loads(out), table)
@@ -218,7 +218,7 @@ def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
         ("x,y\n1,2\n3,4\n", ["--formula", "a*x", "--start", "a*x"], "takes no start"),
         ("x,y\n1,2\n3,4\n", ["--start", "erf(x)"], "unknown function 'erf'"),
         ("x,y\n1,2\n3,4\n", ["--sigma", "y"], "at least one other column"),
-        ("x,y\n1,2\n3,4\n", ["--method", "dncl"], "checkpoint"),
+        ("x,y\n1,2\n3,4\n", ["--checkpoint", ""], "no checkpoint file"),
         ("x,y\n1,2\n3,4\n", ["--method", "nrsr", "--checkpoint", "gone.ckpt"], "checkpoint"),
     ],
 )

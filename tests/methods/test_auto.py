@@ -32,7 +32,7 @@ def text(result, digits=2):
 
 
 def only(*stages):
-    return {stage: stage in stages for stage in ("products", "pursuit", "curves", "local_search")}
+    return {stage: stage in stages for stage in ("products", "pursuit", "curves", "local_search", "model")}
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,7 @@ def only(*stages):
         ("curves", "3.2*exp(-2.1*a) + 0.3*exp(-0.27*a)", 1),
         ("curves", "1.3*a*exp(-3.4*exp(-0.8*b))", 2),
         ("local_search", "1.7*a*cos(b - c) + 0.9*log(c)", 3),
+        ("model", "2.4*a/(1 + 0.8*b)", 2),
     ],
 )
 def test_each_stage_finds_its_kind_of_law_alone(stage, law, columns):
@@ -207,11 +208,24 @@ def test_a_seed_gives_the_same_front_in_any_process_and_leaves_global_state_alon
     before, here = (random.getstate(), np.random.get_state()[1].tolist()), {}
     exec(REPEAT.format(n_jobs), here)
     assert before == (random.getstate(), np.random.get_state()[1].tolist())
-    script = REPEAT.format(n_jobs) + "import sys; print(front, 'torch' in sys.modules)"
+    script = REPEAT.format(n_jobs) + "import sys; print(front, 'lightning' in sys.modules)"
     there = subprocess.check_output(
         [sys.executable, "-c", script], env={**os.environ, "PYTHONHASHSEED": "5"}, text=True
     )
     assert there.strip() == f"{here['front']} False"
+
+
+def test_torch_is_not_loaded_for_an_easy_law_or_a_short_limit():
+    script = """
+import sys
+import numpy as np
+from srlab import methods
+X = np.random.default_rng(0).uniform(1, 3, (100, 2))
+methods.solve("auto", X, X[:, 0] + np.sin(X[:, 1]), max_evaluations=10**4)
+methods.solve("auto", X, np.floor(X).prod(axis=1), time_limit=1.5)
+print("torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
 def test_memory_levels_off():
@@ -227,3 +241,27 @@ def test_memory_levels_off():
         assert -fit(range(2)) + fit(range(2, 8)) < 200_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_line_in_unix_time_is_a_line(seed):
+    seconds = 60 * np.arange(100.0)
+    y = 20 + 1e-3 * seconds + np.random.default_rng(seed).normal(0, 0.1, 100)
+    assert text(solve(1.7e9 + seconds, y)) == "0.001*a - 1.7e+06"
+
+
+def test_a_small_slope_on_a_huge_offset_is_found():
+    x = np.linspace(10, 30, 40)
+    assert text(solve(x, 9192631770 + 2e-4 * x)) == "0.0002*a + 9.2e+09"
+
+
+def test_multiple_regression_is_found_at_once():
+    X, y = table("1.3*a + 2.1*b - 3.7*c + 0.6*d + 5.2*e - 1.7*f + 7.7*g + 4.4*h + 2.6", 12, noise=0.002, low=-2)
+    assert solve(X, y, 30).best.expression.variables == tuple(range(8))
+
+
+def test_without_its_weights_the_search_goes_on_and_says_so(monkeypatch, tmp_path):
+    monkeypatch.setattr("srlab.dncl.checkpoint.SHIPPED_MODEL", tmp_path / "gone.safetensors")
+    result = solve(*table("2.7*a**2", 1, noise=0.02), max_evaluations=3000)
+    assert text(result) == "2.7*a**2"
+    assert "without the model: there is no weights file" in result.warnings[0]

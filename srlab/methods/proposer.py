@@ -1,0 +1,57 @@
+"""A DN-CL model as a stage of the combined solver. Torch is imported only when the model is first needed."""
+
+import sys
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from srlab.dncl import SHIPPED_WIDTH
+from srlab.errors import InputError, ctrl_c_put_off
+from srlab.expr.expression import Expression
+from srlab.fitting.pool import Pool
+
+if TYPE_CHECKING:
+    from srlab.dncl.checkpoint import TrainedModel
+
+BEAMS = 12
+SECONDS_FOR_IMPORT = 6.0  # torch takes about two, and with less left the search makes better use of them
+
+
+class ModelProposer:
+    """Asks the model once about each set of columns that it can take.
+
+    A checkpoint is read at once, so that a bad one fails before the search does any work.
+    """
+
+    def __init__(self, checkpoint: str | None, seed: int) -> None:
+        self.model = None if checkpoint is None else _load(checkpoint)
+        self.width = self.model.data.n_variables if self.model else SHIPPED_WIDTH
+        self.failure = ""  # why the shipped model could not be read
+        self.rng = np.random.default_rng(seed)
+        self.asked: set[tuple[int, ...]] = set()
+
+    def __call__(self, pool: Pool, columns: tuple[int, ...]) -> Iterable[Expression]:
+        if not 0 < len(columns) <= self.width or columns in self.asked or self.failure:
+            return ()
+        if self.model is None:
+            if "torch" not in sys.modules and pool.budget.deadline - time.monotonic() < SECONDS_FOR_IMPORT:
+                return ()
+            try:
+                self.model = _load(None)
+            except InputError as error:
+                self.failure = str(error)
+                return ()
+        from srlab.dncl.config import DecodingConfig
+        from srlab.dncl.proposals import propose
+
+        self.asked.add(columns)
+        return propose(self.model, pool.X, pool.y, columns, DecodingConfig(width=BEAMS), self.rng)
+
+
+def _load(checkpoint: str | None) -> "TrainedModel":
+    with ctrl_c_put_off():  # half an import of torch cannot be undone or finished
+        from srlab.dncl.checkpoint import load_model
+
+        return load_model(checkpoint)
