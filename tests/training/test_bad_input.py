@@ -14,7 +14,7 @@ from srlab.training.folder import claim
     [
         ("sed=1", "Did you mean 'seed'"),
         ("model.encodr.name=x", "Did you mean 'encoder'"),
-        ("model.encoder.name=set_transfomer", "deep_sets, set_transformer"),
+        ("model.encoder.name=set_transfomer", "deep_sets, self_attention, set_transformer"),
         ("model.encoder.dept=3", "Did you mean 'depth'"),
         ("model.encoder.depth=deep", "depth must be a whole number"),
         ("model.encoder.heads=5", "heads"),

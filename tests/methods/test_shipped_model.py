@@ -1,0 +1,53 @@
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+from srlab import SymbolicRegressor, methods
+from srlab.config import build_config, load_config
+from srlab.dncl import SHIPPED_MODEL, SHIPPED_WIDTH
+from srlab.dncl.run_config import DnclConfig
+from srlab.dncl.weights import read_weights
+from srlab.expr.text import parse, to_text
+
+NAMES = list("abcdefghijkl")
+
+
+def test_it_is_the_finished_run_of_the_shipped_config():
+    description, _ = read_weights(SHIPPED_MODEL)
+    trained, shipped = build_config(DnclConfig, description["config"]), load_config(DnclConfig, "dncl_science", [])
+    for part in ("model", "data", "loss", "optimizer"):
+        assert asdict(getattr(trained, part)) == asdict(getattr(shipped.completed(), part))
+    assert description["step"] == shipped.optimizer.decay_steps
+    assert trained.data.n_variables == SHIPPED_WIDTH
+    assert SHIPPED_MODEL.stat().st_size < 10**7
+
+
+@pytest.mark.parametrize(
+    ("law", "columns"), [("6.7e-11*a*b/c**2", 3), ("42*exp(-1.7*a)", 1), ("3.3*sin(2.3*b)*a", 2), ("0.7*c**2/k", 12)]
+)
+def test_it_finds_a_noisy_law(law, columns):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0.5, 3, (400, columns))
+    y = parse(law, NAMES)(X)
+    result = methods.solve("dncl", X, y + 0.003 * y.std() * rng.standard_normal(400))
+    assert to_text(result.best.expression, NAMES, 2) == law
+
+
+def test_the_command_and_the_estimator_need_no_checkpoint(srlab_cli, request):
+    outcome = srlab_cli("solve", request.config.rootpath / "examples" / "planets.csv", "--method", "dncl", "--json")
+    assert json.loads(outcome.out)["formula"].endswith("distance**(3/2)")
+    x = np.linspace(1, 9, 30)[:, None]
+    np.testing.assert_allclose(SymbolicRegressor(method="dncl").fit(x, 5 / x[:, 0]).predict([[20.0]]), 0.25)
+
+
+def test_ctrl_c_gives_the_best_formula_so_far(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("srlab.methods.dncl.settle", interrupt)
+    x = np.linspace(1, 9, 30)
+    result = methods.solve("dncl", x[:, None], 5 / x)
+    assert result.best.r2 > 0.99
+    assert "interrupted" in result.warnings[0]
