@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+import srlab.data.science  # noqa: F401 - registers the prior
 from srlab.bench.config import BenchConfig, MethodConfig
 from srlab.bench.runs import execute, plan
 from srlab.dncl.checkpoint import TrainedModel
