@@ -19,6 +19,7 @@ from srlab.fitting.simplify import unsnapped
 
 SCREENING_ROWS = 1000  # proposals are compared on this many rows; only the front is fitted to all of them
 LARGE_TABLE = 10_000  # rows; from the constants of the screening, a few steps finish such a fit
+HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors come from so many
 SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node
 POLISHED = 8
 NOISE_ROUNDS = 5  # reweighting against outliers needs several
@@ -90,9 +91,13 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
         if late and candidates and len(y) > LARGE_TABLE:
             break
         iterations = 1 if late else 4 if len(y) > LARGE_TABLE else 100
-        fit = fit_constants(expression, X, y, weights, iterations)
-        r2, length = r_squared(fit.expression(X), y), description_length(fit, exact_rss, pool.ranges)
-        candidates.append(Candidate(fit.expression, r2, length, fit.covariance(absolute=given), fit.rss))
+        hurried = late and len(y) > HURRIED_ROWS
+        rows = np.random.default_rng(0).choice(len(y), HURRIED_ROWS, replace=False) if hurried else slice(None)
+        fit = fit_constants(expression, X[rows], y[rows], weights[rows], iterations)
+        prediction, length = fit.expression(X), description_length(fit, exact_rss, pool.ranges)
+        rss = float(weights @ (prediction - y) ** 2) if hurried else fit.rss
+        covariance = fit.covariance(absolute=given)
+        candidates.append(Candidate(fit.expression, r_squared(prediction, y), length, covariance, rss))
     best = min(candidates, key=lambda candidate: candidate.description_length)
     candidates.sort(key=lambda candidate: candidate.complexity)
 

@@ -188,7 +188,9 @@ def test_ctrl_c_gives_the_best_formula_so_far():
 
 
 def test_a_deadline_that_has_passed_ends_the_search_on_a_large_table():
-    result = solve(*table("a*b + sin(c)", 5, 500_000), max_evaluations=None, time_limit=1e-6)
+    X, y = table("a*b + sin(c)", 5, 500_000)
+    result = solve(X, y, max_evaluations=None, time_limit=1e-6)
+    assert result.best.rss == pytest.approx(np.sum((result.best.expression(X) - y) ** 2))
     assert result.evaluations < 20
     assert np.isfinite(result.best.r2)
 
