@@ -11,7 +11,6 @@ import numpy as np
 from srlab import methods
 from srlab.expr.text import to_text
 from srlab.fitting.result import Result
-from srlab.fitting.selection import warm_up
 
 
 def timed(X: np.ndarray, y: np.ndarray, limit: float, n_jobs: int = 1) -> tuple[Result, float]:
@@ -26,7 +25,7 @@ def lawless(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 if __name__ == "__main__":
-    warm_up()
+    timed(*lawless(30, 1), 1)  # compiles
     rng = np.random.default_rng(0)
     for shape in ((1_000_000, 10), (1000, 200)):
         X = rng.uniform(1, 5, shape)

@@ -24,7 +24,6 @@ from srlab.bench.judge import recovered
 from srlab.bench.problems import Problem
 from srlab.bench.suites import Benchmark, suites
 from srlab.expr.text import to_text
-from srlab.fitting.selection import warm_up
 from srlab.search.stages import Stages
 
 EVALUATIONS = 4000
@@ -67,8 +66,8 @@ def cases() -> Iterator[Case]:
 
 
 if __name__ == "__main__":
-    warm_up()
     every = list(cases())
+    every[0].is_recovered({})  # compiles
     groups = np.array([case.group for case in every])
     names = list(dict.fromkeys(groups.tolist()))
     print("| Off |", *(f"{name} ({sum(groups == name)}) |" for name in names), "Lost | Gained | p | CPU seconds |")

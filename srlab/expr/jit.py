@@ -28,6 +28,11 @@ def compiled_inline(function: Kernel) -> Kernel:
     return _compile(function, fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True)
 
 
+def compiled_into_callers(function: Kernel) -> Kernel:
+    """For a link in a chain of calls. Numba compiles the evaluator again, for seconds, in each link of its own."""
+    return _compile(function, inline="always")
+
+
 def _compile(function: Kernel, **options: Any) -> Kernel:
     function.__qualname__ += "_" + _dependency_digest(function)
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from srlab.expr.elementary import cos, exp, log, power, sin, tanh
-from srlab.expr.jit import compiled
+from srlab.expr.jit import compiled, compiled_into_callers
 from srlab.expr.operators import (
     ABS,
     ACOS,
@@ -86,11 +86,12 @@ def check_and_evaluate(codes: np.ndarray, values: np.ndarray, columns: np.ndarra
     """For Python, to which each call and each array handed over is dear. False if a column is missing."""
     if len(columns) < columns_needed(codes):
         return False
-    evaluate(codes, values, columns, out, workspace(len(codes)))
+    tape = np.empty((len(codes), min(BLOCK, len(out))))
+    evaluate(codes, values, columns, out, (tape, tape, np.empty(len(codes), np.int64)))  # it takes no derivatives
     return True
 
 
-@compiled
+@compiled_into_callers
 def evaluate(codes: np.ndarray, values: np.ndarray, columns: np.ndarray, out: np.ndarray, work: Workspace) -> None:
     """Writes the formula's value at each row of `columns` (variables, rows) to `out`."""
     tape, _, ends = work

@@ -7,7 +7,7 @@ to unit length, so the result does not depend on units.
 
 import numpy as np
 
-from srlab.expr.jit import compiled, compiled_reordering
+from srlab.expr.jit import compiled, compiled_into_callers, compiled_reordering
 from srlab.expr.kernels import Workspace, differentiate, find_ends, workspace
 from srlab.expr.operators import ADD, CONSTANT, DIV, MUL, NEG, SUB
 
@@ -41,7 +41,7 @@ def levenberg_marquardt(
         return rss
     _copy(trial, values)
     weighted = y * root_weights
-    floor = ROUNDING * _dot(weighted, weighted)
+    floor = ROUNDING * dot(weighted, weighted)
     damping = 1e-3
     for _ in range(max_iterations if k > n_linear else 0):
         if rss <= floor:
@@ -50,7 +50,7 @@ def levenberg_marquardt(
         triangle, norms = _factorise(system, k)
         reduced = triangle[n_linear:, n_linear:]  # what is left once the linear constants have done their part
         reachable = reduced[:, -1].copy()
-        if not _dot(reachable, reachable) > tolerance * rss:
+        if not dot(reachable, reachable) > tolerance * rss:
             break
         trial_rss = np.inf
         while not trial_rss < rss and damping < MAX_DAMPING:
@@ -111,7 +111,7 @@ def log_volume(vectors: np.ndarray) -> float:
         for r in range(n):
             system[j, r] = vectors[j, r]
         system[j, n + j] = 1.0
-        if not _dot(system[j], system[j]) < np.inf:
+        if not dot(system[j], system[j]) < np.inf:
             return np.inf
     triangle, norms = _factorise(system, k)
     total = 0.0
@@ -120,7 +120,7 @@ def log_volume(vectors: np.ndarray) -> float:
     return total
 
 
-@compiled
+@compiled_into_callers
 def _linearise(
     codes: np.ndarray,
     values: np.ndarray,
@@ -140,7 +140,7 @@ def _linearise(
             system[j, r] *= root_weights[r]
 
 
-@compiled
+@compiled_into_callers
 def _solve_linear(
     codes: np.ndarray,
     values: np.ndarray,
@@ -156,10 +156,10 @@ def _solve_linear(
     for node in nodes:
         values[node] = 0.0  # from zero, a start that is wrong by many decades cannot swamp the target
     _linearise(codes, values, columns, y, root_weights, nodes, system, work)
-    lost = 0.1 * ROUNDING * _dot(system[k], system[k])  # a huge term can round the target away, and then seem to fit
+    lost = 0.1 * ROUNDING * dot(system[k], system[k])  # a huge term can round the target away, and then seem to fit
     triangle, norms = _factorise(system, k)
     solution = _back_substitute(triangle)
-    rss = _dot(system[k], system[k]) + lost
+    rss = dot(system[k], system[k]) + lost
     for j in range(k):
         values[nodes[j]] = solution[j] / norms[j]
         if not np.isfinite(values[nodes[j]]):
@@ -193,19 +193,19 @@ def _factorise(system: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     norms = np.ones(k)
     n = system.shape[1]
     for j in range(k):
-        norm = np.sqrt(_dot(system[j], system[j]))
+        norm = np.sqrt(dot(system[j], system[j]))
         usable = 0 < norm < np.inf
         norms[j] = norm if usable else 1.0
         scale = 1 / norm if usable else 0.0
         for r in range(n):
             system[j, r] *= scale
     for j in range(k):
-        length = np.sqrt(_dot(system[j], system[j]))
+        length = np.sqrt(dot(system[j], system[j]))
         if not length > DEPENDENT:
             continue
         triangle[j, j] = length
         for later in range(j + 1, k + 1):
-            triangle[j, later] = _dot(system[j], system[later]) / length
+            triangle[j, later] = dot(system[j], system[later]) / length
             share = triangle[j, later] / length
             for r in range(n):
                 system[later, r] -= share * system[j, r]
@@ -233,7 +233,7 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @compiled_reordering
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
+def dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for r in range(len(a)):
         total += a[r] * b[r]

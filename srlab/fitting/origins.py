@@ -56,6 +56,7 @@ def shift_origins(
                 if slope and codes[slope - 1] == MUL and sums[slope - 1] == total:
                     for i in range(sensitivity.shape[1]):
                         sensitivity[other, i] -= sensitivity[row, i] * terms[slope - 1] / offset
-            sensitivity[row] *= size / offset
+            for i in range(sensitivity.shape[1]):  # an array expression would take Numba seconds to compile
+                sensitivity[row, i] *= size / offset
             cost += SHIFT_COST
     return cost

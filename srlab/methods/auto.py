@@ -1,6 +1,7 @@
 """The combined solver: rounds of screening, direct fits and local search, until nothing is left to explain."""
 
 import math
+import multiprocessing
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -17,6 +18,8 @@ from srlab.fitting.result import Result
 from srlab.methods import Progress
 from srlab.methods.proposer import ModelProposer
 from srlab.methods.timed import run_search
+from srlab.search import sparse
+from srlab.search.islands import islands
 from srlab.search.rounds import Proposer, search
 from srlab.search.stages import Stages
 
@@ -41,6 +44,7 @@ def solve(
     n_jobs = _processes(n_jobs)
     evaluations = max_evaluations or (math.inf if time_limit else DEFAULT_EVALUATIONS)
     fill = partial(_search, stages, np.random.default_rng(seed).spawn(n_jobs), proposer, progress)
+    sparse.warm_up()
     result = run_search(fill, X, y, knowledge, time_limit, evaluations / n_jobs)
     if proposer and proposer.failure:
         return replace(result, warnings=(f"the search ran without the model: {proposer.failure}", *result.warnings))
@@ -53,8 +57,6 @@ def _search(
     with ExitStack() as stack:
         others, shown = None, None
         if len(seeds) > 1:
-            from srlab.search.islands import islands  # joblib is slow to import
-
             others = stack.enter_context(islands(pool, stages, seeds[1:]))
         for _ in search(pool, stages, seeds[0], proposer):
             if others:
@@ -68,6 +70,8 @@ def _search(
 
 def _processes(n_jobs: int) -> int:
     """-1 is every core."""
+    if multiprocessing.current_process().daemon:  # such as a worker of a multiprocessing.Pool, which may start none
+        return 1
     if n_jobs > 0:
         return n_jobs
     from joblib import cpu_count

@@ -22,7 +22,8 @@ SECONDS_FOR_IMPORT = 6.0  # torch takes about two, and with less left the search
 class ModelProposer:
     """Asks the model once about each set of columns that it can take.
 
-    A checkpoint is read at once, so that a bad one fails before the search does any work.
+    A checkpoint is read at once, so that a bad one fails before the search does any work. The shipped model is
+    loaded only for a misfit, since that takes longer than most searches.
     """
 
     def __init__(self, checkpoint: str | None, seed: int) -> None:
@@ -32,11 +33,12 @@ class ModelProposer:
         self.rng = np.random.default_rng(seed)
         self.asked: set[tuple[int, ...]] = set()
 
-    def __call__(self, pool: Pool, columns: tuple[int, ...]) -> Iterable[Expression]:
+    def __call__(self, pool: Pool, columns: tuple[int, ...], misfit: bool) -> Iterable[Expression]:
         if not 0 < len(columns) <= self.width or columns in self.asked or self.failure:
             return ()
         if self.model is None:
-            if "torch" not in sys.modules and pool.budget.deadline - time.monotonic() < SECONDS_FOR_IMPORT:
+            hurried = "torch" not in sys.modules and pool.budget.deadline - time.monotonic() < SECONDS_FOR_IMPORT
+            if hurried or not misfit:
                 return ()
             try:
                 self.model = _load(None)

@@ -1,62 +1,80 @@
 """More cores: the same search in other processes, each with a seed of its own."""
 
 import math
+import multiprocessing
+import os
 import signal
 import sys
 import time
 from collections.abc import Iterator
-from concurrent import futures
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
 
 import numpy as np
-from joblib.externals.loky import ProcessPoolExecutor
+from numba.core.compiler_lock import global_compiler_lock
+from threadpoolctl import threadpool_limits
 
-from srlab.expr.expression import Expression
 from srlab.fitting.pool import Pool
 from srlab.search.rounds import search
 from srlab.search.stages import Stages
 
 SENT_BACK = 20  # best formulas, beside the front
 GRACE = 0.2  # seconds past the deadline for sending them
-# Set before BLAS loads, since its idle threads would spin on the cores that the searches need.
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-
-Findings = tuple[list[Expression], int]  # and how many formulas were tried
+# A fork searches at once, where a new process spends seconds on imports. But macOS's libraries do not survive one.
+FORKS = sys.platform == "linux"
 
 
 class Islands:
-    def __init__(self, pool: Pool, running: list[futures.Future[Findings]]) -> None:
+    def __init__(self, pool: Pool, running: list[Connection]) -> None:
         self.pool, self.running = pool, running
 
     def collect(self, wait: bool) -> None:
         """Scores what the finished islands found. With a budget of evaluations, only waiting is repeatable."""
-        if not wait and self.pool.budget.max_evaluations < math.inf:
+        budget = self.pool.budget
+        if not wait and budget.max_evaluations < math.inf:
             return
-        if wait:  # one that is still starting at the deadline has nothing to give
-            left = self.pool.budget.deadline + GRACE - time.monotonic()
-            futures.wait(self.running, timeout=max(left, 0) if left < math.inf else None)
-        for future in [future for future in self.running if future.done()]:
-            self.running.remove(future)
-            expressions, evaluations = future.result()
-            self.pool.budget.evaluations += evaluations
-            for expression in expressions:
-                self.pool.score(expression, iterations=3)
+        for island in list(self.running):
+            left = max(budget.deadline + GRACE - time.monotonic(), 0) if wait else 0
+            if island.poll(left if left < math.inf else None):
+                self.running.remove(island)
+                with suppress(EOFError):  # it died, and what the others find still counts
+                    expressions, evaluations = island.recv()
+                    budget.evaluations += evaluations
+                    for expression in expressions:
+                        self.pool.score(expression, iterations=3)
 
 
 @contextmanager
 def islands(pool: Pool, stages: Stages, seeds: list[np.random.Generator]) -> Iterator[Islands]:
     """Those that still run at the end are killed."""
-    executor = ProcessPoolExecutor(
-        len(seeds), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN), env=ONE_THREAD
-    )
-    try:
-        task = pool.X, pool.y, pool.knowledge, replace(pool.budget)
-        with _ctrl_c_held_back():
-            running = [executor.submit(_search_alone, task, stages, rng) for rng in seeds]
+    context, task, running = _context(), (pool.X, pool.y, pool.knowledge, pool.budget), []
+    with ExitStack() as stack:
+        for rng in seeds:
+            receiver, sender = context.Pipe(duplex=False)
+            running.append(stack.enter_context(receiver))
+            process = context.Process(target=_search_alone, args=(task, stages, rng, sender), daemon=True)
+            # A fork could never compile if another thread held that lock.
+            with sender, _ctrl_c_held_back(), global_compiler_lock:
+                process.start()
+                stack.callback(_end, process)
         yield Islands(pool, running)
-    finally:
-        executor.shutdown(kill_workers=True)
+
+
+def _context() -> Any:
+    if FORKS:
+        return multiprocessing.get_context("fork")
+    from joblib.externals.loky.backend import get_context  # unlike spawn, it does not run the user's script again
+
+    return get_context("loky")
+
+
+def _end(process: BaseProcess) -> None:
+    """A fork inherits the program's handlers, which may ignore a politer signal."""
+    if process.pid and process.is_alive():
+        os.kill(process.pid, signal.SIGTERM if sys.platform == "win32" else signal.SIGKILL)
+    process.join()
 
 
 @contextmanager
@@ -72,9 +90,11 @@ def _ctrl_c_held_back() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _search_alone(task: tuple, stages: Stages, rng: np.random.Generator) -> Findings:
+def _search_alone(task: tuple, stages: Stages, rng: np.random.Generator, sender: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     pool = Pool(*task)
-    with np.errstate(all="ignore"):
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         for _ in search(pool, stages, rng):
             pass
-    return [scored.expression for scored in [*pool.ranked()[:SENT_BACK], *pool.front()]], pool.budget.evaluations
+    found = [scored.expression for scored in [*pool.ranked()[:SENT_BACK], *pool.front()]]
+    sender.send((found, pool.budget.evaluations))

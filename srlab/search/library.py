@@ -60,6 +60,7 @@ class Library:
         self.columns, self.X = columns, pool.X
         self._products: dict[Powers, tuple[np.ndarray, float]] = {}
         self._entries: list[tuple[str, tuple[Powers | float, ...]]] = []
+        self._built: dict[int, Expression] = {}
         values, costs = [], []
         for template, fillings in _blocks(pool.X, columns):
             if fillings and pool.knowledge.allows(_form(template)):
@@ -83,12 +84,11 @@ class Library:
         self.templates = np.array([template for template, _ in self._entries])
 
     def __getitem__(self, index: int) -> Expression:
-        return self._build(*self._entries[index])
-
-    @staticmethod
-    def _build(template: str, filling: tuple[Powers | float, ...]) -> Expression:
-        parts = (power_product(part) if isinstance(part, tuple) else part for part in filling)
-        return canonical(fill(template, *parts))
+        if index not in self._built:
+            template, filling = self._entries[index]
+            parts = (power_product(part) if isinstance(part, tuple) else part for part in filling)
+            self._built[index] = canonical(fill(template, *parts))
+        return self._built[index]
 
     def _evaluate(self, template: str, fillings: Sequence[tuple[Powers | float, ...]]) -> tuple[np.ndarray, np.ndarray]:
         n_holes = holes(template)

@@ -1,7 +1,8 @@
 """Direct fits that pick a few subtrees from the library: as terms of a sum, or as factors of a product."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,25 +10,36 @@ from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.pool import Pool
-from srlab.search.library import TERMS, Library
-from srlab.search.sparse import SparseFit
+from srlab.search.library import TERMS, Library, single
+from srlab.search.sparse import sparse_fits
 from srlab.search.templates import fill
 
 MAX_TERMS, MAX_FACTORS = 7, 3
-# The transform of the target, its derivative (which carries the noise over), and the template that undoes it.
+DENOMINATOR_TERMS = 300  # the simplest
+
+
+class Transform(NamedTuple):
+    of_target: Callable[[np.ndarray], np.ndarray]
+    slope: Callable[[np.ndarray], np.ndarray]  # which carries the noise over
+    undo: str  # a template
+    is_ratio: bool = False  # of two sums, and not one sum
+
+
 TRANSFORMS = (
-    (lambda y: y, np.ones_like, "u"),
-    (np.square, lambda y: 2 * y, "sqrt(u)"),
-    (np.reciprocal, lambda y: -(y**-2), "1/u"),
-    (lambda y: y**-2, lambda y: -2 * y**-3, "1/sqrt(u)"),
-    (np.log, np.reciprocal, "exp(u)"),
+    Transform(lambda y: y, np.ones_like, "u"),
+    Transform(np.square, lambda y: 2 * y, "sqrt(u)"),
+    Transform(np.reciprocal, lambda y: -(y**-2), "1/u"),
+    Transform(lambda y: y**-2, lambda y: -2 * y**-3, "1/sqrt(u)"),
+    Transform(np.log, np.reciprocal, "exp(u)"),
+    Transform(lambda y: y, np.ones_like, "u", is_ratio=True),
+    Transform(np.square, lambda y: 2 * y, "sqrt(u)", is_ratio=True),
 )
 
 
 def sums(
     pool: Pool, library: Library, factor: Expression, share: float, guide: np.ndarray, transforms: Iterable[int]
 ) -> Iterator[Expression]:
-    """factor x g(a sum of terms), for each g that undoes one of these TRANSFORMS of the target.
+    """factor x g(a sum of terms, or a ratio of two), for each g that undoes one of these TRANSFORMS of the target.
 
     Only the simplest `share` of the terms takes part: among fewer, a greedy choice is misled less often. Transforms are
     linearised about `guide`: the target itself is exact for clean data, and a good fit to it is unbiased under noise.
@@ -37,20 +49,46 @@ def sums(
     values, scale = library.values[terms], factor(pool.X)
     size = np.median(pool.y / scale) or 1.0
     left, guide = pool.y / scale / size, guide / scale / size
-    for transform, slope, undo in (TRANSFORMS[index] for index in transforms):
-        if pool.budget.spent() or pool.is_exact() or (undo != "u" and np.mean(guide > 0) < 0.9):
+    for transform, slope, undo, is_ratio in (TRANSFORMS[index] for index in transforms):
+        if pool.budget.spent() or pool.is_exact():
             return
+        if undo != "u" and np.mean(guide > 0) < 0.9:
+            continue
         about = np.maximum(guide, 1e-4)  # noise can put a small target near zero, where most transforms explode
         target = transform(about) + slope(about) * (left - about)
         weights = np.sqrt(pool.noise.weights) * np.abs(scale / slope(about))
         weights = np.minimum(weights, 100 * np.median(weights))
-        for chosen, coefficients in SparseFit(values, library.costs[terms], target, weights).path(MAX_TERMS):
-            parts = [
-                fill("u*v", float(coefficient / library.sizes[index]), library[index])
-                for coefficient, index in zip(coefficients, terms[chosen], strict=True)
-            ]
-            total = fill(undo, reduce(lambda a, b: Expression.apply(op.ADD, a, b), parts))
-            yield fill("u*v*w", float(size) if undo != "u" else 1, factor, total)
+        for total in (_ratios if is_ratio else _sums)(library, terms, values, target, weights):
+            yield fill("u*v*w", float(size) if undo != "u" else 1, factor, fill(undo, total))
+
+
+def _sums(
+    library: Library, terms: np.ndarray, values: np.ndarray, target: np.ndarray, weights: np.ndarray
+) -> Iterator[Expression]:
+    for chosen in sparse_fits(values, library.costs[terms], target, weights, MAX_TERMS):
+        yield _sum(library, {terms[j]: coefficient for j, coefficient in chosen.items()})
+
+
+def _ratios(
+    library: Library, terms: np.ndarray, values: np.ndarray, target: np.ndarray, weights: np.ndarray
+) -> Iterator[Expression]:
+    """y Q = P is linear in both sums. The mean of Q is held at 1, or both would shrink to nothing."""
+    lower, size = values[:DENOMINATOR_TERMS], np.abs(target).max()
+    means = lower.mean(axis=1)
+    features = np.vstack([values, single((means[:, None] - lower) * (target / size))])
+    costs = library.costs[np.append(terms, terms[: len(lower)])]
+    for chosen in sparse_fits(features, costs, target, weights, MAX_TERMS):
+        above = {terms[j]: c for j, c in chosen.items() if j < len(terms)}
+        below = {j - len(terms): c / size for j, c in chosen.items() if j >= len(terms)}
+        if above and below:
+            offset = 1 - sum(c * means[j] for j, c in below.items())
+            below = {terms[j]: c for j, c in below.items()}
+            yield fill("u/(1 + v)", *(_sum(library, side, 1 / offset) for side in (above, below)))
+
+
+def _sum(library: Library, coefficients: dict[int, float], scale: float = 1.0) -> Expression:
+    parts = (fill("u*v", float(scale * c / library.sizes[j]), library[j]) for j, c in coefficients.items())
+    return reduce(lambda a, b: Expression.apply(op.ADD, a, b), parts)
 
 
 def factors(pool: Pool, library: Library) -> Iterator[Expression]:
@@ -59,14 +97,17 @@ def factors(pool: Pool, library: Library) -> Iterator[Expression]:
     trust = np.minimum(size * np.sqrt(pool.noise.weights), np.quantile(size * np.sqrt(pool.noise.weights), 0.8))
     is_product = library.templates == "u"
     logs = np.log(np.abs(library.values) + np.float32(1e-9))
-    features = np.where(is_product[:, None], library.values, logs)
-    nuisance = np.vstack([np.log(np.abs(pool.X[:, library.columns].T) + 1e-300), np.ones(len(size))])
-    fit = SparseFit(features, library.costs, np.log(size + 1e-300), trust, nuisance)
-    for chosen, coefficients in fit.path(MAX_FACTORS):
+    columns = np.log(np.abs(pool.X[:, library.columns].T) + 1e-300)
+    fixed = single(np.vstack([columns - columns.mean(axis=1, keepdims=True), np.ones(len(size))]))
+    features = np.vstack([fixed, np.where(is_product[:, None], library.values, logs)])
+    costs, target = np.append(np.zeros(len(fixed)), library.costs), np.log(size + 1e-300)
+    for chosen in sparse_fits(features, costs, target - np.median(target), trust, MAX_FACTORS, len(fixed)):
+        entries = {j - len(fixed): coefficient for j, coefficient in chosen.items() if j >= len(fixed)}
         for power in (_nearest_half, _exact_if_near):
-            exponents = map(power, coefficients[len(chosen) : -1])
-            parts = [fill("u**v", Expression.variable(c), e) for c, e in zip(library.columns, exponents, strict=True)]
-            for index, coefficient in zip(chosen, coefficients, strict=False):
+            parts = [
+                fill("u**v", Expression.variable(c), power(chosen.get(j, 0))) for j, c in enumerate(library.columns)
+            ]
+            for index, coefficient in entries.items():
                 if is_product[index]:
                     parts.append(fill("exp(u*v)", float(coefficient / library.sizes[index]), library[index]))
                 else:

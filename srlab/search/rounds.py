@@ -19,7 +19,8 @@ from srlab.search.linear import linear_formulas
 from srlab.search.products import Products
 from srlab.search.stages import Searcher, Stages
 
-Proposer = Callable[[Pool, tuple[int, ...]], Iterable[Expression]]  # formulas in the given columns, from elsewhere
+# Formulas from elsewhere, given the columns to use and whether the best formula still leaves something to explain.
+Proposer = Callable[[Pool, tuple[int, ...], bool], Iterable[Expression]]
 
 COARSE_ROWS = 128
 STRICT_ROUNDS = 3  # for the strong columns, before a look at the doubtful ones
@@ -73,7 +74,7 @@ def _work(
             coarse.pool.adopt_noise(pool.noise.on_rows(rows))
         columns = screen.columns(pool, round_ >= STRICT_ROUNDS) if stages.screening else every[: 2 * MAX_SEARCHED]
         if proposer and round_:  # most exact laws fall in the first round, which is quicker than loading a model
-            _try_proposals(pool, proposer(pool, columns))
+            _try_proposals(pool, proposer(pool, columns, screen.structure(pool) >= LIKE_NOISE))
             yield
         if stages.curves and len(columns) == 1:  # the likeliest stage first
             yield from curves.steps(columns, CURVES_PER_ROUND if round_ else 1)

@@ -1,6 +1,8 @@
 import gc
+import multiprocessing
 import os
 import random
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -217,6 +219,37 @@ def test_a_seed_gives_the_same_front_in_any_process_and_leaves_global_state_alon
     assert there.strip() == f"{here['front']} False"
 
 
+def on_two_cores(max_evaluations=400):
+    return solve(*table("2.7*a*sin(b)", 2, noise=0.05), max_evaluations, n_jobs=2)
+
+
+def test_a_forked_search_and_a_spawned_one_agree(monkeypatch):
+    forked = on_two_cores()
+    monkeypatch.setattr("srlab.search.islands.FORKS", False)
+    spawned = on_two_cores()
+    assert [row.expression for row in forked.front] == [row.expression for row in spawned.front]
+    assert forked.evaluations == spawned.evaluations >= 400
+
+
+def test_other_processes_end_with_the_search_even_if_the_program_ignores_sigterm():
+    before = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    try:
+        assert text(solve(*table("2.7*a*b", 2), None, time_limit=60, n_jobs=3)) == "2.7*a*b"
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert not [child for child in multiprocessing.active_children() if child.daemon]
+
+
+def test_the_death_of_another_process_does_not_cost_the_result(monkeypatch):
+    monkeypatch.setattr("srlab.search.islands.search", lambda *_: os._exit(1))
+    assert text(on_two_cores()) == "2.7*sin(b)*a"
+
+
+def test_a_worker_that_may_start_no_process_searches_alone():
+    with multiprocessing.get_context("fork").Pool(1) as workers:
+        assert text(workers.apply(on_two_cores)) == "2.7*sin(b)*a"
+
+
 def test_torch_is_not_loaded_for_an_easy_law_or_a_short_limit():
     script = """
 import sys
@@ -224,6 +257,7 @@ import numpy as np
 from srlab import methods
 X = np.random.default_rng(0).uniform(1, 3, (100, 2))
 methods.solve("auto", X, X[:, 0] + np.sin(X[:, 1]), max_evaluations=10**4)
+methods.solve("auto", X[:, :1], X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), max_evaluations=10**4)
 methods.solve("auto", X, np.floor(X).prod(axis=1), time_limit=1.5)
 print("torch" in sys.modules)
 """
@@ -264,6 +298,7 @@ def test_multiple_regression_is_found_at_once():
 
 def test_without_its_weights_the_search_goes_on_and_says_so(monkeypatch, tmp_path):
     monkeypatch.setattr("srlab.dncl.checkpoint.SHIPPED_MODEL", tmp_path / "gone.safetensors")
-    result = solve(*table("2.7*a**2", 1, noise=0.02), max_evaluations=3000)
-    assert text(result) == "2.7*a**2"
+    X = np.random.default_rng(0).uniform(1, 5, (200, 2))
+    result = solve(X, np.floor(X).prod(axis=1), max_evaluations=100, options=only("model", "products"))
+    assert result.best.r2 > 0.8
     assert "without the model: there is no weights file" in result.warnings[0]
