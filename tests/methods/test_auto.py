@@ -44,6 +44,7 @@ def only(*stages):
         ("products", "0.4*a*exp(-1.3*b/c)", 3),
         ("pursuit", "sqrt(1.9*a*b + 0.6*c**2 + 3.3/a)", 3),
         ("pursuit", "2.2*a*sin(b)/(a + c)**2", 3),
+        ("pursuit", "(1.3*a*b + 2.1*c)/(a + 0.7*b*c)", 3),
         ("curves", "(1.5 + 2.3*a**2)/(1 + 0.7*a)", 1),
         ("curves", "4.4/(1 + exp(-3.1*(a - 1.8)))", 1),
         ("curves", "3.2*exp(-2.1*a) + 0.3*exp(-0.27*a)", 1),
@@ -250,7 +251,7 @@ def test_a_worker_that_may_start_no_process_searches_alone():
         assert text(workers.apply(on_two_cores)) == "2.7*sin(b)*a"
 
 
-def test_torch_is_not_loaded_for_an_easy_law_or_a_short_limit():
+def test_torch_is_loaded_only_for_a_misfit_and_with_time_to_spare():
     script = """
 import sys
 import numpy as np
@@ -258,10 +259,13 @@ from srlab import methods
 X = np.random.default_rng(0).uniform(1, 3, (100, 2))
 methods.solve("auto", X, X[:, 0] + np.sin(X[:, 1]), max_evaluations=10**4)
 methods.solve("auto", X[:, :1], X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), max_evaluations=10**4)
-methods.solve("auto", X, np.floor(X).prod(axis=1), time_limit=1.5)
+hard, options = np.tan(X[:, 0] / 3) ** X[:, 1], {"pursuit": False, "curves": False, "local_search": False}
+methods.solve("auto", X, hard, time_limit=1.5, options=options)
+print("torch" in sys.modules)
+methods.solve("auto", X, hard, max_evaluations=300, options=options)
 print("torch" in sys.modules)
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\nTrue\n"
 
 
 def test_memory_levels_off():
@@ -298,7 +302,6 @@ def test_multiple_regression_is_found_at_once():
 
 def test_without_its_weights_the_search_goes_on_and_says_so(monkeypatch, tmp_path):
     monkeypatch.setattr("srlab.dncl.checkpoint.SHIPPED_MODEL", tmp_path / "gone.safetensors")
-    X = np.random.default_rng(0).uniform(1, 5, (200, 2))
-    result = solve(X, np.floor(X).prod(axis=1), max_evaluations=100, options=only("model", "products"))
+    result = solve(*table("a*b + tan(a/3)**b", 2), max_evaluations=300, options=only("model", "products"))
     assert result.best.r2 > 0.8
     assert "without the model: there is no weights file" in result.warnings[0]
