@@ -8,7 +8,7 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.jit import compiled
 from srlab.expr.kernels import find_ends
-from srlab.expr.operators import ADD, CONSTANT, DIV, EXP, LOG, MUL, NUMBER, POW, SUB, VARIABLE
+from srlab.expr.operators import ACOT, ADD, ASIN, CONSTANT, DIV, EXP, LOG, MUL, NUMBER, POW, SUB, VARIABLE
 
 NODE_COST = 1.2  # a leaf, a product, a root or an exponential
 CONSTANT_COST = 1.5  # on top of that, a free constant's sign and decade; its digits are priced apart
@@ -105,8 +105,10 @@ def _coincidences(codes: np.ndarray, values: np.ndarray, ends: np.ndarray) -> fl
         if code in (ADD, SUB):
             scalable[i] = scalable[left] and scalable[right]
             beside_one = codes[right] if _is_one(codes, values, left) else codes[left]
-            is_plain = (_is_one(codes, values, left) or _is_one(codes, values, right)) and EXP <= beside_one < CONSTANT
-            fits_by_chance = not (scalable[left] or scalable[right] or is_plain)  # a function's value has no units
+            # A function's value has no units, unless it is an angle.
+            is_number = EXP <= beside_one < CONSTANT and not ASIN <= beside_one <= ACOT
+            is_plain = is_number and (_is_one(codes, values, left) or _is_one(codes, values, right))
+            fits_by_chance = not (scalable[left] or scalable[right] or is_plain)
         elif code in (MUL, DIV):
             scalable[i] = scalable[left] or scalable[right]
         elif code < EXP:  # powers, roots and signs

@@ -16,6 +16,7 @@ from srlab.fitting.likelihood import noise_models, plain_noise
 from srlab.fitting.pool import Pool, by_length
 from srlab.fitting.result import Candidate, Result
 from srlab.fitting.simplify import unsnapped
+from srlab.fitting.strays import stray_warning, with_strays
 
 SCREENING_ROWS = 1000  # proposals are compared on this many rows; only the front is fitted to all of them
 LARGE_TABLE = 10_000  # rows; from the constants of the screening, a few steps finish such a fit
@@ -85,6 +86,7 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
         weights = weights / (weights * knowledge.sigma**2).max()
 
     candidates: list[Candidate] = []
+    strays: dict[Expression, list[int]] = {}
     exact_rss = rounding_error(y, weights)
     for expression in chain([leader], valid):
         late = time.monotonic() + SECONDS_PER_CELL * len(y) * len(expression) >= deadline
@@ -95,19 +97,27 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
         rows = np.random.default_rng(0).choice(len(y), HURRIED_ROWS, replace=False) if hurried else slice(None)
         fit = fit_constants(expression, X[rows], y[rows], weights[rows], iterations)
         prediction, length = fit.expression(X), description_length(fit, exact_rss, pool.ranges)
+        if len(y) <= SCREENING_ROWS and not knowledge.robust:  # on more rows, a pole has other rows to answer to
+            shorter, rows_apart = with_strays(fit.expression, X, y, weights, exact_rss, pool.ranges)
+            if shorter < length:
+                length, strays[fit.expression] = shorter, rows_apart
         rss = float(weights @ (prediction - y) ** 2) if hurried else fit.rss
         covariance = fit.covariance(absolute=given)
         candidates.append(Candidate(fit.expression, r_squared(prediction, y), length, covariance, rss))
     best = min(candidates, key=lambda candidate: candidate.description_length)
     candidates.sort(key=lambda candidate: candidate.complexity)
 
-    unexplained = not best.expression.variables and best.r2 < 1
-    tried = "that the time limit or budget left room for " if pool.budget.spent() else ""
+    warnings = []
+    if not best.expression.variables and best.r2 < 1:
+        tried = "that the time limit or budget left room for " if pool.budget.spent() else ""
+        warnings.append(f"no law was found: no formula {tried}does better than a constant")
+    if best.expression in strays:
+        warnings.append(stray_warning(y[strays[best.expression]]))
     return Result(
         front=tuple(candidates),
         chosen=[candidate is best for candidate in candidates].index(True),
         evaluations=pool.budget.evaluations,
-        warnings=(f"no law was found: no formula {tried}does better than a constant",) if unexplained else (),
+        warnings=tuple(warnings),
         noise=noise.kind,
         weights=None if (weights == 1).all() else weights,
         unsnapped=tuple(unsnapped(best.expression, pool.X, pool.y, pool.noise.weights)),

@@ -20,6 +20,7 @@ def length(text, n_columns=4):
         ("1.3*a*cos(0.4*b)", "1.3*a/cos(0.4*b)"),
         ("1.3*sin(a/b)*c", "1.3*sin(a)*b/c"),  # two columns share units more often than one has none
         ("1.3*sin(0.4*a) + 2.1*sin(1.7*a)", "1.3*sin(0.4*a) + 2.1*sin(1.7*b)"),
+        ("1.3*(1 + tanh(0.4*a))", "1.3*(1 + atan(0.4*a))"),  # one radian is no special angle
         ("1.3*(a + b)/(a - b)", "1.3*(a + b)/(c - d)"),
     ],
 )

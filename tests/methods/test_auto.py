@@ -180,6 +180,19 @@ def test_outliers_are_not_fitted_and_do_not_hide_the_law():
     assert text(solve(x, y, 4000, knowledge=robust), 1) == "4*exp(-0.3*a) + 1"
 
 
+@pytest.mark.parametrize("typos", [[3], [3, 17]])
+def test_no_pole_is_built_for_a_typing_error(typos):
+    X, y = table("1.3*a*b", 2, 40, noise=0.01, high=10)
+    assert not solve(X, y).warnings
+    y[typos] += 15
+    poles = "".join(f" + 1.5e-4/(a - {X[row, 0] - 1e-5})" for row in typos)
+    result = solve(X, y, knowledge=Knowledge(starts=(parse("1.3*a*b" + poles, NAMES),)))
+    assert text(result) == "1.3*a*b"
+    [warning] = result.warnings
+    assert "far off the formula" in warning
+    assert all(f"{value:.6g}" in warning for value in y[typos])
+
+
 def test_ctrl_c_gives_the_best_formula_so_far():
     def interrupt(expression, r2):
         if r2 > 0.5:
