@@ -2,9 +2,9 @@
 
 python experiments/auto_stages.py
 
-The budget is a number of formulas, so the counts do not depend on the machine or its load. The laws of auto_laws.csv
-and the short tables of auto_tables.csv are model-chosen, and in no published suite. The DN-CL model stays off,
-since its cost is time and not formulas.
+The budget is a number of formulas, so the counts do not depend on the machine's load. The laws of auto_laws.csv,
+auto_powers.csv and auto_tables.csv are model-chosen, and in no published suite. The DN-CL model stays off, since its
+cost is time and not formulas.
 """
 
 import csv
@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import binomtest
@@ -34,12 +34,16 @@ class Case(NamedTuple):
     problem: Problem
     proportional: bool = False
 
-    def is_recovered(self, options: dict[str, bool]) -> bool:
-        problem, y = self.problem, self.problem.y
-        if self.proportional:
-            y = problem.truth(problem.X) * (1 + problem.noise * problem.rng("share").standard_normal(len(y)))
-        options = {"model": False, **options}
-        best = methods.solve("auto", problem.X, y, max_evaluations=EVALUATIONS, options=options).best
+    @property
+    def y(self) -> np.ndarray:
+        problem = self.problem
+        if not self.proportional:
+            return problem.y
+        return problem.truth(problem.X) * (1 + problem.noise * problem.rng("share").standard_normal(len(problem.X)))
+
+    def is_recovered(self, off: str = "model", **settings: Any) -> bool:
+        problem, options = self.problem, {"model": False, off: False}
+        best = methods.solve("auto", problem.X, self.y, options=options, **settings).best
         return recovered(Formula(to_text(best.expression, problem.names)), problem, problem.points(200, "judge"))
 
 
@@ -63,18 +67,21 @@ def cases() -> Iterator[Case]:
             yield Case("Irrelevant", Problem(benchmark, noise=0.01, irrelevant=20))
     for benchmark, row in laws("auto_tables.csv"):
         yield Case("Short", Problem(benchmark, noise=float(row["noise"])), row["kind"] == "proportional")
+    for benchmark, _ in laws("auto_powers.csv"):
+        yield Case("Powers", Problem(benchmark, noise=0.01, irrelevant=3))
 
 
 if __name__ == "__main__":
     every = list(cases())
-    every[0].is_recovered({})  # compiles
+    every[0].is_recovered(max_evaluations=1)  # compiles
     groups = np.array([case.group for case in every])
     names = list(dict.fromkeys(groups.tolist()))
     print("| Off |", *(f"{name} ({sum(groups == name)}) |" for name in names), "Lost | Gained | p | CPU seconds |")
     outcomes: dict[str, np.ndarray] = {}
     for stage in ("", *(field.name for field in fields(Stages) if field.name != "model")):
         start = time.process_time()
-        solved = outcomes[stage] = np.array([case.is_recovered({stage: False} if stage else {}) for case in every])
+        solved = np.array([case.is_recovered(stage or "model", max_evaluations=EVALUATIONS) for case in every])
+        outcomes[stage] = solved
         lost, gained = int(sum(outcomes[""] & ~solved)), int(sum(solved & ~outcomes[""]))
         chance = binomtest(lost, lost + gained).pvalue if lost + gained else 1.0
         cells = [*(sum(solved[groups == name]) for name in names), lost, gained, f"{chance:.1g}"]

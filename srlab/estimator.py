@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, check_random_state, validate_data
 
 from srlab.data.names import symbols_for
 from srlab.data.tables import Table
@@ -113,6 +113,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         name = "y" if label is None else str(label)
         # Copies, since compiled code takes neither read-only nor integer arrays.
         inputs, target = np.array(inputs, order="F"), np.array(target, dtype=np.float64)
+        assert_all_finite(target, input_name="y")  # a None among objects has only now become NaN
         table = Table(inputs, target, columns, tuple(symbols_for(columns)), name, sigma=_deviations(sigma, len(target)))
         with announcing_compilation():
             self._answer = answer(table, question)

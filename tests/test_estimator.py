@@ -157,6 +157,11 @@ def test_a_bad_sigma_is_refused(line, sigma):
         regressor().fit(*line[:2], sigma=sigma)
 
 
+def test_a_none_in_the_target_is_refused():
+    with pytest.raises(ValueError, match="y contains NaN"):
+        regressor().fit([[1.0], [2.0], [3.0]], np.array([1.0, None, 3.0], object))
+
+
 def test_exports_and_the_saved_model_agree_with_predict(wires, tmp_path):
     table, model = wires
     model.save(tmp_path / "model.json")

@@ -8,11 +8,12 @@ from srlab.expr.jit import compiled
 from srlab.fitting.constants import Fit
 from srlab.fitting.least_squares import log_volume
 from srlab.fitting.origins import Ranges, shift_origins
-from srlab.fitting.prior import form_length
+from srlab.fitting.prior import disguise_length, form_length
 
 # On few rows many longer forms fit alike, and their chances add up. So each constant earns this many nats over the
 # number of rows, up to a limit past which lucky fits and pure noise begin to win.
 REBATE, MAX_REBATE = 24.0, 2.0
+POOR_R2 = 0.8
 FAINT = 0.03  # as a share of the target's spread
 # Residuals below these shares of the target's spread and of its size are rounding, and earn nothing.
 RESOLUTION, PRECISION = 1e-12, 1e-14
@@ -26,11 +27,12 @@ def description_length(fit: Fit, exact_rss: float, ranges: Ranges) -> float:
     noise = math.sqrt(max(fit.rss, exact_rss) / rows)
     with np.errstate(all="ignore"):
         sensitivity = np.multiply(fit.jacobian.T, fit.expression.constants[:, None] / noise, order="C")
-    digits = shift_origins(sensitivity, fit.expression.codes, fit.expression.values, *ranges)
+    digits = shift_origins(sensitivity, fit.expression.codes, fit.expression.values, ranges.middles, ranges.widths)
     digits += _faintness(sensitivity, math.sqrt(exact_rss) / RESOLUTION / noise)
     digits += log_volume(sensitivity)  # Laplace's approximation
     rebate = n_constants * min(REBATE / rows, MAX_REBATE)
-    total = rows * math.log(noise) + form_length(fit.expression, len(ranges.widths)) + digits - rebate
+    form = form_length(fit.expression, len(ranges.widths)) + disguise_length(fit.expression, ranges.flags)
+    total = rows * math.log(noise) + form + digits - rebate
     return float(total) if total < math.inf else math.inf
 
 

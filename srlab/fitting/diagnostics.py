@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtr
 
+from srlab.fitting.description import POOR_R2
 from srlab.fitting.model import Equation, Model
 from srlab.fitting.poles import find_pole
 
-POOR_R2 = 0.8
 FALSE_ALARMS = 0.01  # the share of good fits that each statistical warning may blame
 TIE_LEVEL = 0.05
 EXACT = 1e-9  # Residuals below this share of the target's spread are the arithmetic's, not the data's.

@@ -21,11 +21,13 @@ class Ranges(NamedTuple):
 
     middles: np.ndarray
     widths: np.ndarray
+    flags: frozenset[int]  # the columns of only 0 and 1
 
     @classmethod
     def of(cls, X: np.ndarray) -> "Ranges":
         low, high = X.min(axis=0), X.max(axis=0)
-        return cls(low / 2 + high / 2, high - low)
+        flags = np.flatnonzero(((X == 0) | (X == 1)).all(axis=0))
+        return cls(low / 2 + high / 2, high - low, frozenset(flags.tolist()))
 
 
 @compiled

@@ -16,6 +16,7 @@ PI_COST = 7.5  # as much as a free constant that is known to 0.25%, so that a ro
 OFFSET_COST = 0.5  # a free constant that is added; one that is an exponent has no units, and costs that much less
 USUAL_EXPONENT = 4.0  # a far larger one only imitates an exponential
 NESTING_COST = 1.5  # a function of a function, or a division by one
+DISGUISE_COST = 10.0
 COPY_COST = 2.0  # a subtree that was sent before; its constants are sent again
 # A place where the formula holds only because the units happen to fit: between columns, as in x + y; in one column, as
 # in sin(x); and in columns that have had one already.
@@ -32,6 +33,15 @@ _COSTS[[ADD, SUB]] = 1.8
 
 def form_length(expression: Expression, n_columns: int) -> float:
     return _form_length(expression.codes, expression.values, math.log(max(1.0, n_columns / 10)))
+
+
+def disguise_length(expression: Expression, flags: frozenset[int]) -> float:
+    """Any function of a column of 0 and 1 is a line, so it can only save a constant by luck, and hide the effect."""
+    if not flags or flags.isdisjoint(expression.variables):
+        return 0.0
+    functions = np.flatnonzero((expression.codes >= POW) & (expression.codes < CONSTANT) & (expression.codes != op.NEG))
+    arguments = (expression.subtree(node).variables for node in functions.tolist())
+    return DISGUISE_COST * sum(len(columns) == 1 and columns[0] in flags for columns in arguments)
 
 
 def node_costs(expression: Expression) -> float:

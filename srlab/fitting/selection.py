@@ -9,6 +9,7 @@ import numpy as np
 
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
+from srlab.fitting.allowances import Allowances, Description
 from srlab.fitting.constants import fit_constants
 from srlab.fitting.description import description_length, r_squared, rounding_error
 from srlab.fitting.knowledge import NO_KNOWLEDGE, Budget, Knowledge
@@ -16,15 +17,17 @@ from srlab.fitting.likelihood import noise_models, plain_noise
 from srlab.fitting.pool import Pool, by_length
 from srlab.fitting.result import Candidate, Result
 from srlab.fitting.simplify import unsnapped
-from srlab.fitting.strays import stray_warning, with_strays
 
 SCREENING_ROWS = 1000  # proposals are compared on this many rows; only the front is fitted to all of them
+RARE_ROWS, RARE_COLUMNS = 10, 20
 LARGE_TABLE = 10_000  # rows; from the constants of the screening, a few steps finish such a fit
 HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors come from so many
 SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node
+CHECKED_CELLS = 30_000  # rows x nodes, up to which every part of a formula is tried for outliers
 POLISHED = 8
 NOISE_ROUNDS = 5  # reweighting against outliers needs several
 TARGET_DECADES = 130  # past this, squared errors leave the range of doubles
+LARGEST_INPUT = 1e304  # and past this, the sum of a column does
 
 
 def choose(
@@ -59,10 +62,20 @@ def check_magnitude(name: str, size: float) -> None:
 
 
 def screening_pool(X: np.ndarray, y: np.ndarray, knowledge: Knowledge, budget: Budget) -> Pool:
-    """On at most SCREENING_ROWS rows: the same ones every time, and in step with no pattern in the table's order."""
+    """On about SCREENING_ROWS rows: the same ones every time, and in step with no pattern in the table's order."""
     check_magnitude("the target", np.abs(y).max())
-    rows = np.sort(np.random.default_rng(0).choice(len(y), min(len(y), SCREENING_ROWS), replace=False))
+    rows = np.random.default_rng(0).choice(len(y), min(len(y), SCREENING_ROWS), replace=False)
+    if (size := np.abs(X[rows]).max(initial=0)) > LARGEST_INPUT:
+        raise InputError(f"an input reaches {size:.3g}; give it in units that keep it below {LARGEST_INPUT:g}")
+    rows = np.union1d(rows, _rare_rows(X, X[rows]) if len(rows) < len(y) else rows)
     return Pool(X[rows], y[rows], knowledge.on_rows(rows), budget)
+
+
+def _rare_rows(X: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """A few for each column that the sample shows as all but constant, such as a flag that is seldom set."""
+    usual = np.median(sample, axis=0)
+    columns = np.flatnonzero((sample != usual).sum(axis=0) < RARE_ROWS)[:RARE_COLUMNS]
+    return np.array([row for c in columns for row in np.flatnonzero(X[:, c] != usual[c])[:RARE_ROWS]], int)
 
 
 def settle(pool: Pool, polished: int) -> None:
@@ -86,7 +99,8 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
         weights = weights / (weights * knowledge.sigma**2).max()
 
     candidates: list[Candidate] = []
-    strays: dict[Expression, list[int]] = {}
+    flaws: dict[Expression, str] = {}
+    allowances = Allowances(X, y, weights, pool.ranges, leader.variables) if len(y) <= LARGE_TABLE else None
     exact_rss = rounding_error(y, weights)
     for expression in chain([leader], valid):
         late = time.monotonic() + SECONDS_PER_CELL * len(y) * len(expression) >= deadline
@@ -97,10 +111,10 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
         rows = np.random.default_rng(0).choice(len(y), HURRIED_ROWS, replace=False) if hurried else slice(None)
         fit = fit_constants(expression, X[rows], y[rows], weights[rows], iterations)
         prediction, length = fit.expression(X), description_length(fit, exact_rss, pool.ranges)
-        if len(y) <= SCREENING_ROWS and not knowledge.robust:  # on more rows, a pole has other rows to answer to
-            shorter, rows_apart = with_strays(fit.expression, X, y, weights, exact_rss, pool.ranges)
-            if shorter < length:
-                length, strays[fit.expression] = shorter, rows_apart
+        if allowances:
+            strays = () if knowledge.robust else allowances.with_strays(fit.expression)
+            shared = allowances.with_shared_errors(fit.expression)
+            length, flaws[fit.expression] = min([Description(length), *strays, *shared])
         rss = float(weights @ (prediction - y) ** 2) if hurried else fit.rss
         covariance = fit.covariance(absolute=given)
         candidates.append(Candidate(fit.expression, r_squared(prediction, y), length, covariance, rss))
@@ -111,8 +125,10 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
     if not best.expression.variables and best.r2 < 1:
         tried = "that the time limit or budget left room for " if pool.budget.spent() else ""
         warnings.append(f"no law was found: no formula {tried}does better than a constant")
-    if best.expression in strays:
-        warnings.append(stray_warning(y[strays[best.expression]]))
+    if flaw := flaws.get(best.expression):
+        warnings.append(flaw)
+    elif allowances and not knowledge.robust and len(y) * len(best.expression) <= CHECKED_CELLS:
+        warnings += filter(None, [allowances.part_for_strays(best.expression, best.description_length)])
     return Result(
         front=tuple(candidates),
         chosen=[candidate is best for candidate in candidates].index(True),

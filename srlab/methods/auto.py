@@ -43,9 +43,9 @@ def solve(
     proposer = ModelProposer(checkpoint, seed) if stages.model else None
     n_jobs = _processes(n_jobs)
     evaluations = max_evaluations or (math.inf if time_limit else DEFAULT_EVALUATIONS)
-    fill = partial(_search, stages, np.random.default_rng(seed).spawn(n_jobs), proposer, progress)
+    work = partial(_search, stages, np.random.default_rng(seed).spawn(n_jobs), proposer, progress)
     sparse.warm_up()
-    result = run_search(fill, X, y, knowledge, time_limit, evaluations / n_jobs)
+    result = run_search(work, X, y, knowledge, time_limit, evaluations / n_jobs)
     if proposer and proposer.failure:
         return replace(result, warnings=(f"the search ran without the model: {proposer.failure}", *result.warnings))
     return result
@@ -65,7 +65,7 @@ def _search(
                 shown = pool.best
                 progress(shown.expression, r_squared(shown.expression(pool.X), pool.y))
         if others and not pool.is_exact():
-            others.collect(wait=pool.budget.spent())
+            others.collect(wait=True)
 
 
 def _processes(n_jobs: int) -> int:

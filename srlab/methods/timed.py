@@ -19,7 +19,7 @@ SECONDS_PER_ROW = 2e-6  # kept back for fitting the result to the whole table
 
 
 def run_search(
-    fill: Callable[[Pool], None],
+    work: Callable[[Pool], None],
     X: np.ndarray,
     y: np.ndarray,
     knowledge: Knowledge,
@@ -34,7 +34,7 @@ def run_search(
         pool = screening_pool(X, y, knowledge, Budget(start + seconds, max_evaluations))
         try:
             with unwrapping_signals():
-                fill(pool)
+                work(pool)
         except KeyboardInterrupt:
             interrupted = ("the search was interrupted; this is the best formula so far",)
         result = conclude(pool, X, y, knowledge, start + limit)

@@ -54,7 +54,7 @@ def islands(pool: Pool, stages: Stages, seeds: list[np.random.Generator]) -> Ite
         for rng in seeds:
             receiver, sender = context.Pipe(duplex=False)
             running.append(stack.enter_context(receiver))
-            process = context.Process(target=_search_alone, args=(task, stages, rng, sender), daemon=True)
+            process = context.Process(target=_search_alone, args=(task, stages, rng, sender, os.getpid()), daemon=True)
             # A fork could never compile if another thread held that lock.
             with sender, _ctrl_c_held_back(), global_compiler_lock:
                 process.start()
@@ -90,11 +90,12 @@ def _ctrl_c_held_back() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _search_alone(task: tuple, stages: Stages, rng: np.random.Generator, sender: Connection) -> None:
+def _search_alone(task: tuple, stages: Stages, rng: np.random.Generator, sender: Connection, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     pool = Pool(*task)
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         for _ in search(pool, stages, rng):
-            pass
+            if sys.platform != "win32" and os.getppid() != parent:  # it was killed before it could end this one
+                return
     found = [scored.expression for scored in [*pool.ranked()[:SENT_BACK], *pool.front()]]
     sender.send((found, pool.budget.evaluations))

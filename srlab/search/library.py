@@ -16,6 +16,7 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.pool import Pool
 from srlab.fitting.prior import CONSTANT_COST, NODE_COST, node_costs
+from srlab.search.span import TINY
 from srlab.search.templates import fill, holes
 
 MAX_CELLS = 700_000  # products x rows; the other entries are in proportion
@@ -119,7 +120,7 @@ def _form(template: str) -> Expression:
 
 def single(values: np.ndarray) -> np.ndarray:
     """Single precision, less what is so small that its products would be subnormal and a hundred times slower."""
-    return np.where(np.abs(values) < 1e-9, 0, values).astype(np.float32)
+    return np.where(np.abs(values) < TINY, 0, values).astype(np.float32)
 
 
 def power_product(powers: Sequence[tuple[int, float]]) -> Expression:

@@ -11,9 +11,10 @@ from itertools import count
 import numpy as np
 
 from srlab.expr.expression import Expression
+from srlab.fitting.description import POOR_R2, r_squared
 from srlab.fitting.pool import Pool, by_length
 from srlab.fitting.prior import form_length
-from srlab.search.columns import MAX_SEARCHED, Screen
+from srlab.search.columns import FEW_ROWS, MAX_SEARCHED, Screen
 from srlab.search.curves import Curves
 from srlab.search.linear import linear_formulas
 from srlab.search.products import Products
@@ -38,16 +39,16 @@ def search(pool: Pool, stages: Stages, rng: np.random.Generator, proposer: Propo
     screen, budget = Screen(pool.X), pool.budget
     if not (np.ptp(pool.y) and len(screen.varying)):
         return
-    best_form, give_up_at = b"", math.inf
+    judged, give_up_at = (b"", 0), math.inf  # the best form, and the kind of noise
     for _ in _work(pool, screen, stages, rng, proposer):
-        if pool.best.expression.form != best_form:
+        if (pool.best.expression.form, pool.noise.option) != judged:
             give_up_at = math.inf
-            if pool.is_exact() or screen.structure(pool) < LIKE_NOISE:
+            if pool.is_exact() or not _has_misfit(pool, screen):
                 if pool.is_exact() and stages.noise_model:  # a fit that is exact may pass through outliers
                     pool.reconsider_noise()
                 length = form_length(pool.polish(pool.best).expression, pool.X.shape[1])
                 give_up_at = 2 * budget.evaluations + PATIENCE * max(PLAIN_FORM, length) ** 2
-            best_form = pool.best.expression.form
+            judged = pool.best.expression.form, pool.noise.option
         yield
         if pool.is_exact() or budget.spent() or budget.evaluations > give_up_at:
             break
@@ -74,7 +75,7 @@ def _work(
             coarse.pool.adopt_noise(pool.noise.on_rows(rows))
         columns = screen.columns(pool, round_ >= STRICT_ROUNDS) if stages.screening else every[: 2 * MAX_SEARCHED]
         if proposer and round_:  # most exact laws fall in the first round, which is quicker than loading a model
-            _try_proposals(pool, proposer(pool, columns, screen.structure(pool) >= LIKE_NOISE))
+            _try_proposals(pool, proposer(pool, columns, _has_misfit(pool, screen)))
             yield
         if stages.curves and len(columns) == 1:  # the likeliest stage first
             yield from curves.steps(columns, CURVES_PER_ROUND if round_ else 1)
@@ -87,6 +88,12 @@ def _work(
             yield from curves.steps(columns, CURVES_PER_ROUND)
         pool.budget.evaluations += 1  # so that a budget ends even with every stage off
         yield
+
+
+def _has_misfit(pool: Pool, screen: Screen) -> bool:
+    """A poor fit of many rows counts as one, since a fast wave can pass every test for noise."""
+    is_poor = len(pool.y) >= FEW_ROWS and r_squared(pool.best.expression(pool.X), pool.y) < POOR_R2
+    return is_poor or screen.structure(pool) >= LIKE_NOISE
 
 
 def _try_proposals(pool: Pool, proposals: Iterable[Expression]) -> None:

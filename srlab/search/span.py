@@ -34,8 +34,8 @@ class Span(NamedTuple):
 def empty_span(features: np.ndarray, target: np.ndarray, root_weights: np.ndarray, room: int) -> Span:
     root_weights = root_weights / (root_weights.max() or 1.0)
     weighted = target * root_weights
-    lengths = np.einsum("ij,ij,j->i", features, features, _single(root_weights**2)[0]).astype(np.float64)
-    correlations = (features @ (along := _single(weighted * root_weights))[0]).astype(np.float64) * along[1]
+    lengths = np.einsum("ij,ij,j->i", features, features, _scaled_single(root_weights**2)[0]).astype(np.float64)
+    correlations = (features @ (along := _scaled_single(weighted * root_weights))[0]).astype(np.float64) * along[1]
     tables = (np.zeros((room, width)) for width in (len(target), len(features), room, 1))
     return Span(features, root_weights, lengths, lengths.copy(), weighted, correlations, np.zeros(room, int), *tables)
 
@@ -60,7 +60,10 @@ def add(span: Span, k: int, feature: int) -> None:
     span.chosen[k], span.parts[k, 0] = feature, dot(direction, residuals)
     _add_multiple(residuals, -span.parts[k, 0], direction)
 
-    (a, size_a), (b, size_b) = _single(direction * span.root_weights), _single(residuals * span.root_weights)
+    (a, size_a), (b, size_b) = (
+        _scaled_single(direction * span.root_weights),
+        _scaled_single(residuals * span.root_weights),
+    )
     features, overlaps, correlations, unused = span.features, span.overlaps[k], span.correlations, span.unused
     for j in range(len(features)):  # reading them takes longer than the arithmetic, so one pass serves both vectors
         with_a = with_b = np.float32(0)
@@ -102,7 +105,7 @@ def own_direction(span: Span, k: int, place: int) -> np.ndarray:
 
 
 @compiled
-def merits(span: Span, without: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+def errors_left(span: Span, without: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     """The share of the squared error that adding each feature would leave, times its penalty.
 
     That is once the direction `without`, in terms of the basis, has gone. A feature that adds nothing gets infinity.
@@ -110,11 +113,12 @@ def merits(span: Span, without: np.ndarray, penalties: np.ndarray) -> np.ndarray
     lost, freed = combined(without, span.parts)[0], combined(without, span.overlaps)
     rss = dot(span.residuals, span.residuals) + lost**2 + 1e-300
     unused, correlations, lengths = span.unused, span.correlations, span.lengths
+    shares = np.empty(len(freed))
     for j in range(len(freed)):
         new = unused[j] + freed[j] ** 2
         left = max(1 - (correlations[j] + lost * freed[j]) ** 2 / (new * rss), 1e-4)
-        freed[j] = left * penalties[j] if new > DEPENDENT * lengths[j] else np.inf
-    return freed
+        shares[j] = left * penalties[j] if new > DEPENDENT * lengths[j] else np.inf
+    return shares
 
 
 @compiled
@@ -133,7 +137,7 @@ def _add_multiple(total: np.ndarray, factor: float, vector: np.ndarray) -> None:
 
 
 @compiled
-def _single(vector: np.ndarray) -> tuple[np.ndarray, float]:
+def _scaled_single(vector: np.ndarray) -> tuple[np.ndarray, float]:
     """The vector over its size, in single precision, and that size."""
     size, scaled = 0.0, np.empty(len(vector), np.float32)
     for value in vector:

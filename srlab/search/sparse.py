@@ -6,10 +6,11 @@ import numpy as np
 
 from srlab.expr.jit import compiled, compiled_into_callers
 from srlab.fitting.least_squares import dot
-from srlab.search.span import DEPENDENT, Span, add, combined, drop, empty_span, merits, own_direction
+from srlab.search.span import DEPENDENT, Span, add, combined, drop, empty_span, errors_left, own_direction
 
 OVERSHOOT = 3
 COST_SCALE = 25.0  # a feature that is this many nats dearer must leave e times less error
+CLEAR_GAIN = 8  # nats
 SINGLE_PRECISION = 1e-5
 
 
@@ -29,7 +30,7 @@ def sparse_fits(
     errors, chosen, coefficients = np.full(room, np.inf), np.zeros((room, room), int), np.zeros((room, room))
     _follow_path(span, np.exp(costs / COST_SCALE), n_fixed, most, errors, chosen, coefficients)
     for last, error in enumerate(errors.tolist()):
-        if lowest > floor and error < lowest * np.exp(-8 / n_rows):
+        if lowest > floor and error < lowest * np.exp(-CLEAR_GAIN / n_rows):
             lowest = error
             yield dict(zip(chosen[last, : last + 1].tolist(), coefficients[last].tolist(), strict=False))
 
@@ -57,7 +58,7 @@ def _follow_path(
     k = kept = 0 * n_fixed  # a literal would have Numba compile the callees once more, for that value
     for feature in range(len(span.chosen)):
         if feature >= n_fixed:
-            feature = _least(merits(span, np.zeros(0), penalties))
+            feature = _least(errors_left(span, np.zeros(0), penalties))
         if span.unused[feature] > DEPENDENT * span.lengths[feature]:
             add(span, k, feature)
             k, kept = k + 1, kept + (feature < n_fixed)
@@ -82,9 +83,9 @@ def _swap(span: Span, k: int, kept: int, penalties: np.ndarray) -> bool:
     """Makes the best exchange of a chosen feature for another, if there is one."""
     best_ratio, best_place, best_rival = 0.999, k, k
     for place in range(kept, k):
-        without = merits(span, own_direction(span, k, place), penalties)
-        rival = _least(without)
-        ratio = without[rival] / without[span.chosen[place]]
+        left = errors_left(span, own_direction(span, k, place), penalties)
+        rival = _least(left)
+        ratio = left[rival] / left[span.chosen[place]]
         if ratio < best_ratio:
             best_ratio, best_place, best_rival = ratio, place, rival
     if best_place < k:

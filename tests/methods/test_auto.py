@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from srlab import methods
+from srlab.errors import InputError
 from srlab.expr import operators as op
 from srlab.expr.text import parse, to_text
 from srlab.fitting.knowledge import Knowledge
@@ -81,6 +82,16 @@ def test_a_fast_wave_of_three_columns_is_found_among_many():
 def test_it_stops_when_nothing_is_left_to_explain():
     assert solve(*table("a*b/c", 3), max_evaluations=10**6).evaluations < 200
     assert solve(*table("2.7*a", 1, noise=0.05), max_evaluations=10**6).evaluations < 5000
+
+
+def test_it_stops_when_the_kind_of_noise_is_settled_after_the_law():
+    X, y = table("a*sin(b)", 4, 400, noise=0.006)
+    assert solve(X, y, 25_000, options={"model": False}).evaluations < 20_000
+
+
+def test_it_does_not_give_up_on_a_poor_fit_of_many_rows():
+    X, y = table("a", 1, noise=1.0)
+    assert solve(X, y, 6000, options={"model": False}).evaluations >= 6000
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(1000, 200), (50_000, 5)])
@@ -189,8 +200,47 @@ def test_no_pole_is_built_for_a_typing_error(typos):
     result = solve(X, y, knowledge=Knowledge(starts=(parse("1.3*a*b" + poles, NAMES),)))
     assert text(result) == "1.3*a*b"
     [warning] = result.warnings
-    assert "far off the formula" in warning
+    assert "the formula is far off" in warning
     assert all(f"{value:.6g}" in warning for value in y[typos])
+
+
+@pytest.mark.parametrize("row", [0, 7, 19])
+def test_a_code_for_a_missing_value_is_pointed_out(row):
+    x = np.arange(1.0, 21.0)
+    y = 3 * x + 2 + np.random.default_rng(0).normal(0, 0.3, 20)
+    y[row] = -999
+    assert "where the target is -999; if that is an error" in " ".join(solve(x, y, 4000).warnings)
+
+
+@pytest.mark.parametrize("reading_error", [0, 0.03])
+@pytest.mark.parametrize("seed", range(3))
+def test_replicates_that_share_an_error_are_no_evidence_for_a_longer_formula(seed, reading_error):
+    rng, x = np.random.default_rng(seed), np.repeat(np.arange(1.0, 9.0), 3)
+    errors = np.repeat(rng.normal(0, 0.3, 8), 3) + rng.normal(0, reading_error, 24)
+    line = solve(x, 2.3 * x + 4.4 + errors, 5000)
+    assert line.best.complexity == 5
+    assert "rows with the same inputs agree better" in line.warnings[0]
+    assert solve(x, errors, 5000).best.expression.variables == ()
+    assert not solve(x, 2.3 * x + 4.4 + rng.normal(0, 0.3, 24)).warnings
+
+
+def test_the_effect_of_a_flag_can_be_read_off():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.uniform(1, 5, 60), rng.integers(0, 2, 60)])
+    disguised = parse("1.7*a + 2.5*exp(b)", NAMES)
+    result = solve(X, disguised(X) + rng.normal(0, 0.01, 60), knowledge=Knowledge(starts=(disguised,)))
+    assert text(result) == "4.3*b + 1.7*a + 2.5"
+
+
+def test_a_flag_that_is_seldom_set_is_found_in_a_long_table():
+    X, y = table("2.3*a", 2, 100_000, noise=0.002)
+    X[:, 1] = np.arange(len(y)) % 20_000 == 7
+    assert text(solve(X, y + 5.4 * X[:, 1])) == "5.4*b + 2.3*a"
+
+
+def test_an_input_whose_sum_would_overflow_is_refused():
+    with pytest.raises(InputError, match="an input reaches"):
+        solve(np.linspace(-1, 1, 20) * 1.7e308, np.arange(20.0))
 
 
 def test_ctrl_c_gives_the_best_formula_so_far():
@@ -252,6 +302,24 @@ def test_other_processes_end_with_the_search_even_if_the_program_ignores_sigterm
     finally:
         signal.signal(signal.SIGTERM, before)
     assert not [child for child in multiprocessing.active_children() if child.daemon]
+
+
+def test_the_other_searches_count_when_the_first_one_stops_early():
+    alone, together = (solve(*table("2.7*a", 1, noise=0.05), 10**6, n_jobs=n).evaluations for n in (1, 2))
+    assert together > 1.5 * alone
+
+
+def test_other_processes_end_when_the_program_is_killed():
+    script = """
+import os
+import numpy as np
+from srlab import methods
+X = np.random.default_rng(0).uniform(1, 3, (200, 2))
+methods.solve("auto", X, np.sin(1e6 * X[:, 0] ** 2), time_limit=150, n_jobs=2, progress=lambda *_: os._exit(0))
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, timeout=120, check=True
+    )  # they share the pipe
 
 
 def test_the_death_of_another_process_does_not_cost_the_result(monkeypatch):
