@@ -227,9 +227,9 @@ def test_replicates_that_share_an_error_are_no_evidence_for_a_longer_formula(see
 def test_the_effect_of_a_flag_can_be_read_off():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.uniform(1, 5, 60), rng.integers(0, 2, 60)])
-    disguised = parse("1.7*a + 2.5*exp(b)", NAMES)
+    disguised = parse("1.7*a + 2.6*exp(b)", NAMES)
     result = solve(X, disguised(X) + rng.normal(0, 0.01, 60), knowledge=Knowledge(starts=(disguised,)))
-    assert text(result) == "4.3*b + 1.7*a + 2.5"
+    assert text(result) == "4.5*b + 1.7*a + 2.6"
 
 
 def test_a_flag_that_is_seldom_set_is_found_in_a_long_table():
