@@ -1,6 +1,7 @@
 """Run methods on benchmark suites and write tables and figures. Runs that have a record are not made again."""
 
 import argparse
+import os
 import signal
 import sys
 import tempfile
@@ -63,8 +64,9 @@ def _make_runs(pending: Sequence["Run"], total: int, records: "Records", jobs: i
     bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True)
     task = bar.add_task("Runs", total=total, completed=total - len(pending))
     console.print(f"{len(pending)} of {total} runs to make; records go to {records.path}")
-    # As an exception, SIGTERM lets joblib stop its workers, which would otherwise go on for nobody.
-    handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    handler = signal.signal(signal.SIGTERM, _exit)
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=_let_sigterm_kill)
     try:
         with bar:
             for done, (made, outcome) in enumerate(run_all(pending, records, jobs), total - len(pending) + 1):
@@ -76,6 +78,17 @@ def _make_runs(pending: Sequence["Run"], total: int, records: "Records", jobs: i
                     console.print(f"{done}/{total} {made}: {verdict} in {outcome.seconds:.1f} s")
     finally:
         signal.signal(signal.SIGTERM, handler)
+
+
+def _exit(number: int, _: object) -> None:
+    """As an exception, SIGTERM lets joblib stop its workers, which would otherwise go on for nobody."""
+    sys.exit(128 + number)
+
+
+def _let_sigterm_kill() -> None:
+    """A forked worker that waits for a lock can miss a handler in Python, and its pool would then wait for ever."""
+    if signal.getsignal(signal.SIGTERM) is _exit:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _report(runs: Sequence["Run"], records: "Records", folder: Path) -> int:

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import joblib
 import pandas as pd
 import pytest
 
+from srlab.bench.records import Outcome
 from srlab.cli.main import main
 
 CONFIG = """
@@ -104,6 +106,17 @@ def test_a_backend_that_cannot_stream_serves_too():
     with joblib.parallel_config(backend="multiprocessing"):
         assert main([*BENCH, "jobs=2", "suites=[Nguyen-1]", "seeds=3"]) == 0
     assert [record["outcome"]["recovered"] for record in records()] == [True] * 3
+
+
+@pytest.mark.skipif(multiprocessing.get_start_method() != "fork", reason="nothing is inherited")
+def test_forked_workers_do_not_inherit_the_handler_of_sigterm(monkeypatch):
+    def execute(_):
+        return Outcome(error=repr(signal.getsignal(signal.SIGTERM)))
+
+    monkeypatch.setattr("srlab.bench.runner.execute", execute)
+    with joblib.parallel_config(backend="multiprocessing"):
+        main([*BENCH, "jobs=2", "suites=[Nguyen-1]", "seeds=2"])
+    assert [record["outcome"]["error"] for record in records()] == [repr(signal.SIG_DFL)] * 2
 
 
 def test_nrsr_is_judged_and_counted_among_irrelevant_columns():
