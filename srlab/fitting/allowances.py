@@ -6,6 +6,8 @@ its nodes. Owning up to the flaw is cheaper.
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ FAR = 3.0  # times the usual miss
 SHARED_ERROR_COST = 4.0
 MIN_LEVELS, MIN_REPEATS = 6, 3  # with fewer levels, their errors would explain any law away
 ITERATIONS = 10
+MAX_ROWS, MAX_CELLS = 10_000, 30_000  # past these rows, or rows x nodes, the refits would break a time limit
 
 
 class Description(NamedTuple):
@@ -29,20 +32,28 @@ class Description(NamedTuple):
     warning: str = ""
 
 
+@dataclass
 class Allowances:
-    """Rows that agree in `columns` are replicates."""
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    ranges: Ranges
+    columns: tuple[int, ...]  # rows that agree in these are replicates
+    robust: bool  # then the weights allow for outliers already
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, ranges: Ranges, columns: tuple[int, ...]):
-        self.X, self.y, self.weights, self.ranges, self.columns = X, y, weights, ranges, columns
-        self.exact_rss = rounding_error(y, weights)
-        _, self.firsts, self.levels = np.unique(X[:, columns], axis=0, return_index=True, return_inverse=True)
-
-    def with_strays(self, expression: Expression) -> Iterator[Description]:
-        for length, strays in self._strays(expression):
-            yield Description(length, f"the formula is far off {self._where(strays)}")
+    def shortest(self, expression: Expression, length: float) -> Description:
+        """`length` is the plain one."""
+        found = [Description(length)]
+        if len(self.y) <= MAX_ROWS:
+            found += self._with_shared_errors(expression)
+            for shorter, strays in self._strays(expression):
+                found.append(Description(shorter, f"the formula is far off {self._where(strays)}"))
+        return min(found)
 
     def part_for_strays(self, expression: Expression, length: float) -> str:
         """A warning, if a part only serves outliers. One such as -999 bends every simpler formula out of the front."""
+        if len(self.y) * len(expression) > MAX_CELLS:
+            return ""
         rivals = (found for part in set(pruned(expression, self.X)) for found in self._strays(part))
         shorter, strays = min(rivals, default=(math.inf, []))
         return f"a part of the formula matters only {self._where(strays)}" if shorter < length + STRAY_COST else ""
@@ -51,7 +62,7 @@ class Allowances:
         """The length when the worst row is sent apart, then the worst two, and so on."""
         X, y, weights, strays = self.X, self.y, self.weights, list[int]()
         misses = np.abs(expression(X) - y) * np.sqrt(weights)
-        for _ in range(min(MAX_STRAYS, len(y) // ROWS_PER_STRAY)):
+        for _ in range(0 if self.robust else min(MAX_STRAYS, len(y) // ROWS_PER_STRAY)):
             misses[strays] = 0
             if not misses.max() > FAR * np.median(misses):
                 return
@@ -67,15 +78,16 @@ class Allowances:
         values = ", ".join(f"{value:.6g}" for value in self.y[strays])
         return f"where the target is {values}; if that is an error in the data, use the option robust"
 
-    def with_shared_errors(self, expression: Expression) -> Iterator[Description]:
+    def _with_shared_errors(self, expression: Expression) -> Iterator[Description]:
         """The replicates' means have a noise of their own, so the formula has only them as its evidence."""
-        y, weights, levels, repeats = self.y, self.weights, self.levels, len(self.y) - len(self.firsts)
-        if len(self.firsts) < MIN_LEVELS or repeats < MIN_REPEATS or not set(expression.variables) <= set(self.columns):
+        y, weights, (firsts, levels) = self.y, self.weights, self._levels
+        repeats = len(y) - len(firsts)
+        if len(firsts) < MIN_LEVELS or repeats < MIN_REPEATS or not set(expression.variables) <= set(self.columns):
             return
         totals = np.bincount(levels, weights)
         means = np.bincount(levels, weights * y) / totals
         within = max(weights @ (y - means[levels]) ** 2 / repeats, self.exact_rss / len(y))
-        fit = fit_constants(expression, self.X[self.firsts], means, totals, 0)
+        fit = fit_constants(expression, self.X[firsts], means, totals, 0)
         if fit.rss / len(means) > 2 * within:
             yield Description(
                 description_length(fit, self.exact_rss, self.ranges)
@@ -84,3 +96,12 @@ class Allowances:
                 "rows with the same inputs agree better with each other than with the formula, so the errors are too "
                 "small; if they repeat one measurement, give their mean",
             )
+
+    @cached_property
+    def _levels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first row of each set of replicates, and each row's set."""
+        return np.unique(self.X[:, self.columns], axis=0, return_index=True, return_inverse=True)[1:]
+
+    @cached_property
+    def exact_rss(self) -> float:
+        return rounding_error(self.y, self.weights)

@@ -31,7 +31,7 @@ def description_length(fit: Fit, exact_rss: float, ranges: Ranges) -> float:
     digits += _faintness(sensitivity, math.sqrt(exact_rss) / RESOLUTION / noise)
     digits += log_volume(sensitivity)  # Laplace's approximation
     rebate = n_constants * min(REBATE / rows, MAX_REBATE)
-    form = form_length(fit.expression, len(ranges.widths)) + disguise_length(fit.expression, ranges.flags)
+    form = form_length(fit.expression, len(ranges.widths)) + disguise_length(fit.expression, ranges)
     total = rows * math.log(noise) + form + digits - rebate
     return float(total) if total < math.inf else math.inf
 

@@ -14,6 +14,7 @@ from srlab.expr.kernels import find_ends
 from srlab.expr.operators import ADD, CONSTANT, MUL, NUMBER, SUB, VARIABLE
 
 SHIFT_COST = 1.5  # nats for saying that an offset is sent so
+DISTANT = 0.06  # a width as a share of the middle: some 120 years
 
 
 class Ranges(NamedTuple):
@@ -22,12 +23,15 @@ class Ranges(NamedTuple):
     middles: np.ndarray
     widths: np.ndarray
     flags: frozenset[int]  # the columns of only 0 and 1
+    distant: frozenset[int]  # those that lie far from zero for their width
 
     @classmethod
     def of(cls, X: np.ndarray) -> "Ranges":
         low, high = X.min(axis=0), X.max(axis=0)
         flags = np.flatnonzero(((X == 0) | (X == 1)).all(axis=0))
-        return cls(low / 2 + high / 2, high - low, frozenset(flags.tolist()))
+        middles, widths = low / 2 + high / 2, high - low
+        distant = np.flatnonzero(widths < DISTANT * np.abs(middles))
+        return cls(middles, widths, frozenset(flags.tolist()), frozenset(distant.tolist()))
 
 
 @compiled

@@ -9,6 +9,7 @@ from srlab.expr.expression import Expression
 from srlab.expr.jit import compiled
 from srlab.expr.kernels import find_ends
 from srlab.expr.operators import ACOT, ADD, ASIN, CONSTANT, DIV, EXP, LOG, MUL, NUMBER, POW, SUB, VARIABLE
+from srlab.fitting.origins import Ranges
 
 NODE_COST = 1.2  # a leaf, a product, a root or an exponential
 CONSTANT_COST = 1.5  # on top of that, a free constant's sign and decade; its digits are priced apart
@@ -16,7 +17,7 @@ PI_COST = 7.5  # as much as a free constant that is known to 0.25%, so that a ro
 OFFSET_COST = 0.5  # a free constant that is added; one that is an exponent has no units, and costs that much less
 USUAL_EXPONENT = 4.0  # a far larger one only imitates an exponential
 NESTING_COST = 1.5  # a function of a function, or a division by one
-DISGUISE_COST = 10.0
+DISGUISE_COST, DISTANT_CURVE_COST = 10.0, 4.0
 COPY_COST = 2.0  # a subtree that was sent before; its constants are sent again
 # A place where the formula holds only because the units happen to fit: between columns, as in x + y; in one column, as
 # in sin(x); and in columns that have had one already.
@@ -35,13 +36,20 @@ def form_length(expression: Expression, n_columns: int) -> float:
     return _form_length(expression.codes, expression.values, math.log(max(1.0, n_columns / 10)))
 
 
-def disguise_length(expression: Expression, flags: frozenset[int]) -> float:
-    """Any function of a column of 0 and 1 is a line, so it can only save a constant by luck, and hide the effect."""
-    if not flags or flags.isdisjoint(expression.variables):
-        return 0.0
-    functions = np.flatnonzero((expression.codes >= POW) & (expression.codes < CONSTANT) & (expression.codes != op.NEG))
-    arguments = (expression.subtree(node).variables for node in functions.tolist())
-    return DISGUISE_COST * sum(len(columns) == 1 and columns[0] in flags for columns in arguments)
+def disguise_length(expression: Expression, ranges: Ranges) -> float:
+    """For what may be a line in disguise, and shorter only by luck: a function of a flag, or of a year."""
+    suspects, cost = ranges.flags | ranges.distant, 0.0
+    if not suspects or suspects.isdisjoint(expression.variables):
+        return cost
+    for node, code in enumerate(expression.codes.tolist()):
+        if not DIV <= code < CONSTANT or code == op.NEG or len((part := expression.subtree(node)).variables) != 1:
+            continue
+        if part.variables[0] in ranges.flags and code != DIV:
+            return DISGUISE_COST
+        if part.variables[0] in ranges.distant:
+            is_power = code != DIV and all(MUL <= inner <= op.CUBE or inner >= CONSTANT for inner in part.codes)
+            cost = max(cost, DISGUISE_COST if is_power else DISTANT_CURVE_COST)
+    return cost
 
 
 def node_costs(expression: Expression) -> float:

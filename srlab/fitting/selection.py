@@ -3,13 +3,14 @@
 import math
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
-from srlab.fitting.allowances import Allowances, Description
+from srlab.fitting.allowances import Allowances
 from srlab.fitting.constants import fit_constants
 from srlab.fitting.description import description_length, r_squared, rounding_error
 from srlab.fitting.knowledge import NO_KNOWLEDGE, Budget, Knowledge
@@ -23,7 +24,6 @@ RARE_ROWS, RARE_COLUMNS = 10, 20
 LARGE_TABLE = 10_000  # rows; from the constants of the screening, a few steps finish such a fit
 HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors come from so many
 SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node
-CHECKED_CELLS = 30_000  # rows x nodes, up to which every part of a formula is tried for outliers
 POLISHED = 8
 NOISE_ROUNDS = 5  # reweighting against outliers needs several
 TARGET_DECADES = 130  # past this, squared errors leave the range of doubles
@@ -100,7 +100,7 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
 
     candidates: list[Candidate] = []
     flaws: dict[Expression, str] = {}
-    allowances = Allowances(X, y, weights, pool.ranges, leader.variables) if len(y) <= LARGE_TABLE else None
+    allowances = Allowances(X, y, weights, pool.ranges, leader.variables, knowledge.robust)
     exact_rss = rounding_error(y, weights)
     for expression in chain([leader], valid):
         late = time.monotonic() + SECONDS_PER_CELL * len(y) * len(expression) >= deadline
@@ -110,11 +110,10 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
         hurried = late and len(y) > HURRIED_ROWS
         rows = np.random.default_rng(0).choice(len(y), HURRIED_ROWS, replace=False) if hurried else slice(None)
         fit = fit_constants(expression, X[rows], y[rows], weights[rows], iterations)
+        if len(expression) == len(expression.constants) == 1 and not np.ptp(y):  # least squares would round it
+            fit = replace(fit, expression=Expression.constant(y[0]), rss=0.0)
         prediction, length = fit.expression(X), description_length(fit, exact_rss, pool.ranges)
-        if allowances:
-            strays = () if knowledge.robust else allowances.with_strays(fit.expression)
-            shared = allowances.with_shared_errors(fit.expression)
-            length, flaws[fit.expression] = min([Description(length), *strays, *shared])
+        length, flaws[fit.expression] = allowances.shortest(fit.expression, length)
         rss = float(weights @ (prediction - y) ** 2) if hurried else fit.rss
         covariance = fit.covariance(absolute=given)
         candidates.append(Candidate(fit.expression, r_squared(prediction, y), length, covariance, rss))
@@ -125,10 +124,8 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
     if not best.expression.variables and best.r2 < 1:
         tried = "that the time limit or budget left room for " if pool.budget.spent() else ""
         warnings.append(f"no law was found: no formula {tried}does better than a constant")
-    if flaw := flaws.get(best.expression):
+    if flaw := flaws[best.expression] or allowances.part_for_strays(best.expression, best.description_length):
         warnings.append(flaw)
-    elif allowances and not knowledge.robust and len(y) * len(best.expression) <= CHECKED_CELLS:
-        warnings += filter(None, [allowances.part_for_strays(best.expression, best.description_length)])
     return Result(
         front=tuple(candidates),
         chosen=[candidate is best for candidate in candidates].index(True),

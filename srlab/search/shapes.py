@@ -26,6 +26,7 @@ _OF_ANY_ARGUMENT = (
     *(power.format("(1 - exp({}))") for power in ("{}", "1/{}", "{}**r")),
 )
 _BENDS = ("tanh({})", "atan({})", "asin({})", "tan({})")
+_HYPERBOLIC = tuple(f"(exp({{0}}) {sign} exp(-{{0}})){power}" for sign in "+-" for power in ("", "**-1", "**-2"))
 _WAVES = tuple(f"{wave}({{}}){power}" for wave in ("sin", "cos") for power in ("", "**2", "**-2"))
 _SETTINGS = (
     *(f"1.0*{{}}{factor}{offset}" for factor in ("", "*x", "/x", "*exp(t*x)") for offset in ("", " + 1.0")),
@@ -47,7 +48,7 @@ class Shape(NamedTuple):
 
 def shapes(rng: np.random.Generator) -> list[Shape]:
     """The plainer ones tend to come first."""
-    cores = [*product(_OF_ANY_ARGUMENT, _ARGUMENTS), *product(_BENDS + _WAVES, _LINEAR)]
+    cores = [*product(_OF_ANY_ARGUMENT, _ARGUMENTS), *product(_BENDS + _HYPERBOLIC + _WAVES, _LINEAR)]
     every = [Shape(setting, *core) for setting in _SETTINGS for core in cores]
     lengths = np.array([_length(setting) + _length(function) + _length(of) / 2 for setting, function, of in every])
     return [every[index] for index in np.argsort(lengths + rng.uniform(0, 6, len(every)))]

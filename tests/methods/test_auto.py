@@ -47,6 +47,7 @@ def only(*stages):
         ("pursuit", "2.2*a*sin(b)/(a + c)**2", 3),
         ("pursuit", "(1.3*a*b + 2.1*c)/(a + 0.7*b*c)", 3),
         ("curves", "(1.5 + 2.3*a**2)/(1 + 0.7*a)", 1),
+        ("curves", "3.3/(exp(1.7*a) - exp(-1.7*a))**2", 1),
         ("curves", "4.4/(1 + exp(-3.1*(a - 1.8)))", 1),
         ("curves", "3.2*exp(-2.1*a) + 0.3*exp(-0.27*a)", 1),
         ("curves", "1.3*a*exp(-3.4*exp(-0.8*b))", 2),
@@ -340,7 +341,8 @@ from srlab import methods
 X = np.random.default_rng(0).uniform(1, 3, (100, 2))
 methods.solve("auto", X, X[:, 0] + np.sin(X[:, 1]), max_evaluations=10**4)
 methods.solve("auto", X[:, :1], X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), max_evaluations=10**4)
-hard, options = np.tan(X[:, 0] / 3) ** X[:, 1], {"pursuit": False, "curves": False, "local_search": False}
+hard = np.tan(X[:, 0] / 3) ** X[:, 1]
+options = dict.fromkeys(["products", "pursuit", "curves", "local_search"], False)
 methods.solve("auto", X, hard, time_limit=1.5, options=options)
 print("torch" in sys.modules)
 methods.solve("auto", X, hard, max_evaluations=300, options=options)
@@ -369,6 +371,14 @@ def test_a_line_in_unix_time_is_a_line(seed):
     seconds = 60 * np.arange(100.0)
     y = 20 + 1e-3 * seconds + np.random.default_rng(seed).normal(0, 0.1, 100)
     assert text(solve(1.7e9 + seconds, y)) == "0.001*a - 1.7e+06"
+
+
+@pytest.mark.parametrize(("level", "slope", "noise"), [(14, 0.018, 0.1), (340, 1.7, 2), (20, -0.1, 0.3)])
+def test_a_trend_over_forty_years_is_a_line_and_growth_is_not(level, slope, noise):
+    years, errors = np.arange(40.0), np.random.default_rng(0).normal(0, noise, 40)
+    line = solve(1980 + years, level + slope * years + errors, 4000).best.expression
+    np.testing.assert_allclose(np.diff(line(1980 + years[:, None]), 2), 0, atol=1e-9)
+    assert "exp" in text(solve(1980 + years, level * np.exp(0.04 * years) + errors, 4000))
 
 
 def test_a_small_slope_on_a_huge_offset_is_found():
