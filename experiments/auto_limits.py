@@ -5,6 +5,7 @@ python experiments/auto_limits.py
 
 import resource
 import time
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +14,21 @@ from srlab.expr.text import to_text
 from srlab.fitting.result import Result
 
 
-def timed(X: np.ndarray, y: np.ndarray, limit: float, n_jobs: int = 1) -> tuple[Result, float]:
+def timed(X: np.ndarray, y: np.ndarray, limit: float, **settings: Any) -> tuple[Result, float]:
     start = time.monotonic()
-    return methods.solve("auto", X, y, time_limit=limit, n_jobs=n_jobs), time.monotonic() - start
+    return methods.solve("auto", X, y, time_limit=limit, **settings), time.monotonic() - start
 
 
 def lawless(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """Structure that no short formula has, so that the search runs to its limit."""
     X = np.random.default_rng(0).uniform(1, 5, (rows, columns))
     return X, np.floor(X[:, :8]).prod(axis=1) ** 0.3
+
+
+def formulas_a_second(n_jobs: int) -> float:
+    """Over several seeds, since some searches meet dearer formulas. The model, which only one job asks, is off."""
+    runs = [timed(*lawless(1000, 3), 10, n_jobs=n_jobs, seed=seed, options={"model": False}) for seed in range(6)]
+    return sum(result.evaluations for result, _ in runs) / sum(seconds for _, seconds in runs)
 
 
 if __name__ == "__main__":
@@ -36,5 +43,5 @@ if __name__ == "__main__":
         print(f"{shape}, limit 1 s: took {timed(*lawless(*shape), 1)[1]:.2f} s")
     print(f"1,000,000 rows, limit 10 s: took {timed(*lawless(1_000_000, 10), 10)[1]:.2f} s")
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB")
-    one, two = (result.evaluations / seconds for result, seconds in (timed(*lawless(1000, 3), 10, n) for n in (1, 2)))
+    one, two = formulas_a_second(1), formulas_a_second(2)
     print(f"formulas a second: {one:,.0f} with one job, {two / one:.2f} times that with two")
