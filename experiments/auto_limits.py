@@ -39,7 +39,7 @@ if __name__ == "__main__":
         y = X[:, 0] * X[:, 1] + np.sin(X[:, 2])
         result, seconds = timed(X, y + 0.01 * np.sqrt(np.mean(y**2)) * rng.standard_normal(len(y)), 10)
         print(f"{shape}: {to_text(result.best.expression, [f'x{i}' for i in range(shape[1])], 4)} in {seconds:.1f} s")
-    for shape in ((30, 1), (1000, 10), (1000, 200), (1_000_000, 10)):
+    for shape in ((30, 1), (1000, 10), (1000, 200), (1000, 2000), (1000, 5000), (1_000_000, 10)):
         print(f"{shape}, limit 1 s: took {timed(*lawless(*shape), 1)[1]:.2f} s")
     print(f"1,000,000 rows, limit 10 s: took {timed(*lawless(1_000_000, 10), 10)[1]:.2f} s")
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB")

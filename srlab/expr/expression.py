@@ -20,6 +20,14 @@ def as_columns(X: ArrayLike) -> np.ndarray:
     return columns if columns.flags.writeable else columns.copy()  # read-only arrays would compile every kernel again
 
 
+def only_columns(X: np.ndarray, columns: Sequence[int], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """X[rows] for formulas that read only `columns`. The rest stay zero: copying a wide table costs more than a fit."""
+    table = np.zeros((len(X[rows, :0]), X.shape[1]), order="F")
+    for column in columns:
+        table[:, column] = X[rows, column]
+    return table
+
+
 class Expression:
     """A formula in prefix order. `values[i]` is the number at node i if that is a numeric leaf, and 0 elsewhere.
 

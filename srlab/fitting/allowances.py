@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srlab.expr.expression import Expression
+from srlab.expr.expression import Expression, only_columns
 from srlab.fitting.constants import fit_constants
 from srlab.fitting.description import description_length, rounding_error
 from srlab.fitting.origins import Ranges
@@ -68,7 +68,8 @@ class Allowances:
                 return
             strays = [*strays, int(misses.argmax())]
             rest = np.delete(np.arange(len(y)), strays)
-            fit = fit_constants(expression, X[rest], y[rest], weights[rest], ITERATIONS, 1e-4)
+            table = only_columns(X, expression.variables, rest)
+            fit = fit_constants(expression, table, y[rest], weights[rest], ITERATIONS, 1e-4)
             misses = np.abs(fit.expression(X) - y) * np.sqrt(weights)
             if misses[strays].min() > FAR * math.sqrt(max(fit.rss, self.exact_rss) / len(rest)):
                 apart = float(np.sum(np.log(misses[strays] * len(y)) + STRAY_COST))
@@ -87,7 +88,7 @@ class Allowances:
         totals = np.bincount(levels, weights)
         means = np.bincount(levels, weights * y) / totals
         within = max(weights @ (y - means[levels]) ** 2 / repeats, self.exact_rss / len(y))
-        fit = fit_constants(expression, self.X[firsts], means, totals, 0)
+        fit = fit_constants(expression, only_columns(self.X, self.columns, firsts), means, totals, 0)
         if fit.rss / len(means) > 2 * within:
             yield Description(
                 description_length(fit, self.exact_rss, self.ranges)

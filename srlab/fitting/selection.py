@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from srlab.errors import InputError
-from srlab.expr.expression import Expression
+from srlab.expr.expression import Expression, only_columns
 from srlab.fitting.allowances import Allowances
 from srlab.fitting.constants import fit_constants
 from srlab.fitting.description import description_length, r_squared, rounding_error
@@ -88,7 +88,8 @@ def settle(pool: Pool, polished: int) -> None:
 
 def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, deadline: float) -> Result:
     """Fits the pool's front to the whole table. Past the deadline, a large table gets only the best."""
-    X, front = np.asfortranarray(X), sorted(pool.front(), key=by_length)
+    front = sorted(pool.front(), key=by_length)
+    X = only_columns(X, sorted({column for member in front for column in member.expression.variables}))
     valid = (member.expression for member in front if np.isfinite(member.expression(X)).all())
     leader = next(valid, Expression.constant(float(y.mean())))
     noise = pool.noise if len(y) == len(pool.y) else plain_noise(len(y), knowledge)
@@ -109,7 +110,8 @@ def conclude(pool: Pool, X: np.ndarray, y: np.ndarray, knowledge: Knowledge, dea
         iterations = 1 if late else 4 if len(y) > LARGE_TABLE else 100
         hurried = late and len(y) > HURRIED_ROWS
         rows = np.random.default_rng(0).choice(len(y), HURRIED_ROWS, replace=False) if hurried else slice(None)
-        fit = fit_constants(expression, X[rows], y[rows], weights[rows], iterations)
+        table = only_columns(X, expression.variables, rows) if hurried else X
+        fit = fit_constants(expression, table, y[rows], weights[rows], iterations)
         if len(expression) == len(expression.constants) == 1 and not np.ptp(y):  # least squares would round it
             fit = replace(fit, expression=Expression.constant(y[0]), rss=0.0)
         prediction, length = fit.expression(X), description_length(fit, exact_rss, pool.ranges)

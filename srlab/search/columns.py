@@ -110,8 +110,10 @@ def _centred_ranks(values: np.ndarray) -> np.ndarray:
     """From -1/2 to 1/2 in each column. Equal values share a rank, or the order of the rows would show in them."""
     if values.ndim == 2:
         return np.array([_centred_ranks(column) for column in values.T]).reshape(-1, len(values)).T
-    ordered = np.sort(values)
-    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / (2 * len(values)) - 0.5
+    order, ranks = values.argsort(), np.empty(len(values))
+    ordered = values[order]  # looked up in order, which is several times as fast
+    ranks[order] = ordered.searchsorted(ordered) + ordered.searchsorted(ordered, "right")
+    return ranks / (2 * len(values)) - 0.5
 
 
 def _unit(values: np.ndarray) -> np.ndarray:
