@@ -11,7 +11,7 @@ import numpy as np
 
 from srlab import methods
 from srlab.expr.text import to_text
-from srlab.fitting.result import Result
+from srlab.search.result import Result
 
 
 def timed(X: np.ndarray, y: np.ndarray, limit: float, **settings: Any) -> tuple[Result, float]:

@@ -8,7 +8,7 @@ Seeds can only gain on a table that the search misses, so the tables are the mis
 from auto_stages import EVALUATIONS, Case, cases
 
 from srlab import methods
-from srlab.fitting.knowledge import Knowledge
+from srlab.problem.knowledge import Knowledge
 
 SECONDS = 5
 

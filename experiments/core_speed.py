@@ -20,7 +20,7 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.symbolic import to_sympy
 from srlab.fitting.constants import fit_constants
-from srlab.fitting.selection import warm_up
+from srlab.search.selection import warm_up
 
 POINTS = 100
 X_SYMBOL = sympy.Symbol("x")

@@ -17,9 +17,9 @@ import sympy
 from srlab import methods
 from srlab.bench.problems import make_problem
 from srlab.bench.suites import select
-from srlab.data.tables import read_table
 from srlab.expr.symbolic import to_sympy
 from srlab.expr.text import to_text
+from srlab.tables.table import read_table
 
 SEEDS = 2
 TABLES = ("kepler.csv", "hubble.csv", "nist_danwood.csv", "nist_boxbod.csv", "nist_misra1a.csv")

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
-from srlab.data.tables import read_table
 from srlab.methods.answer import answer
 from srlab.methods.question import Question
+from srlab.tables.table import read_table
 
 
 def digits(value: float, certified: float) -> float:

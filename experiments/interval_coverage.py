@@ -5,9 +5,9 @@ python experiments/interval_coverage.py
 
 import numpy as np
 
-from srlab.data.tables import Table
 from srlab.methods.answer import answer
 from srlab.methods.question import Question
+from srlab.tables.table import Table
 
 TABLES, FORMULA, TRUTH = 200, "a*(1 - exp(-b*x))", np.array([238.0, 0.0055])
 EVEN, UNEVEN = np.full(25, 4.0), np.linspace(1, 8, 25)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from srlab.data.tables import read_table
+from srlab.tables.table import read_table
 
 
 def cpu_seconds(read: Callable[[Path], object], path: Path) -> float:

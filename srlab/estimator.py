@@ -14,15 +14,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, check_random_state, validate_data
 
-from srlab.data.names import symbols_for
-from srlab.data.tables import Table
 from srlab.errors import InputError
 from srlab.export import files, formats, saved
 from srlab.expr.symbolic import to_sympy
-from srlab.fitting.model import Equation, Model
 from srlab.methods.answer import Answer, answer
 from srlab.methods.question import Question
 from srlab.report.progress import announcing_compilation
+from srlab.results.model import Equation, Model
+from srlab.tables.names import symbols_for
+from srlab.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,9 +9,9 @@ import numpy as np
 from srlab.bench.problems import make_problem
 from srlab.bench.suites import select
 from srlab.data.skeletons import skeleton_of_text
-from srlab.data.tables import read_table
 from srlab.errors import InputError
 from srlab.nrsr.config import DataConfig
+from srlab.tables.table import read_table
 
 
 def load(config: DataConfig, seed: int) -> tuple[np.ndarray, np.ndarray, list[str]]:

@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from srlab.data.tables import read_columns
     from srlab.export.saved import load
     from srlab.report.progress import announcing_compilation
+    from srlab.tables.table import read_columns
 
     with announcing_compilation():
         model = load(args.model)

@@ -50,13 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from srlab.data.tables import read_table
     from srlab.methods.answer import answer
     from srlab.methods.question import Question
     from srlab.registry import load_plugins
     from srlab.report.progress import announcing_compilation, showing_progress
     from srlab.report.summary import summary
     from srlab.report.terminal import render
+    from srlab.tables.table import read_table
 
     question = Question(n_jobs=args.jobs, **{f.name: getattr(args, f.name) for f in fields(Question) if f.name in args})
     _check_outputs(args)

@@ -1,1 +1,1 @@
-"""Random formulas and points, noise, and reading tables."""
+"""Random formulas, points and noise."""

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from srlab.data.names import symbols_for
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
 from srlab.expr.typeset import to_latex
-from srlab.fitting.model import Equation, Model
+from srlab.results.model import Equation, Model
+from srlab.tables.names import symbols_for
 
 _ARRAY_FUNCTIONS = {"Abs": "abs", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 

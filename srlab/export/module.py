@@ -4,7 +4,7 @@ import torch
 
 from srlab.export.formats import without_cotangents
 from srlab.expr import operators as op
-from srlab.fitting.model import Equation
+from srlab.results.model import Equation
 
 _RENAMED = {"inv": torch.reciprocal, "cube": lambda x: x**3}
 

@@ -9,15 +9,15 @@ from typing import Any, TypeVar, get_args
 import numpy as np
 
 from srlab import __version__
-from srlab.data.names import symbols_for
 from srlab.errors import InputError
 from srlab.export.files import write_atomically
 from srlab.export.formats import exports
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, check_depth
-from srlab.fitting.likelihood import NoiseKind
-from srlab.fitting.model import Column, Equation, Model, Noise
+from srlab.results.model import Column, Equation, Model, Noise
+from srlab.scoring.likelihood import NoiseKind
+from srlab.tables.names import symbols_for
 
 FORMAT, VERSION = "srlab model", 1
 MAX_BYTES = 50_000_000

@@ -1,1 +1,1 @@
-"""From candidate formulas to a result: constants, their errors, description length and the front."""
+"""Constants: one solver, starting values and snapping."""

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     import numpy as np
 
     from srlab.expr.expression import Expression
-    from srlab.fitting.knowledge import Knowledge
-    from srlab.fitting.result import Result
+    from srlab.problem.knowledge import Knowledge
+    from srlab.search.result import Result
 
 Progress = Callable[["Expression", float], None]  # told each new best formula and its R2
 

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from srlab import methods
-from srlab.data.tables import Table
 from srlab.errors import InputError
 from srlab.expr.canonical import canonical
 from srlab.expr.form import Form
-from srlab.fitting.description import r_squared
-from srlab.fitting.diagnostics import Sample, doubts, is_tied, relevance
-from srlab.fitting.knowledge import Knowledge
-from srlab.fitting.likelihood import FLOORS
-from srlab.fitting.model import Column, Equation, Model, Noise
-from srlab.fitting.result import Result, Unsnapped
-from srlab.fitting.selection import check_magnitude
 from srlab.methods.formula import fit_form
 from srlab.methods.question import Question, read_users_form
+from srlab.problem.knowledge import Knowledge
+from srlab.results.diagnostics import Sample, doubts, is_tied, relevance
+from srlab.results.model import Column, Equation, Model, Noise
+from srlab.scoring.description import r_squared
+from srlab.scoring.likelihood import FLOORS
+from srlab.search.result import Result, Unsnapped
+from srlab.search.selection import check_magnitude
+from srlab.tables.table import Table
 
 SAMPLE_ROWS = 2_000
 

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from srlab.config import build_config
-from srlab.fitting.description import r_squared
-from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
-from srlab.fitting.pool import Pool
-from srlab.fitting.result import Result
 from srlab.methods import Progress
 from srlab.methods.proposer import ModelProposer
 from srlab.methods.timed import run_search
-from srlab.search import sparse
+from srlab.problem.knowledge import NO_KNOWLEDGE, Knowledge
+from srlab.scoring.description import r_squared
 from srlab.search.islands import islands
+from srlab.search.pool import Pool
+from srlab.search.proposers import sparse
+from srlab.search.result import Result
 from srlab.search.rounds import Proposer, search
 from srlab.search.stages import Stages
 

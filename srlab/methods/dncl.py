@@ -11,12 +11,12 @@ from srlab.config import build_config
 from srlab.dncl.checkpoint import load_model
 from srlab.dncl.config import DecodingConfig
 from srlab.dncl.proposals import propose
-from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
-from srlab.fitting.pool import Pool
-from srlab.fitting.result import Result
-from srlab.fitting.selection import POLISHED, settle
 from srlab.methods.timed import run_search
+from srlab.problem.knowledge import NO_KNOWLEDGE, Knowledge
 from srlab.search.columns import Screen
+from srlab.search.pool import Pool
+from srlab.search.result import Result
+from srlab.search.selection import POLISHED, settle
 
 MAX_PASSES = 3  # over a wide table: a weak column shows only once the strong ones are explained
 

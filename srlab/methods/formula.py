@@ -10,12 +10,12 @@ import numpy as np
 from srlab.errors import InputError
 from srlab.expr.form import Form, Hints
 from srlab.fitting.constants import Fit
-from srlab.fitting.description import rounding_error
-from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
-from srlab.fitting.likelihood import noise_models
 from srlab.fitting.magnitudes import Guesses
-from srlab.fitting.selection import SCREENING_ROWS, warm_up
 from srlab.fitting.separable import Point, Problem
+from srlab.problem.knowledge import NO_KNOWLEDGE, Knowledge
+from srlab.scoring.description import rounding_error
+from srlab.scoring.likelihood import noise_models
+from srlab.search.selection import SCREENING_ROWS, warm_up
 
 DRAWS = 100  # a round, for each constant that is not linear
 DESCENTS = 3  # from a round's best draws, and as many from others

@@ -12,13 +12,13 @@ import numpy as np
 from srlab.config import build_config
 from srlab.errors import InputError
 from srlab.expr.operators import OPERATORS
-from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
-from srlab.fitting.result import Result
-from srlab.fitting.selection import choose, warm_up
 from srlab.nrsr.config import FormulaConfig, SearchConfig, Settings
 from srlab.nrsr.module import SearchModule
 from srlab.nrsr.outcome import conclude
 from srlab.nrsr.screening import screen
+from srlab.problem.knowledge import NO_KNOWLEDGE, Knowledge
+from srlab.search.result import Result
+from srlab.search.selection import choose, warm_up
 from srlab.training.runtime import one_thread
 from srlab.training.trainer import fit_quietly
 

@@ -10,7 +10,7 @@ import numpy as np
 from srlab.dncl import SHIPPED_WIDTH
 from srlab.errors import InputError, ctrl_c_put_off
 from srlab.expr.expression import Expression
-from srlab.fitting.pool import Pool
+from srlab.search.pool import Pool
 
 if TYPE_CHECKING:
     from srlab.dncl.checkpoint import TrainedModel

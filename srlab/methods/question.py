@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from srlab import methods
-from srlab.data.names import plain_name
-from srlab.data.tables import Table
 from srlab.errors import InputError
 from srlab.expr.form import Form, Hints, read_form
 from srlab.expr.operators import OPCODES
 from srlab.options import unknown
+from srlab.tables.names import plain_name
+from srlab.tables.table import Table
 
 _OPERATOR_SIGNS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", "^": "pow", "ln": "log"}
 

@@ -9,10 +9,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from srlab.errors import unwrapping_signals
-from srlab.fitting.knowledge import Budget, Knowledge
-from srlab.fitting.pool import Pool
-from srlab.fitting.result import Result
-from srlab.fitting.selection import conclude, screening_pool, warm_up
+from srlab.problem.knowledge import Budget, Knowledge
+from srlab.search.pool import Pool
+from srlab.search.result import Result
+from srlab.search.selection import conclude, screening_pool, warm_up
 
 SEARCH_SHARE = 0.96
 SECONDS_PER_ROW = 2e-6  # kept back for fitting the result to the whole table

@@ -8,13 +8,13 @@ import numpy as np
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit
-from srlab.fitting.description import description_length, r_squared, rounding_error
-from srlab.fitting.knowledge import NO_KNOWLEDGE, Knowledge
-from srlab.fitting.origins import Ranges
-from srlab.fitting.result import Candidate, Result
-from srlab.fitting.selection import choose
 from srlab.nrsr.module import SearchModule
 from srlab.nrsr.screening import Screening
+from srlab.problem.knowledge import NO_KNOWLEDGE, Knowledge
+from srlab.scoring.description import description_length, r_squared, rounding_error
+from srlab.scoring.origins import Ranges
+from srlab.search.result import Candidate, Result
+from srlab.search.selection import choose
 
 
 def conclude(

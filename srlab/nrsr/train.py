@@ -12,12 +12,12 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from srlab.config import RunConfig
 from srlab.errors import InputError
 from srlab.expr.text import to_text
-from srlab.fitting.result import verdict
-from srlab.fitting.selection import choose
 from srlab.nrsr.config import DataConfig, Settings
 from srlab.nrsr.module import SearchModule
 from srlab.nrsr.outcome import conclude
 from srlab.nrsr.screening import Screening, screen
+from srlab.search.result import verdict
+from srlab.search.selection import choose
 from srlab.training.loggers import log_table
 from srlab.training.run import Run
 from srlab.training.runtime import one_thread

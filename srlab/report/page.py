@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 
 from srlab import __version__
 from srlab.expr.typeset import to_mathml
-from srlab.fitting.model import Equation, Model
 from srlab.methods.answer import Answer
 from srlab.report import plots, wording
+from srlab.results.model import Equation, Model
 
 
 def render_page(answer: Answer, command: str, exports: Mapping[str, str]) -> str:

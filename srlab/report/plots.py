@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from srlab.fitting.diagnostics import Sample
-from srlab.fitting.model import Equation, Model
+from srlab.results.diagnostics import Sample
+from srlab.results.model import Equation, Model
 
 PANEL_SIZE = (4.4, 3.2)  # inches
 MAX_COLUMNS = 8  # that get panels of their own

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from srlab.expr.text import to_text
-from srlab.fitting.model import Equation
 from srlab.methods.answer import Answer
+from srlab.results.model import Equation
 
 FORMAT_VERSION = 1
 

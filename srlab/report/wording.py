@@ -4,9 +4,9 @@ import math
 
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
-from srlab.fitting.model import Model
-from srlab.fitting.result import verdict
 from srlab.methods.answer import Answer
+from srlab.results.model import Model
+from srlab.search.result import verdict
 
 Rows = list[list[str]]
 

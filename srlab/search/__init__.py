@@ -1,1 +1,1 @@
-"""The combined solver's stages: column screening, direct fits and local search. None needs torch."""
+"""The archive, the schedule, and the proposers that fill it."""

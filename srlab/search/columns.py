@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from srlab.expr.expression import Expression
-from srlab.fitting.description import r_squared
-from srlab.fitting.pool import Pool
-from srlab.search.library import power_product
+from srlab.scoring.description import r_squared
+from srlab.search.pool import Pool
+from srlab.search.proposers.library import power_product
 
 FEW_COLUMNS = 3  # searching these costs less than testing them
 FEW_ROWS = 60  # tests on fewer rows would miss real columns

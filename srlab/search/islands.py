@@ -16,7 +16,7 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from threadpoolctl import threadpool_limits
 
-from srlab.fitting.pool import Pool
+from srlab.search.pool import Pool
 from srlab.search.rounds import search
 from srlab.search.stages import Stages
 

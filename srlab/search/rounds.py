@@ -11,13 +11,13 @@ from itertools import count
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.fitting.description import POOR_R2, r_squared
-from srlab.fitting.pool import Pool, by_length
-from srlab.fitting.prior import form_length
+from srlab.scoring.description import POOR_R2, r_squared
+from srlab.scoring.prior import form_length
 from srlab.search.columns import FEW_ROWS, MAX_SEARCHED, Screen
-from srlab.search.curves import Curves
-from srlab.search.linear import linear_formulas
-from srlab.search.products import Products
+from srlab.search.pool import Pool, by_length
+from srlab.search.proposers.curves import Curves
+from srlab.search.proposers.linear import linear_formulas
+from srlab.search.proposers.products import Products
 from srlab.search.stages import Searcher, Stages
 
 # Formulas from elsewhere, given the columns to use and whether the best formula still leaves something to explain.

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from srlab.fitting.pool import Pool
-from srlab.search import pursuit
-from srlab.search.library import Library
-from srlab.search.local import LocalSearch
-from srlab.search.products import FAMILIES, Products
-from srlab.search.rational import rational_functions
+from srlab.search.pool import Pool
+from srlab.search.proposers import pursuit
+from srlab.search.proposers.library import Library
+from srlab.search.proposers.local import LocalSearch
+from srlab.search.proposers.products import FAMILIES, Products
+from srlab.search.proposers.rational import rational_functions
 
 STEPS_PER_ROUND = 12
 FAMILIES_PER_ROUND = 3

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from srlab.data.names import symbols_for
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.expr.text import parse
-from srlab.fitting.model import Column, Equation, Model, Noise
+from srlab.results.model import Column, Equation, Model, Noise
+from srlab.tables.names import symbols_for
 
 BY_HAND = [
     "-a**2",

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from srlab.data.tables import Table
 from srlab.expr.text import parse
-from srlab.fitting.poles import find_pole
 from srlab.methods.answer import answer
 from srlab.methods.question import Question
+from srlab.results.poles import find_pole
+from srlab.tables.table import Table
 
 X = np.linspace(1, 10, 60)
 

@@ -2,7 +2,7 @@ import pytest
 
 from srlab.expr.canonical import canonical
 from srlab.expr.text import parse
-from srlab.fitting.prior import form_length
+from srlab.scoring.prior import form_length
 
 
 def length(text, n_columns=4):

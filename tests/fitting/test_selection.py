@@ -3,7 +3,7 @@ import pytest
 
 from srlab.errors import InputError
 from srlab.expr.text import parse, to_text
-from srlab.fitting.selection import choose
+from srlab.search.selection import choose
 
 NAMES = ["x"]
 PROPOSALS = [

@@ -14,7 +14,7 @@ from srlab import methods
 from srlab.errors import InputError
 from srlab.expr import operators as op
 from srlab.expr.text import parse, to_text
-from srlab.fitting.knowledge import Knowledge
+from srlab.problem.knowledge import Knowledge
 
 NAMES = list("abcdefghijkl")
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.optimize import curve_fit
 
-from srlab.data.names import symbols_for
-from srlab.data.tables import Table
 from srlab.errors import InputError
 from srlab.methods.answer import answer
 from srlab.methods.question import Question
+from srlab.tables.names import symbols_for
+from srlab.tables.table import Table
 
 
 def fit(formula, x, y, sigma=None, columns=("x",), **options):

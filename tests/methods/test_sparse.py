@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from srlab.search.sparse import sparse_fits
+from srlab.search.proposers.sparse import sparse_fits
 
 
 def alike_features(rng, rows=200):

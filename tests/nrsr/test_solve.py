@@ -7,7 +7,7 @@ import torch
 from srlab import methods
 from srlab.errors import InputError
 from srlab.expr.operators import MUL, TANH
-from srlab.fitting.knowledge import Knowledge
+from srlab.problem.knowledge import Knowledge
 from srlab.registry import POLICIES
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import sympy
 
-from srlab.data.tables import Table
 from srlab.methods.answer import answer
 from srlab.methods.question import Question
 from srlab.report.progress import announcing_compilation
 from srlab.report.summary import summary
 from srlab.report.terminal import render
+from srlab.tables.table import Table
 
 
 def solved(t, y, **question):

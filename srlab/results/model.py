@@ -1,0 +1,151 @@
+"""A result in the user's terms: named columns and constants, and how sure each formula is. This is what is saved."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.errors import InputError
+from srlab.expr.expression import Expression
+from srlab.expr.form import Form
+from srlab.expr.text import to_text
+from srlab.scoring.likelihood import NoiseKind
+
+
+class Column(NamedTuple):
+    name: str
+    symbol: str
+    place: int  # among the table's columns, from 0
+    low: float  # The range of the rows that were fitted.
+    high: float
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The standard deviation of a measurement: `level` if constant, and `level * hypot(value, floor)` if proportional.
+
+    If the user gave each row's, `level` is the residuals' size in units of those.
+    """
+
+    kind: NoiseKind
+    level: float  # NaN if no row is left to estimate it
+    floor: float = 0.0
+
+    def deviation(self, values: np.ndarray) -> np.ndarray:
+        if self.kind == "proportional":
+            return self.level * np.hypot(values, self.floor)
+        return np.full_like(values, self.level if self.kind == "constant" else math.nan)
+
+
+@dataclass(frozen=True)
+class Equation:
+    form: Form
+    values: np.ndarray  # of the form's constants
+    covariance: np.ndarray  # infinite variance where the data do not determine a constant
+    r2: float
+    rss: float  # weighted; chi-square if the noise was given
+    dof: int
+    noise: Noise
+    digits: int = 17  # with which the printed formula is as good as the exact one
+    tied: bool = False  # the data cannot tell it from the chosen one
+
+    @cached_property
+    def expression(self) -> Expression:
+        return self.form.at(self.values)
+
+    @property
+    def complexity(self) -> int:
+        return len(self.expression)
+
+    @property
+    def stderr(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+    @property
+    def reduced_chi2(self) -> float:
+        """NaN unless the user gave standard deviations."""
+        return self.rss / self.dof if self.noise.kind == "given" and self.dof > 0 else math.nan
+
+    def rounded(self, digits: int) -> np.ndarray:
+        return np.array([float(f"{value:.{digits}g}") for value in self.values])
+
+    def text(self, symbols: Sequence[str], digits: int | None = None, constants: Sequence[str] | None = None) -> str:
+        """For reading: with the constants rounded, or by these names. The user's own numbers keep all their digits."""
+        names = [*symbols, *(constants or ())]
+        shown = self.form.expression if constants else self.form.at(self.rounded(digits or self.digits))
+        numbers = [value for value in shown.constants if value != math.pi]
+        enough = (n for n in range(digits or self.digits, 17) if all(float(f"{v:.{n}g}") == v for v in numbers))
+        return to_text(shown, names, next(enough, 17))
+
+    def reach(self, level: float) -> float:
+        """How many standard errors an interval of this level spans on each side."""
+        from scipy.special import ndtri, stdtrit
+
+        if not 0 < level < 1:
+            raise InputError(f"the level of an interval must be between 0 and 1, such as 0.95, not {level}")
+        return float(ndtri((1 + level) / 2) if self.noise.kind == "given" else stdtrit(self.dof, (1 + level) / 2))
+
+    def margins(self, X: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """Half-widths of the intervals for the formula's value and for a new measurement, to first order."""
+        with np.errstate(all="ignore"):
+            prediction, jacobian = self.form.linearised(X)(self.values)
+            # Scaled first, since constants that lie many decades apart overflow as products.
+            errors = np.where(self.stderr > 0, self.stderr, 1.0)
+            effects, correlation = jacobian * errors, self.covariance / errors / errors[:, None]
+            spread = np.sqrt(np.maximum(np.sum((effects @ correlation) * effects, axis=1), 0))
+            return self.reach(level) * spread, self.reach(level) * np.hypot(spread, self.noise.deviation(prediction))
+
+
+@dataclass(frozen=True)
+class Model:
+    target: str
+    columns: tuple[Column, ...]
+    front: tuple[Equation, ...]  # by rising complexity
+    chosen: int
+    rows: int
+    method: str  # "formula" if the user gave the form
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def best(self) -> Equation:
+        return self.front[self.chosen]
+
+    @property
+    def symbols(self) -> list[str]:
+        return [column.symbol for column in self.columns]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def pick(self, index: int | None) -> Equation:
+        if index is not None and not (isinstance(index, Integral) and -len(self.front) <= index < len(self.front)):
+            raise InputError(f"there is no formula {index}; the rows of the front are 0 to {len(self.front) - 1}")
+        return self.best if index is None else self.front[index]
+
+    def predict(self, X: np.ndarray, index: int | None = None, level: float | None = None) -> dict[str, np.ndarray]:
+        """The prediction and, given a level, its intervals. Given noise says nothing of new measurements."""
+        equation = self.pick(index)
+        prediction = equation.expression(X)
+        table = {"prediction": prediction}
+        if level is not None:
+            kinds = ["confidence"] if equation.noise.kind == "given" else ["confidence", "prediction"]
+            for kind, margin in zip(kinds, equation.margins(X, level)):
+                with np.errstate(invalid="ignore"):
+                    table |= {f"{kind}_low": prediction - margin, f"{kind}_high": prediction + margin}
+        return table
+
+    def extrapolations(self, X: np.ndarray, index: int | None = None) -> list[str]:
+        warnings = []
+        for place in self.pick(index).expression.variables:
+            column = self.columns[place]
+            if outside := np.count_nonzero((X[:, place] < column.low) | (X[:, place] > column.high)):
+                warnings.append(
+                    f"extrapolating: {column.name!r} lies outside the fitted range, "
+                    f"{column.low:.8g} to {column.high:.8g}, in {outside:,} of {len(X):,} rows"
+                )
+        return warnings

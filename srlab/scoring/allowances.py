@@ -1,0 +1,108 @@
+"""Shorter descriptions of a table whose noise is not what the search takes it for: independent and Gaussian.
+
+Under that noise a pole that catches a typing error, or a wave through the errors that replicates share, is well worth
+its nodes. Owning up to the flaw is cheaper.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.expr.expression import Expression, only_columns
+from srlab.fitting.constants import fit_constants
+from srlab.scoring.description import description_length, rounding_error
+from srlab.scoring.origins import Ranges
+from srlab.scoring.simplify import pruned
+
+STRAY_COST = 6.0  # nats beside its place and value: dearer than a term that bends a curve's end, cheaper than a pole
+MAX_STRAYS, ROWS_PER_STRAY = 3, 10
+FAR = 3.0  # times the usual miss
+SHARED_ERROR_COST = 4.0
+MIN_LEVELS, MIN_REPEATS = 6, 3  # with fewer levels, their errors would explain any law away
+ITERATIONS = 10
+MAX_ROWS, MAX_CELLS = 10_000, 30_000  # past these rows, or rows x nodes, the refits would break a time limit
+
+
+class Description(NamedTuple):
+    length: float
+    warning: str = ""
+
+
+@dataclass
+class Allowances:
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    ranges: Ranges
+    columns: tuple[int, ...]  # rows that agree in these are replicates
+    robust: bool  # then the weights allow for outliers already
+
+    def shortest(self, expression: Expression, length: float) -> Description:
+        """`length` is the plain one."""
+        found = [Description(length)]
+        if len(self.y) <= MAX_ROWS:
+            found += self._with_shared_errors(expression)
+            for shorter, strays in self._strays(expression):
+                found.append(Description(shorter, f"the formula is far off {self._where(strays)}"))
+        return min(found)
+
+    def part_for_strays(self, expression: Expression, length: float) -> str:
+        """A warning, if a part only serves outliers. One such as -999 bends every simpler formula out of the front."""
+        if len(self.y) * len(expression) > MAX_CELLS:
+            return ""
+        rivals = (found for part in set(pruned(expression, self.X)) for found in self._strays(part))
+        shorter, strays = min(rivals, default=(math.inf, []))
+        return f"a part of the formula matters only {self._where(strays)}" if shorter < length + STRAY_COST else ""
+
+    def _strays(self, expression: Expression) -> Iterator[tuple[float, list[int]]]:
+        """The length when the worst row is sent apart, then the worst two, and so on."""
+        X, y, weights, strays = self.X, self.y, self.weights, list[int]()
+        misses = np.abs(expression(X) - y) * np.sqrt(weights)
+        for _ in range(0 if self.robust else min(MAX_STRAYS, len(y) // ROWS_PER_STRAY)):
+            misses[strays] = 0
+            if not misses.max() > FAR * np.median(misses):
+                return
+            strays = [*strays, int(misses.argmax())]
+            rest = np.delete(np.arange(len(y)), strays)
+            table = only_columns(X, expression.variables, rest)
+            fit = fit_constants(expression, table, y[rest], weights[rest], ITERATIONS, 1e-4)
+            misses = np.abs(fit.expression(X) - y) * np.sqrt(weights)
+            if misses[strays].min() > FAR * math.sqrt(max(fit.rss, self.exact_rss) / len(rest)):
+                apart = float(np.sum(np.log(misses[strays] * len(y)) + STRAY_COST))
+                yield description_length(fit, self.exact_rss, self.ranges) + apart, strays
+
+    def _where(self, strays: list[int]) -> str:
+        values = ", ".join(f"{value:.6g}" for value in self.y[strays])
+        return f"where the target is {values}; if that is an error in the data, use the option robust"
+
+    def _with_shared_errors(self, expression: Expression) -> Iterator[Description]:
+        """The replicates' means have a noise of their own, so the formula has only them as its evidence."""
+        y, weights, (firsts, levels) = self.y, self.weights, self._levels
+        repeats = len(y) - len(firsts)
+        if len(firsts) < MIN_LEVELS or repeats < MIN_REPEATS or not set(expression.variables) <= set(self.columns):
+            return
+        totals = np.bincount(levels, weights)
+        means = np.bincount(levels, weights * y) / totals
+        within = max(weights @ (y - means[levels]) ** 2 / repeats, self.exact_rss / len(y))
+        fit = fit_constants(expression, only_columns(self.X, self.columns, firsts), means, totals, 0)
+        if fit.rss / len(means) > 2 * within:
+            yield Description(
+                description_length(fit, self.exact_rss, self.ranges)
+                + repeats / 2 * math.log(within)
+                + SHARED_ERROR_COST,
+                "rows with the same inputs agree better with each other than with the formula, so the errors are too "
+                "small; if they repeat one measurement, give their mean",
+            )
+
+    @cached_property
+    def _levels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first row of each set of replicates, and each row's set."""
+        return np.unique(self.X[:, self.columns], axis=0, return_index=True, return_inverse=True)[1:]
+
+    @cached_property
+    def exact_rss(self) -> float:
+        return rounding_error(self.y, self.weights)

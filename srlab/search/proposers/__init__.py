@@ -1,0 +1,1 @@
+"""The ways of coming up with formulas."""

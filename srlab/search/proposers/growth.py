@@ -1,0 +1,102 @@
+"""Which subtree of the library, put at which node, would explain the residuals best.
+
+Adding c*g at a node changes the formula, to first order, by c * g * (derivative with respect to that node). So the
+gain of every subtree at every node, with all present constants refitted, comes out of one matrix product: some
+hundred thousand candidates in a few milliseconds, of which only the best few are built.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression, as_columns
+from srlab.expr.kernels import differentiate, find_ends, workspace
+from srlab.search.pool import Pool
+from srlab.search.proposers.library import Library, single
+from srlab.search.templates import fill
+
+PER_SITE = 3
+
+
+class _Site(NamedTuple):
+    node: int
+    multiplies: bool
+    effect: np.ndarray  # on the weighted prediction, of a unit added to the node or to a factor of it
+
+
+def grown(parent: Expression, library: Library, pool: Pool, evidence: float, count: int) -> Iterator[Expression]:
+    """The `count` best insertions, where a fall in log(error) is worth `evidence` / 2 nats."""
+    n, root_weights = len(pool.y), np.sqrt(pool.noise.weights)
+    prediction, slopes = linearised(parent, pool.X)
+    slopes *= root_weights
+    basis = _orthonormal(np.vstack([slopes[parent.codes == op.CONSTANT], prediction * root_weights]))
+    residuals = (pool.y - prediction) * root_weights
+    residuals -= basis.T @ (basis @ residuals)
+    error = np.linalg.norm(residuals)
+    sites = [site for site in _sites(parent, pool.X, slopes) if 0 < np.abs(site.effect).max() < np.inf]
+    if not (sites and 0 < error < np.inf):
+        return
+
+    sizes = np.array([np.abs(site.effect).max() for site in sites])
+    effects = single(np.stack([site.effect for site in sites]) / sizes[:, None])
+    targets = single(np.vstack([residuals / error, basis]))
+    overlaps = (effects[:, None] * targets).reshape(-1, n) @ library.values.T
+    overlaps = overlaps.reshape(len(sites), len(targets), -1)
+    lengths = effects**2 @ library.squares.T
+    new_lengths = lengths - np.einsum("skl,skl->sl", overlaps[:, 1:], overlaps[:, 1:]) + 1e-5 * lengths + 1e-30
+    explained = np.clip(overlaps[:, 0] ** 2 / new_lengths, 0, 0.9999)
+    gains = np.log(1 - explained) * np.float32(-evidence / 2) - library.costs.astype(np.float32)
+
+    per_site = min(PER_SITE, gains.shape[1])
+    best = np.argpartition(-gains, per_site - 1, axis=1)[:, :per_site]
+    shortlist = [(s, entry) for s, entries in enumerate(best) for entry in entries]
+    for s, entry in sorted(shortlist, key=lambda pair: -gains[pair])[:count]:
+        coefficient = float(overlaps[s, 0, entry]) / float(new_lengths[s, entry]) * error / sizes[s]
+        yield from _insertions(parent, sites[s], library[entry], coefficient / library.sizes[entry])
+
+
+def linearised(formula: Expression, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Its values, and their derivatives with respect to each node: (nodes, rows)."""
+    values, slopes, nodes = np.empty(len(X)), np.empty((len(formula), len(X))), np.arange(len(formula))
+    differentiate(formula.codes, formula.values, as_columns(X), nodes, values, slopes, workspace(len(formula)))
+    return values, slopes
+
+
+def _insertions(parent: Expression, site: _Site, entry: Expression, coefficient: float) -> Iterator[Expression]:
+    old = parent.subtree(site.node)
+    if not site.multiplies:
+        yield parent.replace(site.node, fill("u + w*v", old, entry, float(coefficient)))
+        return
+    # To first order these are all alike.
+    for template in ("u*v", "u*(1 + w*v)", "u/(1 - w*v)", "u*exp(w*v)"):
+        yield parent.replace(site.node, fill(template, old, entry, float(coefficient)))
+
+
+def _sites(parent: Expression, X: np.ndarray, slopes: np.ndarray) -> Iterator[_Site]:
+    """Each sum and each product once: adding to one of a sum's terms is adding to the sum."""
+    codes, ends = parent.codes.tolist(), np.empty(len(parent), np.int64)
+    find_ends(parent.codes, ends)
+    above = [-1] * len(codes)
+    for node, code in enumerate(codes):
+        if code < op.CONSTANT:
+            above[node + 1] = code
+        if code < op.FIRST_UNARY:
+            above[ends[node + 1]] = code
+    for node, code in enumerate(codes):
+        is_exponent = code == op.NUMBER and above[node] == op.POW
+        is_coefficient = code in (op.CONSTANT, op.NUMBER) and above[node] == op.MUL
+        if above[node] not in (op.ADD, op.SUB, op.NEG) and not is_exponent:
+            yield _Site(node, False, slopes[node])
+        if above[node] not in (op.MUL, op.DIV, op.NEG, op.INV) and not (is_exponent or is_coefficient):
+            yield _Site(node, True, slopes[node] * parent.subtree(node)(X))
+
+
+def _orthonormal(vectors: np.ndarray) -> np.ndarray:
+    sizes = np.abs(vectors).max(axis=1)
+    usable = (sizes > 0) & (sizes < np.inf)
+    vectors = vectors[usable] / sizes[usable, None]
+    strengths, directions = np.linalg.eigh(vectors @ vectors.T)
+    kept = strengths > 1e-12 * strengths.max(initial=0)
+    return (directions[:, kept] / np.sqrt(strengths[kept])).T @ vectors

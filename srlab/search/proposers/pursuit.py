@@ -1,0 +1,156 @@
+"""Direct fits that pick a few subtrees from the library: as terms of a sum, or as factors of a product."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.expr import operators as op
+from srlab.expr.canonical import canonical
+from srlab.expr.expression import Expression
+from srlab.search.pool import Pool
+from srlab.search.proposers.library import TERMS, Library, single
+from srlab.search.proposers.sparse import sparse_fits
+from srlab.search.templates import fill
+
+MAX_TERMS, MAX_FACTORS = 7, 3
+DENOMINATOR_TERMS = 300  # the simplest
+
+
+class Transform(NamedTuple):
+    of_target: Callable[[np.ndarray], np.ndarray]
+    slope: Callable[[np.ndarray], np.ndarray]  # which carries the noise over
+    undo: str  # a template
+    is_ratio: bool = False  # of two sums, and not one sum
+
+
+TRANSFORMS = (
+    Transform(lambda y: y, np.ones_like, "u"),
+    Transform(np.square, lambda y: 2 * y, "sqrt(u)"),
+    Transform(np.reciprocal, lambda y: -(y**-2), "1/u"),
+    Transform(lambda y: y**-2, lambda y: -2 * y**-3, "1/sqrt(u)"),
+    Transform(np.log, np.reciprocal, "exp(u)"),
+    Transform(lambda y: y, np.ones_like, "u", is_ratio=True),
+    Transform(np.square, lambda y: 2 * y, "sqrt(u)", is_ratio=True),
+)
+
+
+def sums(
+    pool: Pool, library: Library, factor: Expression, share: float, guide: np.ndarray, transforms: Iterable[int]
+) -> Iterator[Expression]:
+    """factor x g(a sum of terms, or a ratio of two), for each g that undoes one of these TRANSFORMS of the target.
+
+    Only the simplest `share` of the terms takes part: among fewer, a greedy choice is misled less often. Transforms are
+    linearised about `guide`: the target itself is exact for clean data, and a good fit to it is unbiased under noise.
+    """
+    terms = np.flatnonzero(np.isin(library.templates, TERMS))
+    terms = terms[: 1 + int(share * len(terms))]
+    values, scale = library.values[terms], factor(pool.X)
+    size = np.median(pool.y / scale) or 1.0
+    left, guide = pool.y / scale / size, guide / scale / size
+    for transform, slope, undo, is_ratio in (TRANSFORMS[index] for index in transforms):
+        if pool.budget.spent() or pool.is_exact():
+            return
+        if undo != "u" and np.mean(guide > 0) < 0.9:
+            continue
+        about = np.maximum(guide, 1e-4)  # noise can put a small target near zero, where most transforms explode
+        target = transform(about) + slope(about) * (left - about)
+        weights = np.sqrt(pool.noise.weights) * np.abs(scale / slope(about))
+        weights = np.minimum(weights, 100 * np.median(weights))
+        for total in (_ratios if is_ratio else _sums)(library, terms, values, target, weights):
+            yield fill("u*v*w", float(size) if undo != "u" else 1, factor, fill(undo, total))
+
+
+def _sums(
+    library: Library, terms: np.ndarray, values: np.ndarray, target: np.ndarray, weights: np.ndarray
+) -> Iterator[Expression]:
+    for chosen in sparse_fits(values, library.costs[terms], target, weights, MAX_TERMS):
+        yield _sum(library, {terms[j]: coefficient for j, coefficient in chosen.items()})
+
+
+def _ratios(
+    library: Library, terms: np.ndarray, values: np.ndarray, target: np.ndarray, weights: np.ndarray
+) -> Iterator[Expression]:
+    """y Q = P is linear in both sums. The mean of Q is held at 1, or both would shrink to nothing."""
+    lower, size = values[:DENOMINATOR_TERMS], np.abs(target).max()
+    means = lower.mean(axis=1)
+    features = np.vstack([values, single((means[:, None] - lower) * (target / size))])
+    costs = library.costs[np.append(terms, terms[: len(lower)])]
+    for chosen in sparse_fits(features, costs, target, weights, MAX_TERMS):
+        above = {terms[j]: c for j, c in chosen.items() if j < len(terms)}
+        below = {j - len(terms): c / size for j, c in chosen.items() if j >= len(terms)}
+        if above and below:
+            offset = 1 - sum(c * means[j] for j, c in below.items())
+            below = {terms[j]: c for j, c in below.items()}
+            yield fill("u/(1 + v)", *(_sum(library, side, 1 / offset) for side in (above, below)))
+
+
+def _sum(library: Library, coefficients: dict[int, float], scale: float = 1.0) -> Expression:
+    parts = (fill("u*v", float(scale * c / library.sizes[j]), library[j]) for j, c in coefficients.items())
+    return reduce(lambda a, b: Expression.apply(op.ADD, a, b), parts)
+
+
+def factors(pool: Pool, library: Library) -> Iterator[Expression]:
+    """Powers of the columns times powers or exponentials of a few subtrees: a sum, once logarithms are taken."""
+    size = np.abs(pool.y)
+    trust = np.minimum(size * np.sqrt(pool.noise.weights), np.quantile(size * np.sqrt(pool.noise.weights), 0.8))
+    is_product = library.templates == "u"
+    logs = np.log(np.abs(library.values) + np.float32(1e-9))
+    columns = np.log(np.abs(pool.X[:, library.columns].T) + 1e-300)
+    fixed = single(np.vstack([columns - columns.mean(axis=1, keepdims=True), np.ones(len(size))]))
+    features = np.vstack([fixed, np.where(is_product[:, None], library.values, logs)])
+    costs, target = np.append(np.zeros(len(fixed)), library.costs), np.log(size + 1e-300)
+    for chosen in sparse_fits(features, costs, target - np.median(target), trust, MAX_FACTORS, len(fixed)):
+        entries = {j - len(fixed): coefficient for j, coefficient in chosen.items() if j >= len(fixed)}
+        for power in (_nearest_half, _exact_if_near):
+            parts = [
+                fill("u**v", Expression.variable(c), power(chosen.get(j, 0))) for j, c in enumerate(library.columns)
+            ]
+            for index, coefficient in entries.items():
+                if is_product[index]:
+                    parts.append(fill("exp(u*v)", float(coefficient / library.sizes[index]), library[index]))
+                else:
+                    sign = -1 if library.values[index].max() <= 0 else 1
+                    parts.append(fill("(w*u)**v", library[index], power(coefficient), sign))
+            yield _product([Expression.constant(1.0), *parts])
+
+
+def common_factors(pool: Pool, columns: tuple[int, ...]) -> list[Expression]:
+    """Guesses at what multiplies a whole law: 1, the powers that scale the best formula, and those of a plain fit."""
+    best, scaling = pool.best.expression, {}
+    prediction = best(pool.X)
+    for column in best.variables:
+        stretched = pool.X.copy()
+        stretched[:, column] *= 1.01
+        exponents = np.log(best(stretched) / prediction) / np.log(1.01)
+        if np.ptp(exponents) < 0.05:
+            scaling[column] = exponents[0]
+    size = np.abs(pool.y) + 1e-300
+    trust = np.minimum(size, np.median(size))
+    design = np.column_stack([np.log(np.abs(pool.X[:, columns]) + 1e-300), np.ones(len(size))]) * trust[:, None]
+    fitted = dict(zip(columns, np.linalg.lstsq(design, trust * np.log(size), rcond=1e-10)[0], strict=False))
+    guesses = [
+        {},
+        scaling,
+        {column: exponent for column, exponent in fitted.items() if abs(exponent - round(2 * exponent) / 2) < 0.04},
+        {column: exponent for column, exponent in fitted.items() if abs(exponent - round(exponent)) < 0.15},
+    ]
+    products = (
+        _product(fill("u**v", Expression.variable(column), _nearest_half(e)) for column, e in guess.items())
+        for guess in guesses
+    )
+    return list(dict.fromkeys(map(canonical, products)))
+
+
+def _product(parts: Iterable[Expression]) -> Expression:
+    return reduce(lambda a, b: Expression.apply(op.MUL, a, b), parts, Expression.number(1))
+
+
+def _nearest_half(exponent: float) -> Expression:
+    return Expression.number(round(2 * exponent) / 2 if abs(exponent) < 20 else 1)
+
+
+def _exact_if_near(exponent: float) -> Expression:
+    nearest = _nearest_half(exponent)
+    return nearest if abs(nearest.values[0] - exponent) < 0.1 else Expression.constant(exponent)
