@@ -130,6 +130,7 @@ def _read_equation(entry: dict[str, Any], width: int) -> Equation:
 
     _require(0 < len(_typed(entry["prefix"], list)) <= MAX_NODES, f"a formula must have 1 to {MAX_NODES:,} parts")
     expression = Expression(*zip(*map(node, entry["prefix"])))
+    expression.check()
     check_depth(expression)
     rows = [[_or_else(cell, math.inf) for cell in row] for row in _typed(entry["covariance"], list)]
     _require([len(row) for row in rows] == [len(names)] * len(names), "a covariance does not fit its constants")

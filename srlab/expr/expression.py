@@ -31,7 +31,8 @@ def only_columns(X: np.ndarray, columns: Sequence[int], rows: np.ndarray | slice
 class Expression:
     """A formula in prefix order. `values[i]` is the number at node i if that is a numeric leaf, and 0 elsewhere.
 
-    Treat it as immutable: it is hashed by content.
+    Treat it as immutable: it is hashed by content. The constructor checks nothing, since a search makes thousands a
+    second and old pickles bring other opcodes; `check` one that comes from outside.
     """
 
     __slots__ = ("codes", "values")
@@ -39,15 +40,6 @@ class Expression:
     def __init__(self, codes: ArrayLike, values: ArrayLike) -> None:
         self.codes = np.array(codes, np.int32)
         self.values = np.array(values, np.float64)
-        if self.codes.shape != self.values.shape or not kernels.is_well_formed(self.codes):
-            raise ValueError(f"not a complete prefix expression: {self.codes.tolist()}")
-
-    @classmethod
-    def _unchecked(cls, codes: np.ndarray, values: np.ndarray) -> Expression:
-        """Takes over new arrays that are well formed by construction. A search makes thousands a second."""
-        expression = cls.__new__(cls)
-        expression.codes, expression.values = codes, values
-        return expression
 
     @classmethod
     def constant(cls, value: float) -> Expression:
@@ -84,17 +76,17 @@ class Expression:
         return self.codes.tobytes() + self.values[self.codes == NUMBER].tobytes()
 
     def with_constants(self, constants: ArrayLike) -> Expression:
-        result = self._unchecked(self.codes.copy(), self.values.copy())
+        result = Expression(self.codes, self.values)
         result.values[self.codes == CONSTANT] = constants
         return result
 
     def subtree(self, node: int) -> Expression:
         end = self._end(node)
-        return self._unchecked(self.codes[node:end].copy(), self.values[node:end].copy())
+        return Expression(self.codes[node:end], self.values[node:end])
 
     def replace(self, node: int, subtree: Expression) -> Expression:
         end = self._end(node)
-        return self._unchecked(
+        return Expression(
             np.concatenate([self.codes[:node], subtree.codes, self.codes[end:]]),
             np.concatenate([self.values[:node], subtree.values, self.values[end:]]),
         )
@@ -118,8 +110,13 @@ class Expression:
                 stack.append(operator(code, stack.pop(), stack.pop()))
         return stack[0]
 
+    def check(self) -> None:
+        if self.codes.ndim != 1 or self.codes.shape != self.values.shape or not kernels.is_well_formed(self.codes):
+            raise ValueError(f"not a complete prefix expression: {self.codes.tolist()}")
+
     def check_columns(self, columns: np.ndarray) -> None:
         """Kernels check no bounds, so this guards each way into them."""
+        self.check()
         if columns.ndim != 2 or len(columns) < kernels.columns_needed(self.codes):
             raise self._misfit(columns)
 
@@ -130,6 +127,7 @@ class Expression:
             out = np.empty(columns.shape[1])
             if kernels.check_and_evaluate(self.codes, self.values, columns, out):
                 return out
+        self.check()
         raise self._misfit(columns)
 
     def _misfit(self, columns: np.ndarray) -> ValueError:
@@ -137,9 +135,12 @@ class Expression:
         return ValueError(f"the formula needs rows of {needed} columns, but got the shape {columns.T.shape}")
 
     def _end(self, node: int) -> int:
-        ends = np.empty(len(self), np.int64)
-        kernels.find_ends(self.codes, ends)
-        return int(ends[node])
+        open_slots = 1
+        for end, code in enumerate(self.codes[node:].tolist(), node + 1):
+            open_slots += 1 if code < FIRST_UNARY else 0 if code < CONSTANT else -1
+            if not open_slots:
+                return end
+        raise ValueError(f"no complete subtree begins at node {node} of {self.codes.tolist()}")
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -83,8 +83,8 @@ def columns_needed(codes: np.ndarray) -> int:
 
 @compiled
 def check_and_evaluate(codes: np.ndarray, values: np.ndarray, columns: np.ndarray, out: np.ndarray) -> bool:
-    """For Python, to which each call and each array handed over is dear. False if a column is missing."""
-    if len(columns) < columns_needed(codes):
+    """For Python, to which each call and each array handed over is dear. False if it is not safe to evaluate."""
+    if len(values) != len(codes) or not is_well_formed(codes) or len(columns) < columns_needed(codes):
         return False
     tape = np.empty((len(codes), min(BLOCK, len(out))))
     evaluate(codes, values, columns, out, (tape, tape, np.empty(len(codes), np.int64)))  # it takes no derivatives

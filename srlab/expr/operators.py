@@ -10,7 +10,6 @@ from typing import Any, Literal
 import numpy as np
 from numba.extending import register_jitable
 
-
 # What an operator asks of its operands' units: all alike, and the result too; multiplied; divided; raised to a power;
 # or none at all, as for exp and sin.
 UnitRule = Literal["same", "product", "quotient", "power", "none"]

@@ -80,8 +80,10 @@ def test_the_derivative_of_a_power_is_zero_at_zero():
 
 @pytest.mark.parametrize("codes", [[], [op.ADD, op.VARIABLE], [op.VARIABLE, op.VARIABLE], [-1]])
 def test_a_malformed_sequence_never_reaches_a_kernel(codes):
-    with pytest.raises(ValueError, match="not a complete prefix"):
-        Expression(codes, np.zeros(len(codes)))
+    expression = pickle.loads(pickle.dumps(Expression(codes, np.zeros(len(codes)))))  # as old opcodes come in
+    for enter in (expression, expression.check_columns):
+        with pytest.raises(ValueError, match="not a complete prefix"):
+            enter(np.ones((2, 2)))
 
 
 def test_a_missing_column_is_refused():
