@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from srlab.expr.jit import compiled
-from srlab.expr.operators import CONSTANT, VARIABLE
+from srlab.expr.operators import CONSTANT, is_column
 from srlab.nrsr.config import FormulaConfig
 from srlab.nrsr.priors import add_priors, tabulate
 from srlab.nrsr.runners import Runner
@@ -141,7 +141,7 @@ def _place(
         then[formula, POSITION] = position + 1
         then[formula, OPEN_SLOTS] = open_slots
         then[formula, CONSTANTS] = now[formula, CONSTANTS] + (codes[token] == CONSTANT)
-        then[formula, HAS_VARIABLE] = now[formula, HAS_VARIABLE] | (codes[token] >= VARIABLE)
+        then[formula, HAS_VARIABLE] = now[formula, HAS_VARIABLE] | is_column(codes[token])
         if open_slots == 0:
             continue
         # The next slot's parent is the latest token that found no more slots open than there are now.
