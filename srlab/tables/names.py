@@ -5,11 +5,11 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Sequence
+from pathlib import Path
 
-import sympy
-
-# `parse_expr` looks names up in these before it makes them symbols.
-_RESERVED = {*keyword.kwlist, *vars(builtins), *sympy.__all__}
+# `parse_expr` looks names up in these before it makes them symbols. SymPy itself is slow to import.
+_SYMPY_NAMES = Path(__file__).with_name("sympy_names.txt").read_text("utf-8").split()
+_RESERVED = {*keyword.kwlist, *vars(builtins), *_SYMPY_NAMES}
 _UNIT = re.compile(r"(?<=\w)\s*(\(.*\)|\[.*\])$")
 
 

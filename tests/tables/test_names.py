@@ -26,3 +26,7 @@ def test_any_headers_give_distinct_symbols_that_sympy_reads_as_such():
         symbols = symbols_for(columns)
         assert len(set(symbols)) == len(columns)
         assert sympy.parse_expr(" + ".join(symbols)) == sum(map(sympy.Symbol, symbols)), columns
+
+
+def test_every_name_of_the_installed_sympy_is_reserved():
+    assert [name for name in sympy.__all__ if symbols_for([name]) == [name]] == [], "add these to sympy_names.txt"

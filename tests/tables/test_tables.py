@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -279,3 +281,10 @@ def test_named_columns_keep_every_row(tmp_path, text, wanted, expected):
 
 def test_an_ignored_column_still_shows_the_decimal_mark(read):
     assert read("x;note;y\n1,250;0,5;1\n2,500;0,7;2\n", ignore=["note"]).X.ravel().tolist() == [1.25, 2.5]
+
+
+def test_a_small_text_file_needs_no_slow_library(tmp_path):
+    (tmp_path / "table").write_text(CLEAN, "utf-8")
+    code = "import sys; from srlab.tables.table import read_table; read_table(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path / "table"], text=True).split()
+    assert not {"sympy", "pandas", "openpyxl", "pyarrow", "scipy", "numba"} & set(loaded)
