@@ -6,9 +6,10 @@ either, so its time is bounded by the length of the text.
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 
 import numpy as np
-from scipy.special import digamma
+from scipy import special
 
 MAX_LENGTH = 20_000  # characters
 
@@ -21,15 +22,15 @@ _OPERATORS: dict[type, Callable[..., np.ndarray]] = {
     ast.USub: np.negative,
     ast.UAdd: np.positive,
 }
-_TRIGONOMETRY = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
-_FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
-    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "abs", "sign", *_TRIGONOMETRY)},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in _TRIGONOMETRY},
-    "Abs": np.abs,
-    "cot": lambda x: 1 / np.tan(x),
-    "acot": lambda x: np.arctan(1 / x),
-    "harmonic": lambda x: digamma(x + 1) + np.euler_gamma,
+# By name and number of arguments. Any other name is that of a function in NumPy or scipy.special.
+_FUNCTIONS: dict[tuple[str, int], Callable[..., np.ndarray]] = {
+    ("Abs", 1): np.abs,
+    ("cot", 1): lambda x: 1 / np.tan(x),
+    ("acot", 1): lambda x: np.arctan(1 / x),
+    ("harmonic", 1): lambda x: special.digamma(x + 1) + np.euler_gamma,
+    ("log", 2): lambda x, base: np.log(x) / np.log(base),
 }
+_EXTREMES = {"max": np.maximum, "min": np.minimum}
 _NAMED_NUMBERS = {"pi": np.pi, "E": np.e, "oo": np.inf, "zoo": np.nan, "nan": np.nan, "I": np.nan}
 
 
@@ -70,6 +71,15 @@ class Formula:
         return np.full(len(X), stack.pop(), dtype=np.float64)
 
 
+def _function(name: str, arity: int) -> Callable[..., np.ndarray] | None:
+    if name.lower() in _EXTREMES and arity > 1:
+        return lambda *operands: reduce(_EXTREMES[name.lower()], operands)
+    for function in (vars(np).get(name), vars(special).get(name)):
+        if isinstance(function, np.ufunc) and f"{'d' * arity}->d" in function.types:
+            return function
+    return _FUNCTIONS.get((name, arity))
+
+
 def _prefix(root: ast.expr) -> Iterator[tuple[Callable[..., np.ndarray] | str | float, int]]:
     """Each node as (function, name or number; arity), parents first."""
     pending = [root]
@@ -87,8 +97,8 @@ def _prefix(root: ast.expr) -> Iterator[tuple[Callable[..., np.ndarray] | str | 
             case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _OPERATORS:
                 yield _OPERATORS[type(operator)], 2
                 pending += [right, left]
-            case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
-                yield _FUNCTIONS[name], 1
-                pending.append(argument)
+            case ast.Call(func=ast.Name(id=name), args=args, keywords=[]) if call := _function(name, len(args)):
+                yield call, len(args)
+                pending += reversed(args)
             case _:
                 raise ValueError(f"the formula holds {ast.unparse(node)[:80]!r}, which is not known arithmetic")

@@ -10,6 +10,11 @@ from srlab.expr.expression import Expression
 PAD, START = 0, 1  # no token ends a formula: a prefix sequence is complete when no operand is missing
 MAX_INTEGER = 5
 MAX_EXPONENT = 10
+# Listed, so that a new operator changes no network's size and no seed's run.
+OPERATORS = (
+    *("add", "sub", "mul", "div", "pow", "neg", "inv", "sqrt", "square", "cube", "exp", "log"),
+    *("sin", "cos", "tan", "cot", "asin", "acos", "atan", "acot", "abs", "tanh"),
+)
 
 
 class Vocabulary:
@@ -29,7 +34,7 @@ class Vocabulary:
             [
                 "<pad>",
                 "<start>",
-                *op.OPCODES,
+                *OPERATORS,
                 *(str(integer) for integer in range(-MAX_INTEGER, MAX_INTEGER + 1)),
                 *(f"C{exponent}" for exponent in range(-MAX_EXPONENT, MAX_EXPONENT + 1)),
                 *(f"x{column}" for column in range(n_variables)),

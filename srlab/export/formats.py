@@ -1,19 +1,18 @@
 """A formula in other languages. A column's name reaches them only as a checked symbol or as quoted text."""
 
 import ast
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.expr.text import to_text
+from srlab.expr.text import to_text, write_call, written_out
 from srlab.expr.typeset import to_latex
 from srlab.results.model import Equation, Model
 from srlab.tables.names import symbols_for
-
-_ARRAY_FUNCTIONS = {"Abs": "abs", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 
 
 def sympy_text(model: Model, equation: Equation) -> str:
@@ -25,18 +24,19 @@ def latex(model: Model, equation: Equation, digits: int | None = None) -> str:
 
 
 def numpy_source(model: Model, equation: Equation) -> str:
-    columns, constants, formula = _python(model, equation, "np", "{}")
+    columns, constants, formula = _python(model, equation, "numpy", "{}", _numpy_call)
     body = [
         "X = np.asarray(X, dtype=float)",
         *columns,
         *(f"{name} = np.float64({value!r})" for name, value in constants.items()),
         f"return {formula}",
     ]
-    return "\n".join(["import numpy as np", "", "", "def formula(X):", *_indented(body, 1), ""])
+    imports = ["import math", ""] * ("(math." in formula) + ["import numpy as np"]
+    return "\n".join([*imports, "", "", "def formula(X):", *_indented(body, 1), ""])
 
 
 def torch_source(model: Model, equation: Equation) -> str:
-    columns, constants, formula = _python(model, equation, "torch", "self.constants[{1}]")
+    columns, constants, formula = _python(model, equation, "torch", "self.constants[{1}]", _torch_call)
     values = f"torch.tensor({list(constants.values())}, dtype=torch.float64)"
     lines = [
         "import torch",
@@ -54,7 +54,7 @@ def torch_source(model: Model, equation: Equation) -> str:
 def spreadsheet(model: Model, equation: Equation) -> str:
     """For row 2 of a sheet whose columns stand as they did in the table."""
     cells = [f"{_column_letters(column.place)}2" for column in model.columns]
-    text = to_text(without_cotangents(equation.expression), cells, digits=17)
+    text = to_text(equation.expression, cells, digits=17, language="sheet")
 
     class ForSheets(ast.NodeTransformer):
         def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
@@ -63,7 +63,7 @@ def spreadsheet(model: Model, equation: Equation) -> str:
             return ast.Call(ast.Name("power"), [node.left, node.right], []) if is_power else node
 
     formula = ast.unparse(ForSheets().visit(ast.parse(text, mode="eval")))
-    return "=" + formula.replace("log(", "ln(").replace("pi", "pi()").replace(" ", "").upper()
+    return "=" + re.sub(r"\bpi\b", "pi()", formula).replace(" ", "").upper()
 
 
 FORMATS: dict[str, Callable[[Model, Equation], str]] = {
@@ -79,36 +79,40 @@ def exports(model: Model, equation: Equation) -> dict[str, str]:
     return {name: write(model, equation) for name, write in FORMATS.items()}
 
 
-def without_cotangents(expression: Expression) -> Expression:
-    """Other languages lack them, or take another branch of the inverse."""
-
-    def apply(code: int, *operands: Expression) -> Expression:
-        if code == op.COT:
-            return Expression.apply(op.INV, Expression.apply(op.TAN, *operands))
-        if code == op.ACOT:
-            return Expression.apply(op.ATAN, Expression.apply(op.INV, *operands))
-        return Expression.apply(code, *operands)
-
-    return expression.fold(lambda code, value: Expression([code], [value]), apply)
+def _numpy_call(name: str, operands: Sequence[str]) -> str:
+    if hasattr(math, name) and not hasattr(np, name):
+        return write_call(f"np.vectorize(math.{name}, otypes=[float])", operands)
+    return write_call(f"np.{name}", operands)
 
 
-def _python(model: Model, equation: Equation, module: str, reference: str) -> tuple[list[str], dict[str, float], str]:
+def _torch_call(name: str, operands: Sequence[str]) -> str:
+    """Its functions take only tensors."""
+
+    def is_number(text: str) -> bool:
+        return all(node.id == "pi" for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name))
+
+    return write_call(f"torch.{name}", [f"X.new_tensor({text})" if is_number(text) else text for text in operands])
+
+
+def _python(
+    model: Model, equation: Equation, language: op.Language, reference: str, call: Callable[[str, Sequence[str]], str]
+) -> tuple[list[str], dict[str, float], str]:
     """The lines that name the columns, the constants, and the formula, in which `reference` spells a constant."""
-    taken = ["np", "torch", "X", "self"]
+    module, taken = "np" if language == "numpy" else language, ["np", "torch", "math", "X", "self"]
     names = symbols_for([*taken, *model.symbols, *equation.form.names])[len(taken) :]
     symbols, constants = names[: len(model.columns)], names[len(model.columns) :]
     used = equation.expression.variables
     columns = [f"{symbols[place]} = X[:, {place}]  # {model.names[place]!r}" for place in used]
     references = [reference.format(name, index) for index, name in enumerate(constants)]
-    text = to_text(_numbers_folded(without_cotangents(equation.form.expression)), [*symbols, *references])
-    text = re.sub(r"(\w+)\(", lambda call: f"{module}.{_ARRAY_FUNCTIONS.get(call[1], call[1])}(", text)
+    expression = _numbers_folded(written_out(equation.form.expression, language))
+    text = to_text(expression, [*symbols, *references], language=language, call=call)
     text = re.sub(r"\bpi\b", f"{module}.pi", text)
     formula = text if used else f"{module}.zeros_like(X[:, 0]) + ({text})"
     return columns, dict(zip(constants, equation.values.tolist())), formula
 
 
 def _numbers_folded(expression: Expression) -> Expression:
-    """sqrt(2) as a number, since torch's functions take only tensors."""
+    """sqrt(2) as a number, since Python's own arithmetic raises errors and has complex powers."""
 
     def apply(code: int, *operands: Expression) -> Expression:
         joined = Expression.apply(code, *operands)

@@ -65,9 +65,9 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def _write_equation(model: Model, equation: Equation) -> dict[str, Any]:
     def token(code: int, value: float) -> str | dict[str, Any]:
-        if code < op.CONSTANT:
+        if not op.is_leaf(code):
             return op.OPERATORS[code].name
-        if code < op.VARIABLE:
+        if not op.is_column(code):
             return {"exact" if code == op.NUMBER else "number": value}
         place = code - op.VARIABLE
         return {"column": place} if place < form.width else {"constant": place - form.width}

@@ -45,7 +45,7 @@ def exact(value: float) -> int | Fraction:
 
 def _leaf(code: int, value: float) -> Sum:
     atom = (code,), (value,)
-    if code >= op.VARIABLE or atom == _PI:
+    if op.is_column(code) or atom == _PI:
         return {((atom, 1),): 1}
     return _scalar(exact(value) if code == op.NUMBER else value)
 
@@ -82,6 +82,7 @@ class _Algebra:
         self.expand = expand
         self.groups: dict[Prefix, Sum] = {}  # atoms that are a sum or product in brackets
         self.arguments: dict[Prefix, Sum] = {}  # atoms that are a function's value
+        self.choices: dict[Prefix, list[Sum]] = {}  # atoms that are the least or greatest of several
 
     def apply(self, code: int, left: Sum, right: Sum | None = None) -> Sum:
         if right is None:
@@ -96,9 +97,13 @@ class _Algebra:
             return self.multiply(left, right)
         if code == op.DIV:
             return self.multiply(left, self.power(right, -1))
-        if _is_scalar(right):
+        if op.OPERATORS[code].selects:
+            return self.select(code, left, right)
+        if code == op.POW and _is_scalar(right):
             return self.power(left, right.get((), 0))
-        return {((_join(op.POW, _write_sum(left), _write_sum(right)), 1),): 1}
+        if code != op.POW and _is_scalar(left) and _is_scalar(right):
+            return _fold(code, left.get((), 0), right.get((), 0))
+        return {((_join(code, _write_sum(left), _write_sum(right)), 1),): 1}
 
     def add(self, left: Sum, right: Sum) -> Sum:
         total = dict(left)
@@ -172,6 +177,22 @@ class _Algebra:
         atom = _join(code, _write_sum(argument))
         self.arguments[atom] = argument
         return {((atom, 1),): sign}
+
+    def select(self, code: int, *operands: Sum) -> Sum:
+        """For min and max: nested ones are opened, and of equal operands and of numbers only one stays."""
+        choices: list[Sum] = []
+        for operand in operands:
+            prefix = _write_sum(operand)
+            choices += self.choices.get(prefix, [operand]) if prefix[0][0] == code else [operand]
+        distinct = {_write_sum(choice): choice for choice in choices if not _is_scalar(choice)}
+        kept = [distinct[prefix] for prefix in sorted(distinct)]
+        if numbers := {float(choice.get((), 0)): choice for choice in choices if _is_scalar(choice)}:
+            kept.append(numbers[reduce(op.OPERATORS[code].function, numbers)])
+        if len(kept) == 1:
+            return kept[0]
+        atom = _chain(code, list(map(_write_sum, kept)))
+        self.choices[atom] = kept
+        return {((atom, 1),): 1}
 
     def argument_of(self, code: int, product: Product) -> Sum | None:
         """What the function `code` is applied to, if the product is just that function's value."""

@@ -1,6 +1,6 @@
-"""exp, log, powers, sin, cos and tanh of a block of rows, several times faster than a loop over libm.
+"""Elementary functions of one row, for loops that run several times faster than they would over libm.
 
-Each reduces its argument to a small interval and sums a Taylor series there. No step branches or calls, so the
+Each reduces its argument to a small interval and sums a series there. No step branches or calls, so the
 compiler vectorises the loop. Values are within a few units in the last place, with or without fused multiply-add,
 and NaN, infinities and signed zeros are NumPy's. The rare rows that a reduction cannot do are left to libm.
 """
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from srlab.expr.jit import compiled, compiled_inline
+from srlab.expr.jit import compiled_inline
 
 
 def _pieces(digits: str, count: int) -> tuple[float, ...]:
@@ -31,6 +31,14 @@ EXP_SERIES = tuple(1 / math.factorial(n) for n in range(2, 14))
 LOG_SERIES = tuple(2 / n for n in range(3, 23, 2))
 SIN_SERIES = tuple((-1) ** (n // 2) / math.factorial(n) for n in range(3, 19, 2))
 COS_SERIES = tuple((-1) ** (n // 2) / math.factorial(n) for n in range(2, 18, 2))
+ERF_SERIES = tuple(2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(18))
+# erfc(x) * exp(x**2) for 1 <= x <= 6, in powers of (x - 2.5)/(x + 2.5): mpmath.chebyfit with 16 terms, good to 1e-17.
+ERFC_SERIES = (
+    *(0.21080636406114356, -0.3717367339489732, 0.251713193217456, -0.12503305237885554, 0.0399225390747838),
+    *(-0.0039937011641469865, -0.002642365927759658, 0.0008759154019168855, 0.00022837955896605415),
+    *(-0.00012887649615317198, -3.4172229273553035e-05, 1.8609712314617464e-05, 7.484801178526281e-06),
+    *(-2.2842173094341345e-06, -1.562525850774316e-06, 8.134380709229634e-08),
+)
 
 MAX_ANGLE = 2.0**21  # up to here, the count of quarter turns times a piece of pi/2 is exact
 MAX_EXPONENT = 8.0  # a power's error grows by about half a unit in the last place for each unit of its exponent
@@ -40,63 +48,91 @@ MANTISSA_BITS = 52
 ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
-@compiled
-def exp(x: np.ndarray, out: np.ndarray) -> None:
-    for r in range(len(out)):
-        whole, fraction = _exp_parts(_clip(x[r], 750.0))
-        out[r] = _scale(1.0 + fraction, whole)
+@compiled_inline
+def exp(x: float) -> float:
+    whole, fraction = _exp_parts(_clip(x, 750.0))
+    return _scale(1.0 + fraction, whole)
 
 
-@compiled
-def tanh(x: np.ndarray, out: np.ndarray) -> None:
-    for r in range(len(out)):
-        whole, fraction = _exp_parts(_clip(2.0 * abs(x[r]), 40.0))
-        growth = _two_to(whole) * fraction + (_two_to(whole) - 1.0)  # exp(2|x|) - 1, without cancelling near zero
-        out[r] = math.copysign(growth / (growth + 2.0), x[r])
+@compiled_inline
+def tanh(x: float) -> float:
+    growth = _expm1(*_exp_parts(_clip(2.0 * abs(x), 40.0)))
+    return math.copysign(growth / (growth + 2.0), x)
 
 
-@compiled
-def log(x: np.ndarray, out: np.ndarray) -> None:
-    for r in range(len(out)):
-        whole, fraction = _log_parts(x[r])
-        value = whole * LN2[0] + (whole * LN2[1] + fraction)
-        value = value if x[r] < np.inf else x[r]
-        value = value if x[r] != 0 else -np.inf
-        out[r] = value if x[r] >= 0 else np.nan
+@compiled_inline
+def sinh(x: float) -> float:
+    whole, fraction = _exp_parts(_clip(abs(x), 750.0))
+    growth, half = _expm1(whole, fraction), _scale(1.0 + fraction, whole - 1.0)
+    return math.copysign(0.5 * (growth + growth / (growth + 1.0)) if abs(x) < 40.0 else half, x)
 
 
-@compiled
-def power(base: np.ndarray, exponent: np.ndarray, out: np.ndarray) -> None:
-    any_rare = False
-    for r in range(len(out)):
-        out[r] = _power(base[r], exponent[r])
-        any_rare |= _is_rare_power(base[r], exponent[r])
-    for r in range(len(out) if any_rare else 0):
-        if _is_rare_power(base[r], exponent[r]):
-            out[r] = base[r] ** exponent[r]
+@compiled_inline
+def cosh(x: float) -> float:
+    whole, fraction = _exp_parts(_clip(abs(x), 750.0))
+    half = _scale(1.0 + fraction, whole - 1.0)  # of exp(|x|), which overflows sooner
+    return half + 0.25 / half
 
 
-@compiled
-def sin(x: np.ndarray, out: np.ndarray) -> None:
-    any_rare = False
-    for r in range(len(out)):
-        value = _sin(x[r], 0)
-        out[r] = value if x[r] != 0 else x[r]  # keeps the sign of zero
-        any_rare |= abs(x[r]) > MAX_ANGLE
-    for r in range(len(out) if any_rare else 0):
-        if abs(x[r]) > MAX_ANGLE:
-            out[r] = math.sin(x[r])
+@compiled_inline
+def erf(x: float) -> float:
+    size = _clip(abs(x), 6.0)
+    whole, fraction = _exp_parts(-size * size)
+    tail = _two_to(whole) * (1.0 + fraction) * _series((size - 2.5) / (size + 2.5), ERFC_SERIES)
+    near = size * _series(size * size, ERF_SERIES)
+    return math.copysign(near if size < 1.0 else 1.0 - tail, x)
 
 
-@compiled
-def cos(x: np.ndarray, out: np.ndarray) -> None:
-    any_rare = False
-    for r in range(len(out)):
-        out[r] = _sin(x[r], 1)
-        any_rare |= abs(x[r]) > MAX_ANGLE
-    for r in range(len(out) if any_rare else 0):
-        if abs(x[r]) > MAX_ANGLE:
-            out[r] = math.cos(x[r])
+@compiled_inline
+def log(x: float) -> float:
+    whole, fraction = _log_parts(x)
+    return _log_limits(x, whole * LN2[0] + (whole * LN2[1] + fraction))
+
+
+@compiled_inline
+def log2(x: float) -> float:
+    whole, fraction = _log_parts(x)
+    return _log_limits(x, whole + fraction * (1 / math.log(2)))
+
+
+@compiled_inline
+def sin(x: float) -> float:
+    value = _sin(x, 0)
+    return value if x != 0 else x  # keeps the sign of zero
+
+
+@compiled_inline
+def cos(x: float) -> float:
+    return _sin(x, 1)
+
+
+@compiled_inline
+def is_rare_angle(x: float) -> bool:
+    """Here sin and cos are only as exact as the last digit of x, which is enough for a slope."""
+    return abs(x) > MAX_ANGLE
+
+
+@compiled_inline
+def power(base: float, exponent: float) -> float:
+    """The base's power of two is multiplied by the exponent exactly, so that a base of 1e30 loses no digits."""
+    twos, fraction = _log_parts(abs(base))
+    head = _from_bits(_bits(exponent) >> 12 << 12)  # leaves room for the bits of `twos`
+    large, small = head * twos, (exponent - head) * twos + exponent * fraction * (1 / math.log(2))
+    whole = _round(large + small)
+    size = _scale(1.0 + _small_expm1((large - whole + small) * math.log(2)), _clip(whole, 1100.0))
+    odd = _bits(exponent + ROUNDER) & 1
+    sign = (-1.0 if odd else 1.0) if _round(exponent) == exponent else np.nan
+    return size * (1.0 if base > 0 else sign if base < 0 else base)
+
+
+@compiled_inline
+def is_rare_power(base: float, exponent: float) -> bool:
+    return (base == 0) | (abs(base) == np.inf) | (exponent == 0) | (not abs(exponent) <= MAX_EXPONENT)
+
+
+@compiled_inline
+def step(x: float, edge: float) -> float:
+    return 1.0 if x > edge else 0.5 if x == edge else 0.0
 
 
 @compiled_inline
@@ -104,6 +140,12 @@ def _exp_parts(x: float) -> tuple[float, float]:
     """exp(x) = 2**whole * (1 + fraction)."""
     whole = _round(x * (1 / math.log(2)))
     return whole, _small_expm1(x - whole * LN2[0] - whole * LN2[1])
+
+
+@compiled_inline
+def _expm1(whole: float, fraction: float) -> float:
+    """exp(x) - 1 from its parts, without cancelling near zero."""
+    return _two_to(whole) * fraction + (_two_to(whole) - 1.0)
 
 
 @compiled_inline
@@ -124,21 +166,10 @@ def _log_parts(x: float) -> tuple[float, float]:
 
 
 @compiled_inline
-def _power(base: float, exponent: float) -> float:
-    """The base's power of two is multiplied by the exponent exactly, so that a base of 1e30 loses no digits."""
-    twos, fraction = _log_parts(abs(base))
-    head = _from_bits(_bits(exponent) >> 12 << 12)  # leaves room for the bits of `twos`
-    large, small = head * twos, (exponent - head) * twos + exponent * fraction * (1 / math.log(2))
-    whole = _round(large + small)
-    size = _scale(1.0 + _small_expm1((large - whole + small) * math.log(2)), _clip(whole, 1100.0))
-    odd = _bits(exponent + ROUNDER) & 1
-    sign = (-1.0 if odd else 1.0) if _round(exponent) == exponent else np.nan
-    return size * (1.0 if base > 0 else sign if base < 0 else base)
-
-
-@compiled_inline
-def _is_rare_power(base: float, exponent: float) -> bool:
-    return (base == 0) | (abs(base) == np.inf) | (exponent == 0) | (not abs(exponent) <= MAX_EXPONENT)
+def _log_limits(x: float, value: float) -> float:
+    value = value if x < np.inf else x
+    value = value if x != 0 else -np.inf
+    return value if x >= 0 else np.nan
 
 
 @compiled_inline

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from srlab.expr import kernels
-from srlab.expr.operators import CONSTANT, FIRST_UNARY, NUMBER, VARIABLE
+from srlab.expr.intervals import Interval
+from srlab.expr.operators import CONSTANT, NUMBER, OPERATORS, VARIABLE, arity, is_column
 
 T = TypeVar("T")
 
@@ -68,7 +69,7 @@ class Expression:
     @property
     def variables(self) -> tuple[int, ...]:
         """The columns that it reads, in rising order."""
-        return tuple(sorted({code - VARIABLE for code in self.codes.tolist() if code >= VARIABLE}))
+        return tuple(sorted({code - VARIABLE for code in self.codes.tolist() if is_column(code)}))
 
     @property
     def form(self) -> bytes:
@@ -94,7 +95,7 @@ class Expression:
     def substitute(self, variables: Sequence[Expression]) -> Expression:
         """Puts variables[i] wherever column i stands."""
         return self.fold(
-            lambda code, value: variables[code - VARIABLE] if code >= VARIABLE else Expression([code], [value]),
+            lambda code, value: variables[code - VARIABLE] if is_column(code) else Expression([code], [value]),
             Expression.apply,
         )
 
@@ -102,13 +103,20 @@ class Expression:
         """Combines the tree from its leaves up, with leaf(code, value) and operator(code, *operands)."""
         stack: list[T] = []
         for code, value in zip(self.codes[::-1].tolist(), self.values[::-1].tolist(), strict=True):
-            if code >= CONSTANT:
+            if not (operands := arity(code)):
                 stack.append(leaf(code, value))
-            elif code >= FIRST_UNARY:
+            elif operands == 1:
                 stack.append(operator(code, stack.pop()))
             else:
                 stack.append(operator(code, stack.pop(), stack.pop()))
         return stack[0]
+
+    def bounds(self, box: Sequence[Interval]) -> Interval:
+        """Holds every value that it takes while each column stays within its range in `box`, and often more."""
+        return self.fold(
+            lambda code, value: box[code - VARIABLE] if is_column(code) else (value, value),
+            lambda code, *operands: OPERATORS[code].bounds(*operands),
+        )
 
     def check(self) -> None:
         if self.codes.ndim != 1 or self.codes.shape != self.values.shape or not kernels.is_well_formed(self.codes):
@@ -137,7 +145,7 @@ class Expression:
     def _end(self, node: int) -> int:
         open_slots = 1
         for end, code in enumerate(self.codes[node:].tolist(), node + 1):
-            open_slots += 1 if code < FIRST_UNARY else 0 if code < CONSTANT else -1
+            open_slots += arity(code) - 1
             if not open_slots:
                 return end
         raise ValueError(f"no complete subtree begins at node {node} of {self.codes.tolist()}")

@@ -19,7 +19,14 @@ from srlab.expr.text import FUNCTIONS, MAX_TEXT_LENGTH, parse
 MAX_DEPTH = 100
 MAX_CONSTANTS = 100
 
-_SYNONYMS = {"abs": "Abs", "ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "log10": "log10"}
+_SYNONYMS = {"ln": "log", "log10": "log10"} | {
+    spelling: name
+    for name, code in FUNCTIONS.items()
+    for spelling in op.OPERATORS[code].names.values()
+    if spelling.isidentifier()
+}
+# Any other function's name may also name a constant, as `max` often does, so that a new operator breaks no formula.
+_ONLY_FUNCTIONS = re.compile(r"sqrt|exp|ln|log|log10|[aA]bs|tanh|a?cot|(a|arc)?(sin|cos|tan)")
 _SIGNS = {"^": "**", "−": "-", "×": "*", "·": "*", "²": "**2", "³": "**3"}
 _NAME = r"[^\W\d²³][^\W²³]*"
 _TOKEN = re.compile(rf"`(?P<header>[^`]*)`|[\d.]+(?:[eE][+-]?\d+)?|(?P<name>{_NAME})(?P<call>\s*\()?|[−×·²³^]")
@@ -91,7 +98,8 @@ def read_form(text: str, columns: Mapping[str, int], width: int, barred: Mapping
     if left := re.match(rf" ?(`[^`]*`|{_NAME})( ?\([^()]*\))? ?=", formula):
         if left[1].strip("`") in columns:
             raise InputError(f"the formula is one for {left[1]}, which is an input; make that column the target")
-        if left[2] and left[1].lower() in map(str.lower, [*FUNCTIONS, *_SYNONYMS]):
+        of_target = left[1].lower() in FUNCTIONS and (left[2] or "").strip(" ()`") in barred
+        if of_target or (left[2] and _ONLY_FUNCTIONS.fullmatch(left[1].lower())):
             raise InputError(f"the left side must be the target itself; give {left[1]}{left[2]} a column of its own")
         formula = formula[left.end() :]
     constants: list[str] = []
@@ -111,7 +119,7 @@ def read_form(text: str, columns: Mapping[str, int], width: int, barred: Mapping
                 raise InputError(f"the formula names the column {name!r}, but there is no such input")
             if name in ("pi", "π"):
                 return " pi "
-            if name in FUNCTIONS or name in _SYNONYMS:
+            if _ONLY_FUNCTIONS.fullmatch(name) or (name in FUNCTIONS and re.match(r" [\w`]", formula[token.end() :])):
                 raise InputError(f"the function {name} needs its argument in round brackets")
             if name == "e" and re.match(r" ?(\^|\*\*) ?[^\d ]", formula[token.end() :]):
                 raise InputError("e would be a constant to fit; for Euler's number write exp(...)")
@@ -142,7 +150,7 @@ def check_depth(expression: Expression) -> None:
 
 def _function(name: str) -> str:
     if name not in FUNCTIONS and name not in _SYNONYMS:
-        known = ", ".join([*FUNCTIONS, "log10"]).lower()
+        known = ", ".join([*FUNCTIONS, "log10"])
         raise InputError(f"unknown function {name!r} in the formula; there are {known}, and a product needs a *")
     return _SYNONYMS.get(name, name)
 
@@ -152,16 +160,21 @@ class _NaturalLogarithms(ast.NodeTransformer):
         self.generic_visit(node)
         if not (isinstance(node.func, ast.Name) and node.func.id == "log10"):
             return node
+        if len(node.args) != 1:
+            raise InputError(f"log10 takes one argument, but the formula gives it {len(node.args)}")
         log = ast.Name("log")
         return ast.BinOp(ast.Call(log, node.args, []), ast.Div(), ast.Call(log, [ast.Constant(10)], []))
 
 
 def _checked(arithmetic: str, formula: str) -> str:
     """The arithmetic with log10 spelt out. A message shows `formula`, which is what the user wrote."""
-    if stray := re.search(r"[^\w\s.+\-*/()]", arithmetic):
+    if stray := re.search(r"[^\w\s.+\-*/(),]", arithmetic):
         raise InputError(f"cannot read the formula {formula[:200]!r}: {stray[0]!r} is not arithmetic")
     try:
-        return ast.unparse(_NaturalLogarithms().visit(ast.parse(arithmetic.strip(), mode="eval")))
+        tree = ast.parse(arithmetic.strip(), mode="eval")
+        if "," in arithmetic and any(isinstance(node, ast.Tuple) for node in ast.walk(tree)):
+            raise InputError(f"cannot read the formula {formula[:200]!r}: ',' is not arithmetic")
+        return ast.unparse(_NaturalLogarithms().visit(tree))
     except (SyntaxError, RecursionError, MemoryError) as error:
         if not isinstance(error, SyntaxError) or "too many nested" in error.msg:
             raise InputError(

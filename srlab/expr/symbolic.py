@@ -1,6 +1,7 @@
 """The bridge to SymPy, for showing and comparing results. Nothing here calls `simplify`."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import sympy
 
@@ -12,4 +13,13 @@ def to_sympy(expression: Expression, names: Sequence[str]) -> sympy.Expr:
     """The printed formula as SymPy reads it. Any text may be a name: only stand-ins reach the parser."""
     stand_ins = [f"column_{index}" for index in range(len(names))]
     symbols = {stand_in: sympy.Symbol(name) for stand_in, name in zip(stand_ins, names, strict=True)}
-    return sympy.parse_expr(to_text(expression, stand_ins), local_dict=symbols)
+    extremes = {kind.__name__: partial(_extreme, kind) for kind in (sympy.Min, sympy.Max)}
+    return sympy.parse_expr(to_text(expression, stand_ins), local_dict=symbols | extremes)
+
+
+def _extreme(kind: type[sympy.Expr], *operands: sympy.Expr) -> sympy.Expr:
+    """SymPy's own factors and compares each pair of operands, which is slow, and refuses any that is not real."""
+    try:
+        return kind(*operands, evaluate=False)
+    except ValueError:
+        return sympy.nan

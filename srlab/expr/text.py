@@ -2,10 +2,10 @@
 
 import ast
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 from srlab.errors import InputError
@@ -14,12 +14,9 @@ from srlab.expr.canonical import exact
 from srlab.expr.expression import Expression
 
 MAX_TEXT_LENGTH = 10_000
-FUNCTIONS = {
-    "Abs" if code == op.ABS else operator.name: code
-    for code, operator in enumerate(op.OPERATORS)
-    if operator.arity == 1 and code not in (op.NEG, op.INV, op.SQUARE, op.CUBE)
-}
-_FUNCTION_NAMES = {code: name for name, code in FUNCTIONS.items()}
+_CALLED = [code for code in op.OPCODES.values() if op.is_function(code) or code == op.SQRT]
+FUNCTIONS = {op.OPERATORS[code].name: code for code in _CALLED}
+_SPELLINGS = {op.OPERATORS[code].name_in("sympy"): code for code in _CALLED} | FUNCTIONS
 _BINARY = {ast.Add: op.ADD, ast.Sub: op.SUB, ast.Mult: op.MUL, ast.Div: op.DIV, ast.Pow: op.POW}
 _NAMED_NUMBERS = {"pi": math.pi, "E": math.e}
 _SAFE_SHIFT = 30.0
@@ -40,17 +37,29 @@ class _Text(NamedTuple):
         return self.text if self.binding >= binding else f"({self.text})"
 
 
-def to_text(expression: Expression, names: Sequence[str], digits: int | None = None) -> str:
+def write_call(name: str, operands: Sequence[str]) -> str:
+    """`name` may show where the operands go, as `log({}, 2)` does."""
+    return name.format(*operands) if "{" in name else f"{name}({', '.join(operands)})"
+
+
+def to_text(
+    expression: Expression,
+    names: Sequence[str],
+    digits: int | None = None,
+    language: op.Language = "sympy",
+    call: Callable[[str, Sequence[str]], str] = write_call,
+) -> str:
     """At full precision, which SymPy's `parse_expr` reads back to the same values, or rounded to `digits`.
 
     No name may be "pi", which is the number; `symbols_for` sees to that.
     """
+    expression = written_out(expression, language)
     nodes = iter(range(len(expression)))
 
     def write(as_fractions: bool) -> _Text:
         node = next(nodes)
         code, value = int(expression.codes[node]), float(expression.values[node])
-        if code >= op.VARIABLE:
+        if op.is_column(code):
             return _Text(names[code - op.VARIABLE], _Binding.ATOM)
         if value == math.pi:
             return _Text("pi", _Binding.ATOM)
@@ -60,9 +69,34 @@ def to_text(expression: Expression, names: Sequence[str], digits: int | None = N
             return _number(f"{value:.{digits}g}" if digits else str(Fraction(repr(value)) if as_fractions else value))
         # SymPy turns exp(4040.0 - 2.0*t) into exp(4040.0)*exp(-2.0*t), which overflows, but leaves fractions alone.
         as_fractions |= code == op.EXP and _SAFE_SHIFT < _shift(expression.subtree(node + 1)) < math.inf
-        return _operation(code, *(write(as_fractions) for _ in range(op.arity(code))))
+        operands = [write(as_fractions) for _ in range(op.arity(code))]
+        if code in _CALLED:
+            name = op.OPERATORS[code].name_in(language)
+            return _Text(call(name, [operand.text for operand in operands]), _Binding.ATOM)
+        return _operation(code, *operands)
 
     return write(False).text
+
+
+def written_out(expression: Expression, language: op.Language) -> Expression:
+    """With their definitions in place of the operators that the language lacks."""
+    definitions = _definitions(language)
+
+    def apply(code: int, *operands: Expression) -> Expression:
+        return definitions[code].substitute(operands) if code in definitions else Expression.apply(code, *operands)
+
+    if definitions.keys().isdisjoint(expression.codes.tolist()):
+        return expression
+    return written_out(expression.fold(lambda code, value: Expression([code], [value]), apply), language)
+
+
+@cache
+def _definitions(language: op.Language) -> dict[int, Expression]:
+    return {
+        code: parse(operator.definition, "xy")
+        for code, operator in enumerate(op.OPERATORS)
+        if operator.definition and language not in operator.names
+    }
 
 
 def _shift(exponent: Expression) -> float:
@@ -88,9 +122,7 @@ def _operation(code: int, left: _Text, right: _Text | None = None) -> _Text:
             return _Text("-" + _factor(left, _Binding.PRODUCT), _Binding.PRODUCT)
         if code == op.INV:
             return _operation(op.DIV, _number("1"), left)
-        if code in (op.SQUARE, op.CUBE):
-            return _operation(op.POW, left, _number("2" if code == op.SQUARE else "3"))
-        return _Text(f"{_FUNCTION_NAMES[code]}({left.text})", _Binding.ATOM)
+        return _operation(op.POW, left, _number(str(op.OPERATORS[code].exponent)))
     if code == op.ADD:
         tail = f"- {right.text[1:]}" if right.text.startswith("-") else f"+ {right.text}"
         return _Text(f"{left.text} {tail}", _Binding.SUM)
@@ -142,6 +174,14 @@ def _read(node: ast.expr, names: list[str]) -> Expression:
             return Expression.apply(op.NEG, read(operand))
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _BINARY:
             return Expression.apply(_BINARY[type(sign)], read(left), read(right))
-        case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in FUNCTIONS or name == "abs":
-            return Expression.apply(FUNCTIONS.get(name, op.ABS), read(argument))
+        case ast.Call(func=ast.Name(id="log"), args=[argument, ast.Constant(value=2)], keywords=[]):
+            return Expression.apply(op.LOG2, read(argument))
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in _SPELLINGS:
+            code = _SPELLINGS[name]
+            if op.OPERATORS[code].selects and len(arguments) > 2:  # as SymPy writes Max(x, Max(y, z))
+                return reduce(partial(Expression.apply, code), map(read, arguments))
+            if len(arguments) != op.arity(code):
+                wanted = "one argument" if op.arity(code) == 1 else "two arguments"
+                raise InputError(f"{name} takes {wanted}, but {ast.unparse(node)!r} gives it {len(arguments)}")
+            return Expression.apply(code, *map(read, arguments))
     raise InputError(f"{ast.unparse(node)!r} is not arithmetic; use + - * / ** and {', '.join(FUNCTIONS)}")

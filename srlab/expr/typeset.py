@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from srlab.expr.operators import OPERATORS
+
 _GREEK = dict(
     zip(
         "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi chi psi omega "  # noqa: SIM905
@@ -15,7 +17,8 @@ _GREEK = dict(
     )
 )
 _NAME = re.compile(rf"({'|'.join(_GREEK)}|[A-Za-z{''.join(_GREEK.values())}])(?:_([A-Za-z0-9]+)|([0-9]+))?")
-_FUNCTIONS = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan", "acot": "arccot"}
+_FUNCTIONS = {operator.name_in("sympy"): operator.name_in("print") for operator in OPERATORS}
+_LATEX_FUNCTIONS = re.compile(r"\\operatorname\{(exp|ln|log|min|max|(?:arc)?(?:sin|cos|tan)|cot|(?:sin|cos|tan)h)\}")
 _LATEX_TEXT = str.maketrans(
     {letter: rf"\{letter}" for letter in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "\n": " ", "\r": " "}
@@ -42,6 +45,8 @@ class _Templates(NamedTuple):
     absolute: str
     brackets: str
     function: str
+    logarithm: str  # with its base
+    comma: str
     pi: str
 
 
@@ -61,6 +66,8 @@ _LATEX = _Templates(
     absolute=r"\left|%s\right|",
     brackets=r"\left(%s\right)",
     function=r"\operatorname{%s}%s",
+    logarithm=r"\log_{%s}%s",
+    comma=", ",
     pi=r"\pi",
 )
 _MATHML = _Templates(
@@ -79,6 +86,8 @@ _MATHML = _Templates(
     absolute="<mrow><mo>|</mo>%s<mo>|</mo></mrow>",
     brackets="<mrow><mo>(</mo>%s<mo>)</mo></mrow>",
     function="<mi>%s</mi>%s",
+    logarithm="<msub><mi>log</mi>%s</msub>%s",
+    comma="<mo>,</mo>",
     pi="<mi>π</mi>",
 )
 
@@ -94,7 +103,7 @@ def to_latex(text: str, names: Mapping[str, str]) -> str:
         return _LATEX.subscript % (letter, index) if index else letter
 
     latex = _typeset(text, {symbol: show(name) for symbol, name in names.items()}, _LATEX)
-    return re.sub(r"\\operatorname\{(?!arccot)(\w+)\}", r"\\\1", latex)
+    return _LATEX_FUNCTIONS.sub(r"\\\1", latex)
 
 
 def to_mathml(text: str, names: Mapping[str, str]) -> str:
@@ -120,10 +129,13 @@ def _typeset(text: str, names: Mapping[str, str], style: _Templates) -> str:
                 return style.scientific % (digits, int(exponent)) if exponent else style.number % digits
             case ast.UnaryOp(operand=operand):
                 return style.negative % factor(operand)
-            case ast.Call(func=ast.Name(id=name), args=[argument]):
-                if name in ("sqrt", "Abs"):
-                    return (style.root if name == "sqrt" else style.absolute) % write(argument)
-                return style.function % (_FUNCTIONS.get(name, name), style.brackets % write(argument))
+            case ast.Call(func=ast.Name(id="sqrt" | "Abs" as name), args=[argument]):
+                return (style.root if name == "sqrt" else style.absolute) % write(argument)
+            case ast.Call(func=ast.Name(id="log"), args=[argument, base]):
+                return style.logarithm % (write(base), style.brackets % write(argument))
+            case ast.Call(func=ast.Name(id=name), args=arguments):
+                operands = style.brackets % style.comma.join(map(write, arguments))
+                return style.function % (_FUNCTIONS.get(name, name).replace("_", ""), operands)
             case ast.BinOp(left=left, op=ast.Add(), right=right):
                 return style.sum % (write(left), write(right))
             case ast.BinOp(left=left, op=ast.Sub(), right=right):

@@ -6,6 +6,7 @@ import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
+from srlab.expr.text import parse
 
 STEPS = 8  # into which the way between two neighbouring rows is cut
 BRACKETS = 50
@@ -20,7 +21,11 @@ def find_pole(expression: Expression, X: np.ndarray) -> np.ndarray | None:
     used = list(expression.variables)
     compact = expression.substitute([Expression.variable(used.index(i) if i in used else 0) for i in range(X.shape[1])])
     values = expression(X)
+    box = [(X[:, column].min(), X[:, column].max()) for column in used]
     for part in dict.fromkeys(_parts(compact)):
+        low, high = part.bounds(box)
+        if low > 0 or high < 0:
+            continue
         rows = X[np.argsort(X[:, used[part.variables[0]]])][:, used]
         path = np.linspace(rows[:-1], rows[1:], STEPS, endpoint=False, axis=1).reshape(-1, len(used))
         path = np.vstack([path, rows[-1]])
@@ -40,13 +45,11 @@ def find_pole(expression: Expression, X: np.ndarray) -> np.ndarray | None:
 
 
 def _parts(expression: Expression) -> Iterator[Expression]:
-    """All that stands in a denominator or under a power."""
+    """All that stands in a denominator, under a power, or wherever else an operator has a pole."""
     for node, code in enumerate(expression.codes.tolist()):
-        if code not in (op.DIV, op.INV, op.POW, op.TAN, op.COT):
-            continue
-        risky = expression.subtree(node + 1)
-        if code == op.DIV:
-            risky = expression.subtree(node + 1 + len(risky))
-        elif code in (op.TAN, op.COT):
-            risky = Expression.apply(op.COS if code == op.TAN else op.SIN, risky)
-        yield from (part for part in map(risky.subtree, range(len(risky))) if part.variables)
+        if not op.is_leaf(code) and (pole := op.OPERATORS[code].pole):
+            operands = [expression.subtree(node + 1)]
+            if op.arity(code) == 2:
+                operands.append(expression.subtree(node + 1 + len(operands[0])))
+            risky = parse(pole, "xy").substitute(operands)
+            yield from (part for part in map(risky.subtree, range(len(risky))) if part.variables)

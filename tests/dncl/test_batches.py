@@ -67,5 +67,5 @@ def test_a_vocabulary_goes_by_its_names():
     assert shuffled.decode([3, 2, 0], [0, 0, 0]) == parse("sin(x)", ["x"])
     with pytest.raises(InputError, match="no token"):
         shuffled.encode(parse("cos(x)", ["x"]))
-    with pytest.raises(InputError, match="'erf' is unknown"):
-        Vocabulary(["<pad>", "<start>", "erf"])
+    with pytest.raises(InputError, match="'zeta' is unknown"):
+        Vocabulary(["<pad>", "<start>", "zeta"])

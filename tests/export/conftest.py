@@ -18,6 +18,7 @@ BY_HAND = [
     "6.6e-34*a",
     "4.25",
     "sqrt(2)*a",
+    "max(a, 1/2) - min(pi, b)*log2(c)",
 ]
 
 
@@ -29,7 +30,9 @@ def random_expression(rng, depth):
             Expression.number(rng.choice([2, -3, 1.5, np.pi])),
         ]
         return leaves[rng.choice(3, p=[0.6, 0.25, 0.15])]
-    code = rng.integers(op.FIRST_UNARY if rng.random() < 0.5 else op.CONSTANT)
+    code = (
+        rng.choice([op.ADD, op.SUB, op.MUL, op.DIV, op.POW]) if rng.random() < 0.4 else rng.integers(len(op.OPERATORS))
+    )
     return Expression.apply(code, *(random_expression(rng, rng.integers(depth)) for _ in range(op.arity(code))))
 
 
@@ -43,6 +46,9 @@ def make_model(X):
     """A model whose front holds formulas with every operator, all finite on X, under these three headers."""
     rng = np.random.default_rng(0)
     drawn = [parse(text, "abc") for text in BY_HAND] + [random_expression(rng, 4) for _ in range(250)]
+    for code, operator in enumerate(op.OPERATORS):  # X + start lies within the domain
+        start = max(operator.domain[0], 0) if operator.domain[1] > 0 else operator.domain[1] - 1
+        drawn.append(Expression.apply(code, *(parse(f"{name} + {start}", "abc") for name in "ab"[: operator.arity])))
     expressions = [e for e in drawn if all((np.abs(e.subtree(node)(X)) < 1e4).all() for node in range(len(e)))]
     assert {code for expression in expressions for code in expression.codes} >= set(range(op.VARIABLE))
     front = []

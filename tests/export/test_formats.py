@@ -11,6 +11,7 @@ import openpyxl
 import pytest
 import sympy
 import torch
+from scipy import special
 
 from srlab.cli import export
 from srlab.export import formats
@@ -64,6 +65,7 @@ def latex_as_python(latex):
         (r"\cdot", "*"),
     ]:
         text = text.replace(old, new)
+    text = re.sub(r"\\log_\{2\}", "log2", text)
     while "{" in text:
         text = re.sub(rf"\\frac{group}{group}", r"((\1)/(\2))", text)
         text = re.sub(rf"\\sqrt{group}", r"sqrt(\1)", text)
@@ -74,7 +76,8 @@ def latex_as_python(latex):
 
 def test_latex_agrees(make_model, X):
     model = make_model(["x", "T", "θ"])
-    known = {**vars(np), "ln": np.log, "cot": lambda x: 1 / np.tan(x), "arccot": lambda x: np.arctan(1 / x)}
+    known = {**vars(special), **vars(np), "ln": np.log, "min": np.minimum, "max": np.maximum}
+    known |= {"cot": lambda x: 1 / np.tan(x), "arccot": lambda x: np.arctan(1 / x)}
     known |= dict(zip(["x", "T", "theta"], X.T))
     for equation in model.front:
         agree(eval(latex_as_python(formats.latex(model, equation)), known) + np.zeros(len(X)), equation, X)

@@ -49,6 +49,10 @@ def test_a_second_pass_changes_no_form(expressions):
         ("(x + 1)*(1 + x)", "(x + 1)**2"),
         ("1.0*x", "1.0*x"),
         ("sin(cos(x/(x - x)))", "nan"),
+        ("max(y, x) - max(x, y) + min(x, x)", "x"),
+        ("max(1/2, max(max(y, 1/3), x)) + min(2, 3)", "Max(x, Max(y, 1/2)) + 2"),
+        ("min(max(0, x), 1.5)", "Min(Max(x, 0), 1.5)"),
+        ("sinh(-x)*cosh(-x) + erf(-y)*log2(8)", "-3*erf(y) - sinh(x)*cosh(x)"),
         ("5**5**5**5*x", "nan"),
     ],
 )

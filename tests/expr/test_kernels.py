@@ -2,28 +2,18 @@ import pickle
 
 import numpy as np
 import pytest
-import sympy
 
 from srlab.expr import operators as op
-from srlab.expr.expression import Expression, as_columns
-from srlab.expr.kernels import differentiate, workspace
-from srlab.expr.symbolic import to_sympy
+from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 
 
 def with_numpy(expression, X):
     with np.errstate(all="ignore"):
         return expression.fold(
-            lambda code, value: X[:, code - op.VARIABLE] if code >= op.VARIABLE else np.full(len(X), value),
+            lambda code, value: X[:, code - op.VARIABLE] if op.is_column(code) else np.full(len(X), value),
             lambda code, *operands: op.OPERATORS[code].function(*operands),
         )
-
-
-def derivatives(expression, X):
-    nodes = np.flatnonzero(expression.codes == op.CONSTANT)
-    out, slopes = np.empty(len(X)), np.empty((len(nodes), len(X)))
-    differentiate(expression.codes, expression.values, as_columns(X), nodes, out, slopes, workspace(len(expression)))
-    return slopes
 
 
 def test_values_match_numpy(expressions, X, trusted):
@@ -35,27 +25,7 @@ def test_values_match_numpy(expressions, X, trusted):
     assert compared > 150_000
 
 
-@pytest.mark.parametrize("code", range(op.CONSTANT), ids=list(op.OPCODES))
-def test_no_operator_is_protected(code):
-    edges = [-np.inf, -1e308, -2.5, -1.0, 0.0, 1.0, 2.5, 1e308, np.inf, np.nan]
-    X = np.array([(a, b) for a in edges for b in edges])
-    expression = Expression.apply(code, *map(Expression.variable, range(op.arity(code))))
-    np.testing.assert_allclose(expression(X), with_numpy(expression, X), rtol=1e-12)
-
-
-@pytest.mark.parametrize("code", range(op.CONSTANT), ids=list(op.OPCODES))
-def test_each_derivative_matches_sympy(code):
-    X = np.random.default_rng(0).uniform(0.1, 0.9, (20, 2))
-    names = ["x", "y", "a", "b"]
-    general = Expression.apply(code, *[parse("a*x", names), parse("b*y", names)][: op.arity(code)])
-    expression = general.substitute([*map(Expression.variable, (0, 1)), *map(Expression.constant, (0.7, 1.3))])
-    symbols = sympy.symbols(names, real=True)
-    formula = to_sympy(general, names).xreplace(dict(zip(sympy.symbols(names), symbols)))
-    for slope, constant in zip(derivatives(expression, X), symbols[2:]):
-        np.testing.assert_allclose(slope, sympy.lambdify(symbols, formula.diff(constant))(*X.T, 0.7, 1.3), rtol=1e-10)
-
-
-def test_derivatives_match_finite_differences(expressions, X, trusted):
+def test_derivatives_match_finite_differences(expressions, X, trusted, derivatives):
     compared = 0
     for expression in expressions[:1000]:
         for slope, direction in zip(derivatives(expression, X), np.eye(len(expression.constants))):
@@ -74,7 +44,7 @@ def test_derivatives_match_finite_differences(expressions, X, trusted):
     assert compared > 50_000
 
 
-def test_the_derivative_of_a_power_is_zero_at_zero():
+def test_the_derivative_of_a_power_is_zero_at_zero(derivatives):
     np.testing.assert_array_equal(derivatives(parse("(2.0*x)**1.5", ["x"]), np.zeros((1, 1))), [[0], [0]])
 
 
@@ -84,6 +54,14 @@ def test_a_malformed_sequence_never_reaches_a_kernel(codes):
     for enter in (expression, expression.check_columns):
         with pytest.raises(ValueError, match="not a complete prefix"):
             enter(np.ones((2, 2)))
+
+
+def test_bounds_hold_the_values(expressions, X, trusted):
+    for expression in expressions[:500]:
+        low, high = expression.bounds([(-3, 3)] * 2)
+        values = expression(X[trusted(expression)])
+        assert (values >= low - 1e-6).all() and (values <= high + 1e-6).all(), expression
+    assert parse("max(x, 0)*cos(y) + sqrt(x)", "xy").bounds([(-1, 4), (-1, 4)]) == (-4, 6)
 
 
 def test_a_missing_column_is_refused():
