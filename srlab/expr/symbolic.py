@@ -13,13 +13,6 @@ def to_sympy(expression: Expression, names: Sequence[str]) -> sympy.Expr:
     """The printed formula as SymPy reads it. Any text may be a name: only stand-ins reach the parser."""
     stand_ins = [f"column_{index}" for index in range(len(names))]
     symbols = {stand_in: sympy.Symbol(name) for stand_in, name in zip(stand_ins, names, strict=True)}
-    extremes = {kind.__name__: partial(_extreme, kind) for kind in (sympy.Min, sympy.Max)}
+    # Evaluating these factors and compares each pair of operands, which is slow, and refuses any that is not real.
+    extremes = {kind.__name__: partial(kind, evaluate=False) for kind in (sympy.Min, sympy.Max)}
     return sympy.parse_expr(to_text(expression, stand_ins), local_dict=symbols | extremes)
-
-
-def _extreme(kind: type[sympy.Expr], *operands: sympy.Expr) -> sympy.Expr:
-    """SymPy's own factors and compares each pair of operands, which is slow, and refuses any that is not real."""
-    try:
-        return kind(*operands, evaluate=False)
-    except ValueError:
-        return sympy.nan

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from srlab.expr.latex_text import latex_text
 from srlab.expr.operators import OPERATORS
 
 _GREEK = dict(
@@ -19,12 +20,6 @@ _GREEK = dict(
 _NAME = re.compile(rf"({'|'.join(_GREEK)}|[A-Za-z{''.join(_GREEK.values())}])(?:_([A-Za-z0-9]+)|([0-9]+))?")
 _FUNCTIONS = {operator.name_in("sympy"): operator.name_in("print") for operator in OPERATORS}
 _LATEX_FUNCTIONS = re.compile(r"\\operatorname\{(exp|ln|log|min|max|(?:arc)?(?:sin|cos|tan)|cot|(?:sin|cos|tan)h)\}")
-_LATEX_TEXT = str.maketrans(
-    {letter: rf"\{letter}" for letter in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "\n": " ", "\r": " "}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {letter: rf"$\{name}$" for name, letter in [*_GREEK.items(), ("pi", "π")]}
-)
 
 
 class _Templates(NamedTuple):
@@ -98,7 +93,7 @@ def to_latex(text: str, names: Mapping[str, str]) -> str:
 
     def show(name: str) -> str:
         if not (match := _NAME.fullmatch(name)):
-            return rf"\text{{{name.translate(_LATEX_TEXT)}}}"
+            return rf"\text{{{latex_text(name)}}}"
         letter, index = commands.get(match[1], match[1]), match[2] or match[3]
         return _LATEX.subscript % (letter, index) if index else letter
 

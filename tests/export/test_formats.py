@@ -16,6 +16,7 @@ from scipy import special
 from srlab.cli import export
 from srlab.export import formats
 from srlab.export.module import Formula
+from srlab.expr.typeset import to_latex, to_mathml
 
 HEADERS = [["<b>T</b>", "=A1", "50%_{x}"], ["np", "X", "lambda"], ["c0", "torch", "a\nimport os\n'''"]]
 
@@ -88,6 +89,43 @@ def test_headers_stay_text_in_latex(make_model):
     assert formats.latex(model, model.front[3]) == (
         r"\frac{\text{\textless{}b\textgreater{}T\textless{}/b\textgreater{}}}{\text{=A1} \, \text{50\%\_\{x\}}}"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("T (°C)", r"T ($^\circ$C)"),
+        ("Größe (µm²)", r"Gr\"{o}\ss{}e ($\mu$m$^{\text{2}}$)"),
+        ("CO₂ (Å)", r"CO$_{\text{2}}$ (\r{A})"),
+        ("温度\t1", "[U+6E29][U+5EA6] 1"),
+    ],
+)
+def test_latex_is_ascii(name, expected):
+    assert to_latex("x", {"x": name}) == rf"\text{{{expected}}}"
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_pdflatex_takes_every_operator_and_any_name(make_model, tmp_path):
+    model = make_model(["θ_max", "Δx (µm)", "温度"])
+    places = [*range(0x500), *range(0x1D00, 0x2700), *range(0x3300, 0x3400), *range(0xFB00, 0x10000), 0xD800, 0x1F600]
+    names = ["".join(map(chr, places[start : start + 20])) for start in range(0, len(places), 20)]
+    names += [f"{character}\u0308" for character in "\\^~<{}_%$ ßı²α"]
+    formulas = [formats.latex(model, equation) for equation in model.front]
+    formulas += [to_latex("x**2", {"x": name}) for name in names]
+    body = "".join(f"\\[{formula}\\]\n\n" for formula in formulas)
+    document = rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "all.tex").write_text(document, "ascii")
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "all.tex"]
+    result = subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-1000:]
+
+
+def test_a_base_and_two_operands_are_typeset():
+    text, x = "Max(log(x, 2), erf(x))", "<mrow><mo>(</mo><mi>x</mi><mo>)</mo></mrow>"
+    latex = r"\max\left(\log_{2}\left(x\right), \operatorname{erf}\left(x\right)\right)"
+    operands = f"<msub><mi>log</mi><mn>2</mn></msub>{x}<mo>,</mo><mi>erf</mi>{x}"
+    assert to_latex(text, {"x": "x"}) == latex
+    assert to_mathml(text, {"x": "x"}) == f"<mi>max</mi><mrow><mo>(</mo>{operands}<mo>)</mo></mrow>"
 
 
 @pytest.mark.skipif(not shutil.which("ssconvert"), reason="needs the spreadsheet program Gnumeric")

@@ -52,6 +52,11 @@ def test_awkward_formulas_reach_sympy_unsimplified(text):
     assert to_sympy(parse(text, NAMES), NAMES) == sympy.parse_expr(text)
 
 
+def test_sympy_gets_extremes_as_they_stand():
+    assert to_sympy(parse("max(x, min(y, 2))", NAMES), NAMES) == sympy.parse_expr("Max(x, Min(y, 2))")
+    assert str(to_sympy(parse("max(x, sqrt(-1))", NAMES), NAMES)) == "Max(I, x)"
+
+
 def test_any_text_can_name_a_symbol():
     names = ["E", "lambda", "T (°C)", "sin"]
     expression = parse("a*sin(b) + c/d", ["a", "b", "c", "d"])
