@@ -8,10 +8,10 @@ import time
 from typing import Any
 
 import numpy as np
+from srlab.search.result import Result
 
 from srlab import methods
 from srlab.expr.text import to_text
-from srlab.search.result import Result
 
 
 def timed(X: np.ndarray, y: np.ndarray, limit: float, **settings: Any) -> tuple[Result, float]:

@@ -6,9 +6,9 @@ Seeds can only gain on a table that the search misses, so the tables are the mis
 """
 
 from auto_stages import EVALUATIONS, Case, cases
+from srlab.problem.knowledge import Knowledge
 
 from srlab import methods
-from srlab.problem.knowledge import Knowledge
 
 SECONDS = 5
 

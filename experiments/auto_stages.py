@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import binomtest
+from srlab.search.stages import Stages
 
 from srlab import methods
 from srlab.bench.formula import Formula
@@ -24,7 +25,6 @@ from srlab.bench.judge import recovered
 from srlab.bench.problems import Problem
 from srlab.bench.suites import Benchmark, suites
 from srlab.expr.text import to_text
-from srlab.search.stages import Stages
 
 EVALUATIONS = 4000
 

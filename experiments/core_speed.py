@@ -12,6 +12,7 @@ from typing import NoReturn
 import numpy as np
 import sympy
 from scipy.optimize import minimize
+from srlab.search.selection import warm_up
 from threadpoolctl import threadpool_limits
 
 from srlab.data.formulas import SymFormerGenerator
@@ -20,7 +21,6 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.symbolic import to_sympy
 from srlab.fitting.constants import fit_constants
-from srlab.search.selection import warm_up
 
 POINTS = 100
 X_SYMBOL = sympy.Symbol("x")

@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-
 from srlab.methods.answer import answer
+
 from srlab.methods.question import Question
 from srlab.tables.table import read_table
 

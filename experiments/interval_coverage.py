@@ -4,8 +4,8 @@ python experiments/interval_coverage.py
 """
 
 import numpy as np
-
 from srlab.methods.answer import answer
+
 from srlab.methods.question import Question
 from srlab.tables.table import Table
 

@@ -3,24 +3,43 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from srlab.registry import register_decoder, register_encoder, register_generator, register_noise, register_policy
+from srlab.registry import (
+    register_decoder,
+    register_encoder,
+    register_generator,
+    register_likelihood,
+    register_noise,
+    register_policy,
+    register_proposer,
+)
 
 if TYPE_CHECKING:
     from srlab.estimator import SymbolicRegressor
+    from srlab.problem.problem import Likelihood
+    from srlab.search.proposers import Proposer
 
 __version__ = "0.1.0"
 __all__ = [
+    "Likelihood",
+    "Proposer",
     "SymbolicRegressor",
     "register_decoder",
     "register_encoder",
     "register_generator",
+    "register_likelihood",
     "register_noise",
     "register_policy",
+    "register_proposer",
 ]
+# These bring Numba, scikit-learn or Lightning, which `srlab --help` should not wait for.
+_ON_DEMAND = {
+    "Likelihood": "srlab.problem.problem",
+    "Proposer": "srlab.search.proposers",
+    "SymbolicRegressor": "srlab.estimator",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # The estimator brings scikit-learn and Numba, which `srlab --help` should not wait for.
-    if name == "SymbolicRegressor":
-        return import_module("srlab.estimator").SymbolicRegressor
+    if name in _ON_DEMAND:
+        return getattr(import_module(_ON_DEMAND[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

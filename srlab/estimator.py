@@ -6,6 +6,7 @@ import numbers
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,12 +15,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, check_random_state, validate_data
 
+from srlab import methods
 from srlab.errors import InputError
 from srlab.export import files, formats, saved
 from srlab.expr.symbolic import to_sympy
-from srlab.methods.answer import Answer, answer
-from srlab.methods.question import Question
+from srlab.fitting.snapping import Unsnapped
+from srlab.methods.question import Question, pose
+from srlab.migrations import upgrade_estimator
 from srlab.report.progress import announcing_compilation
+from srlab.results.answer import Answer
+from srlab.results.diagnostics import Sample
 from srlab.results.model import Equation, Model
 from srlab.tables.names import symbols_for
 from srlab.tables.table import Table
@@ -28,6 +33,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from sympy import Expr
     from torch.nn import Module
+
+PICKLE_FORMAT = 2
+_DERIVED = {
+    "_model",
+    "_answer",
+    "equations_",
+    "variables_",
+    "constants_",
+    "covariance_",
+    "dof_",
+    "reduced_chi2_",
+    "noise_",
+}
 
 
 class SymbolicRegressor(RegressorMixin, BaseEstimator):
@@ -55,6 +73,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         The most operators, variables and numbers in a formula.
     robust : bool
         Whether outliers should count for little.
+    noise : str or None
+        "auto", "constant", "proportional" or a registered likelihood. None is "auto", or "constant" for a `formula`.
 
     Attributes
     ----------
@@ -87,6 +107,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         operators: str | Sequence[str] | None = None,
         max_size: int | None = None,
         robust: bool = False,
+        noise: str | None = None,
     ) -> None:
         self.method = method
         self.time_limit = time_limit
@@ -99,12 +120,14 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.operators = operators
         self.max_size = max_size
         self.robust = robust
+        self.noise = noise
 
     def fit(self, X: ArrayLike, y: ArrayLike, sigma: ArrayLike | None = None) -> Self:
         """`sigma` is the absolute standard deviation of each y, or of all."""
-        settings = self.get_params() | {"checkpoint": self.checkpoint and os.fspath(self.checkpoint)}
-        settings["n_jobs"] = 1 if self.n_jobs is None else self.n_jobs
-        question = Question(seed=_seed(settings.pop("random_state")), **settings)
+        question = Question(**{field.name: getattr(self, field.name) for field in fields(Question)})
+        limits = self.time_limit, self.max_evaluations, 1 if self.n_jobs is None else self.n_jobs
+        checkpoint = None if self.checkpoint is None else os.fspath(self.checkpoint)
+        effort = methods.Effort(self.method, _seed(self.random_state), *limits, checkpoint)
         if self.__sklearn_is_fitted__():  # If this fit fails, the last formula must not meet the new columns.
             del self.equations_
         inputs, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
@@ -116,7 +139,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         assert_all_finite(target, input_name="y")  # a None among objects has only now become NaN
         table = Table(inputs, target, columns, tuple(symbols_for(columns)), name, sigma=_deviations(sigma, len(target)))
         with announcing_compilation():
-            self._answer = answer(table, question)
+            self._answer = methods.solve(pose(table, question), effort)
         self._adopt(self._answer.model)
         for message in self._model.warnings:
             warnings.warn(message, stacklevel=2)
@@ -195,6 +218,29 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             estimator.feature_names_in_ = np.array(model.names, dtype=object)
         estimator._adopt(model)
         return estimator
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The parameters, the saved model and the rows for the plots: plain values, with no module path or opcode."""
+        state = {name: value for name, value in super().__getstate__().items() if name not in _DERIVED}
+        if self.__sklearn_is_fitted__():
+            state["saved_model"] = saved.to_content(self._model)
+            if found := self._answer:
+                rest = {"sample": tuple(found.sample), "unsnapped": list(map(tuple, found.unsnapped))}
+                state["saved_answer"] = {name: value for name, value in vars(found).items() if name != "model"} | rest
+        return state | {"format": PICKLE_FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state) if "format" in state else upgrade_estimator(state)
+        if (version := state.pop("format", 1)) > PICKLE_FORMAT:
+            raise InputError(f"the pickle is in format {version}, from a newer srlab; this one reads {PICKLE_FORMAT}")
+        model, found = state.pop("saved_model", None), state.pop("saved_answer", None)
+        super().__setstate__(state)
+        if model:
+            self._adopt(saved.from_content(model))
+            self._answer = None
+        if found:
+            rest = {"sample": Sample(*found["sample"]), "unsnapped": tuple(Unsnapped(*n) for n in found["unsnapped"])}
+            self._answer = Answer(self._model, **found | rest)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "equations_")

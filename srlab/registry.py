@@ -79,12 +79,16 @@ DECODERS = Registry("decoder", derived=("d_model",))
 POLICIES = Registry("policy", derived=("in_features", "n_tokens"))
 GENERATORS = Registry("generator", derived=("n_variables",))
 NOISES = Registry("noise")
+LIKELIHOODS = Registry("likelihood", derived=("robust",))
+PROPOSERS = Registry("proposer")
 
 register_encoder = ENCODERS.register
 register_decoder = DECODERS.register
 register_policy = POLICIES.register
 register_generator = GENERATORS.register
 register_noise = NOISES.register
+register_likelihood = LIKELIHOODS.register
+register_proposer = PROPOSERS.register
 
 
 def load_plugins(plugins: Iterable[str] = ()) -> None:

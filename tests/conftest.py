@@ -12,6 +12,7 @@ import pytest
 # Tests run side by side, and sums must not depend on how threads split them. Set before torch loads.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
+os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
 
 from srlab import registry
 from srlab.cli.main import main

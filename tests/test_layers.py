@@ -18,6 +18,7 @@ ROWS = [
     ["bench"],
     ["__init__"],
     ["estimator"],
+    ["migrations"],
     ["report", "export"],
     ["methods"],
     ["results"],

@@ -109,8 +109,7 @@ def check_methods(config: BenchConfig) -> None:
             if method.estimator:
                 _check_arguments(solver, method)
             if method.method:  # On a constant table, a method reads its settings and then has nothing to search.
-                X, y = np.ones((2, 1)), np.ones(2)
-                methods.solve(method.method, X, y, checkpoint=method.checkpoint, options=method.options)
+                _answer_of(method, np.ones((2, 1)), np.ones(2))
         except InputError as error:
             raise InputError(f"methods.{label}: {error}") from error
 
@@ -159,20 +158,20 @@ def execute(run: Run) -> Outcome:
         return Outcome(error=f"{type(error).__name__}: {error}"[:500])
 
 
+def _answer_of(method: MethodConfig, X: np.ndarray, y: np.ndarray, **limits: Any) -> Any:
+    from srlab.methods.question import pose
+    from srlab.tables.table import Table
+
+    effort = methods.Effort(str(method.method), checkpoint=method.checkpoint, options=method.options, **limits)
+    return methods.solve(pose(Table.of(X, y)), effort)
+
+
 def _solve(run: Run, problem: Problem) -> _Answer:
     from srlab.expr.text import to_text  # Brings Numba, which tables and outside estimators do not need.
 
-    result = methods.solve(
-        str(run.method.method),
-        problem.X,
-        problem.y,
-        seed=run.seed,
-        time_limit=run.config.time_limit,
-        max_evaluations=run.config.max_evaluations,
-        checkpoint=run.method.checkpoint,
-        options=run.method.options,
-    )
-    formula = Formula(to_text(result.best.expression, problem.names))
+    budget = {"time_limit": run.config.time_limit, "max_evaluations": run.config.max_evaluations}
+    result = _answer_of(run.method, problem.X, problem.y, seed=run.seed, **budget)
+    formula = Formula(to_text(result.model.best.expression, problem.names))
     distinct = result.details.get("distinct")
     return _Answer(formula, formula, int(result.evaluations), None if distinct is None else int(distinct))
 

@@ -4,23 +4,21 @@ import os
 import sys
 from contextlib import suppress
 
-import numpy as np
-
 from srlab.bench.problems import make_problem
 from srlab.bench.suites import select
 from srlab.data.skeletons import skeleton_of_text
 from srlab.errors import InputError
 from srlab.nrsr.config import DataConfig
-from srlab.tables.table import read_table
+from srlab.tables.table import Table, read_table
 
 
-def load(config: DataConfig, seed: int) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """X, y, and the symbols of X's columns. The config gets the table's full path, to resume from any folder."""
+def load(config: DataConfig, seed: int) -> Table:
+    """The config gets the table's full path, to resume from any folder."""
     if config.table is None:
         problem = make_problem(
             str(config.problem), seed=seed, noise=config.noise, irrelevant=config.irrelevant, rows=config.rows
         )
-        return problem.X, problem.y, problem.names
+        return Table.of(problem.X, problem.y, problem.names)
     table = read_table(config.table, config.target, config.ignore)
     config.table = config.table if config.table == "-" else os.path.abspath(os.path.expanduser(config.table))
     renamed = [
@@ -28,7 +26,7 @@ def load(config: DataConfig, seed: int) -> tuple[np.ndarray, np.ndarray, list[st
     ]
     for note in (*table.notes, *renamed, f"the target is {table.target!r}"):
         print(f"srlab: {note}", file=sys.stderr)
-    return table.X, table.y, list(table.symbols)
+    return table
 
 
 def formulas_of(suites: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from srlab.errors import InputError
 from srlab.options import unknown
 from srlab.registry import load_plugins
 
-# `srlab.<method>.train` has the dataclass `Config` and the function `fit(config, resume)`.
+# `srlab.<method>.train` has the dataclass `Config` and the function `fit`.
 METHODS = ("dncl", "nrsr")
 
 
@@ -40,7 +40,8 @@ def run(args: argparse.Namespace) -> int:
     train = import_module(f"srlab.{method}.train")
     config = build_config(train.Config, *layers)
     load_plugins(config.plugins)
-    # NRSR learns on one table, which may be a benchmark's, and no method may import the benchmarks itself.
-    table = import_module("srlab.cli.dataset").load(config.data, config.seed) if method == "nrsr" else ()
-    train.fit(config, *table, resume=args.resume)
+    if method == "nrsr":
+        import_module("srlab.cli.fit_nrsr").fit(config, args.resume)
+    else:
+        train.fit(config, resume=args.resume)
     return 0

@@ -6,7 +6,7 @@ import json
 import os
 import shlex
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,35 +14,36 @@ from srlab import methods
 from srlab.errors import InputError
 
 if TYPE_CHECKING:
-    from srlab.methods.answer import Answer
+    from srlab.results.answer import Answer
+
+TIME_LIMIT = 10.0  # seconds, unless a budget is given
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s TABLE [options]"
     parser.description = None  # The help is to fit one screen.
     parser.formatter_class = partial(argparse.HelpFormatter, max_help_position=26)
-    add = parser.add_argument_group("arguments").add_argument
+    add = parser.add_argument_group("the table").add_argument
     add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
     add("--target", metavar="COLUMN", help="the column to explain (default: the last of numbers)")
     add("--ignore", nargs="+", action="extend", default=[], metavar="COL", help="columns to leave out")
+    add = parser.add_argument_group("what you know").add_argument
     add("--sigma", metavar="COLUMN", help="the target's absolute standard deviations")
+    add("--noise", metavar="KIND", help="auto, constant, proportional, or a plugin's")
     add("--robust", action="store_true", help="let outliers count for little")
     add("--formula", metavar="TEXT", help='fit only this: "a*exp(-b*x); b = 0.1; 0 < a < 9"')
     add("--start", metavar="TEXT", help="begin the search from this formula")
     add("--operators", metavar="LIST", help='allow only these, as in "+,-,*,/,exp,log"')
     add("--max-size", type=int, metavar="N", help="the most operators, variables and numbers")
-    add("--method", choices=methods.METHODS, default="auto", metavar="NAME", help="auto (default), dncl or nrsr")
-    add("--checkpoint", metavar="FILE", help="a DN-CL model in place of the shipped one")
-    add(
-        "--plugin",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="a file or module with that model's own components",
-    )
-    add("--time-limit", type=float, default=10.0, metavar="SECONDS", help="for the search (default: 10)")
+    add = parser.add_argument_group("the search").add_argument
+    add("--time-limit", type=float, metavar="SECONDS", help=f"default: {TIME_LIMIT:g}")
+    add("--max-evaluations", type=int, metavar="N", help="a repeatable budget; lifts the default time limit")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--jobs", type=int, default=1, metavar="N", help="cores to use; -1 for all (default: 1)")
+    add("--method", choices=methods.METHODS, default="auto", metavar="NAME", help="auto (default), dncl or nrsr")
+    add("--checkpoint", metavar="FILE", help="a DN-CL model in place of the shipped one")
+    add("--plugin", action="append", default=[], metavar="FILE", help="a file or module with components of your own")
+    add = parser.add_argument_group("the output").add_argument
     add("--json", action="store_true", help="print JSON, with formulas at full precision")
     add("--save", metavar="FILE", help="write the model, for `srlab predict` and `export`")
     add("--report", metavar="FILE", help="write an HTML page with plots")
@@ -50,15 +51,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from srlab.methods.answer import answer
-    from srlab.methods.question import Question
+    from srlab.methods.question import Question, pose
     from srlab.registry import load_plugins
     from srlab.report.progress import announcing_compilation, showing_progress
     from srlab.report.summary import summary
     from srlab.report.terminal import render
     from srlab.tables.table import read_table
 
-    question = Question(n_jobs=args.jobs, **{f.name: getattr(args, f.name) for f in fields(Question) if f.name in args})
+    question = Question(**{field.name: getattr(args, field.name) for field in fields(Question)})
+    seconds = TIME_LIMIT if args.time_limit is None and args.max_evaluations is None else args.time_limit
+    effort = methods.Effort(args.method, args.seed, seconds, args.max_evaluations, args.jobs, args.checkpoint)
     _check_outputs(args)
     table = read_table(args.table, args.target, args.ignore, args.sigma)
     for note in table.notes:
@@ -67,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     load_plugins(args.plugin)
 
     with announcing_compilation(), showing_progress(table.symbols) as progress:
-        found = answer(table, question, progress)
+        found = methods.solve(pose(table, question), replace(effort, progress=progress))
     for note in found.notes[len(table.notes) :]:
         _tell(f"note: {note}")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A header that the terminal cannot spell must not cost the result.

@@ -36,7 +36,7 @@ def _terms(expression: Expression, marked: int) -> Terms:
         return left
     if code in _POWERS:
         return [_power(left, _POWERS[code])]
-    if code >= op.FIRST_UNARY:
+    if op.arity(code) == 1:
         return [[(f"{op.OPERATORS[code].name}({_write_sum(left)})", 1)]]
     second = expression.subtree(1 + len(first))
     right = _terms(second, marked)

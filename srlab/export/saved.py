@@ -4,7 +4,7 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from srlab.export.formats import exports
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, check_depth
-from srlab.results.model import Column, Equation, Model, Noise
-from srlab.scoring.likelihood import NoiseKind
+from srlab.problem.dataset import Column
+from srlab.problem.problem import Noise
+from srlab.results.model import Equation, Model
 from srlab.tables.names import symbols_for
 
 FORMAT, VERSION = "srlab model", 1
@@ -27,19 +28,25 @@ T = TypeVar("T")
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
-    content = {
+    content = to_content(model)
+    content["front"] = [{"exports": exports(model, e)} | entry for e, entry in zip(model.front, content["front"])]
+    write_atomically(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def to_content(model: Model) -> dict[str, Any]:
+    """All of the file that `from_content` reads, as plain values."""
+    return {
         "format": FORMAT,
         "version": VERSION,
         "written_by": f"srlab {__version__}",
         "target": model.target,
         "rows": model.rows,
         "method": model.method,
-        "warnings": model.warnings,
+        "warnings": list(model.warnings),
         "columns": [column._asdict() for column in model.columns],
         "chosen": model.chosen,
-        "front": [_write_equation(model, equation) for equation in model.front],
+        "front": [_write_equation(equation) for equation in model.front],
     }
-    write_atomically(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -55,7 +62,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             raise ValueError(f'it lacks "format": "{FORMAT}"')
         if (version := _typed(content["version"], int)) == VERSION:
-            return _read_model(content)
+            return from_content(content)
         _require(version > VERSION, f"there is no version {version}")
     except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
@@ -63,7 +70,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     raise InputError(f"{path} is in format {version}, from a newer srlab; this one reads format {VERSION}")
 
 
-def _write_equation(model: Model, equation: Equation) -> dict[str, Any]:
+def _write_equation(equation: Equation) -> dict[str, Any]:
     def token(code: int, value: float) -> str | dict[str, Any]:
         if not op.is_leaf(code):
             return op.OPERATORS[code].name
@@ -74,20 +81,19 @@ def _write_equation(model: Model, equation: Equation) -> dict[str, Any]:
 
     form, noise = equation.form, equation.noise
     return {
-        "exports": exports(model, equation),
         "prefix": list(map(token, form.expression.codes.tolist(), form.expression.values.tolist())),
         "constants": [{"name": name, "value": value} for name, value in zip(form.names, equation.values.tolist())],
         "covariance": [list(map(_or_null, row)) for row in equation.covariance],
         "noise": {"kind": noise.kind, "level": _or_null(noise.level), "floor": noise.floor},
         "r2": _or_null(equation.r2),
         "rss": _or_null(equation.rss),
-        "dof": equation.dof,
+        "dof": int(equation.dof),
         "digits": equation.digits,
         "tied": equation.tied,
     }
 
 
-def _read_model(content: dict[str, Any]) -> Model:
+def from_content(content: dict[str, Any]) -> Model:
     columns = tuple(
         Column(
             _typed(c["name"], str),
@@ -137,7 +143,7 @@ def _read_equation(entry: dict[str, Any], width: int) -> Equation:
     covariance = np.array(rows, float).reshape(len(names), len(names))
     _require(bool((np.diag(covariance) >= 0).all()), "a variance is negative")
     noise = Noise(entry["noise"]["kind"], _or_else(entry["noise"]["level"], math.nan), _finite(entry["noise"]["floor"]))
-    _require(noise.kind in get_args(NoiseKind), "the kind of noise is unknown")
+    _require(type(noise.kind) is str, "the kind of noise is no name")
     _require(1 <= _typed(entry["digits"], int) <= 17, "the number of digits is amiss")
     r2, rss = _or_else(entry["r2"], math.nan), _or_else(entry["rss"], math.nan)
     dof, tied = int(_finite(entry["dof"])), _typed(entry["tied"], bool)

@@ -130,7 +130,6 @@ LOG2 = _declare("log2", np.log2, lambda x, v: 1 / math.log(2) / x,
 
 OPERATORS = tuple(_declared)
 OPCODES = {operator.name: code for code, operator in enumerate(OPERATORS)}
-FIRST_UNARY = NEG
 
 CONSTANT = len(OPERATORS)  # a free parameter, which fitting changes
 NUMBER = CONSTANT + 1  # an integer or simple fraction that belongs to the form

@@ -1,4 +1,4 @@
-"""Fitting a formula's free constants, and their standard errors."""
+"""Fitting a formula's free constants under any likelihood, and their standard errors."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,8 @@ from srlab.expr.expression import Expression, as_columns
 from srlab.expr.kernels import differentiate, workspace
 from srlab.expr.operators import CONSTANT
 from srlab.fitting.least_squares import levenberg_marquardt
+from srlab.problem.problem import Likelihood, Problem
+from srlab.problem.structure import FREE, Constants
 
 _UNDETERMINED = 1e-11  # a singular value of the unit-column Jacobian below this is a direction that the data leave free
 
@@ -22,22 +24,21 @@ class Fit:
     def covariance(self, absolute: bool = False) -> np.ndarray:
         """Of the constants. `absolute` takes the weights as 1 / variance; otherwise the residuals give their scale.
 
-        A constant that the data do not determine has infinite variance.
+        A constant that the data do not determine has infinite variance, and so has one whose variance no double holds.
         """
         rows, k = self.jacobian.shape
-        with np.errstate(over="ignore"):
-            norms = np.linalg.norm(self.jacobian, axis=0)
-        if k == 0 or rows < k + (not absolute) or not np.isfinite([self.rss, *norms]).all():
+        sizes = np.abs(self.jacobian).max(axis=0)
+        if k == 0 or rows < k + (not absolute) or not np.isfinite([self.rss, *sizes]).all():
             return np.diag(np.full(k, np.inf))
-        norms[norms == 0] = 1.0
-        _, singular, directions = np.linalg.svd(self.jacobian / norms, full_matrices=False)
-        free = singular < _UNDETERMINED
+        sizes[sizes == 0] = 1.0
+        _, singular, directions = np.linalg.svd(self.jacobian / sizes, full_matrices=False)
+        free = singular < _UNDETERMINED * max(singular[0], 1.0)
         noise = 1.0 if absolute else np.sqrt(self.rss / (rows - k))
         with np.errstate(all="ignore"):
-            root = directions[~free] / singular[~free, None] * (noise / norms)
+            root = directions[~free] / singular[~free, None] * (noise / sizes)
             covariance = root.T @ root
-        undetermined = np.flatnonzero((np.abs(directions[free]) > 1e-6).any(axis=0))
-        covariance[undetermined, undetermined] = np.inf
+        lost = (np.abs(directions[free]) > 1e-6).any(axis=0) | ((covariance.diagonal() == 0) & root.any(axis=0))
+        covariance[lost, lost] = np.inf
         return covariance
 
     def standard_errors(self) -> np.ndarray:
@@ -51,6 +52,7 @@ def fit_constants(
     weights: ArrayLike | None = None,
     max_iterations: int = 100,
     tolerance: float = 1e-10,
+    constants: Constants = FREE,
 ) -> Fit:
     """Minimises sum(weights * (expression(X) - y)**2), starting from the constants that the expression holds."""
     columns, target = as_columns(X), np.array(y, np.float64)
@@ -59,12 +61,50 @@ def fit_constants(
     if not target.shape == root_weights.shape == columns.shape[1:]:
         raise ValueError(f"X has {columns.shape[1]} rows, y the shape {target.shape}, weights {root_weights.shape}")
     codes, values = expression.codes, expression.values.copy()
-    rss = levenberg_marquardt(codes, values, columns, target, root_weights, max_iterations, tolerance)
+    rss = levenberg_marquardt(codes, values, *constants, columns, target, root_weights, max_iterations, tolerance)
+    # From the formula itself, since huge terms that cancel keep less than the solver's algebra.
+    fit = as_it_stands(Expression(codes, values), columns.T, target, root_weights, constants)
+    return fit if rss < np.inf else Fit(expression, np.inf, fit.jacobian)
 
-    nodes = np.flatnonzero(codes == CONSTANT)
-    prediction, derivatives = np.empty_like(target), np.empty((len(nodes), len(target)))
-    differentiate(codes, values, columns, nodes, prediction, derivatives, workspace(len(codes)))
+
+def as_it_stands(
+    expression: Expression, X: np.ndarray, y: np.ndarray, root_weights: np.ndarray, constants: Constants = FREE
+) -> Fit:
+    codes, nodes = expression.codes, np.flatnonzero(expression.codes == CONSTANT)
+    prediction, derivatives = np.empty_like(y), np.empty((len(nodes), len(y)))
+    differentiate(codes, expression.values, as_columns(X), nodes, prediction, derivatives, workspace(len(codes)))
     with np.errstate(all="ignore"):
-        if rss < np.inf:  # from the formula itself, since huge terms that cancel keep less than the solver's algebra
-            rss = float(np.sum(((prediction - target) * root_weights) ** 2))
-        return Fit(Expression(codes, values), rss if rss < np.inf else np.inf, (derivatives * root_weights).T)
+        if constants is not FREE:
+            derivatives = (np.arange(constants.bounds.shape[1])[:, None] == constants.owners) @ derivatives
+        residuals = (prediction - y) * root_weights
+        rss = float(residuals @ residuals)
+        return Fit(expression, rss if rss < np.inf else np.inf, (derivatives * root_weights).T)
+
+
+def fit_likelihood(
+    formula: Expression,
+    problem: Problem,
+    likelihood: Likelihood,
+    rounds: int,
+    tolerance: float = 1e-10,
+    weights: np.ndarray | None = None,
+) -> Expression:
+    """Least squares with the likelihood's own weights, until those have settled. Give those that it was fitted with."""
+    data, constants = problem.data, problem.structure.constants(formula)
+    for _ in range(rounds):
+        previous, weights = weights, relative(likelihood.weights(data, data.resolved(problem.predict(formula))))
+        if previous is not None and np.allclose(weights, previous, rtol=tolerance**0.5, atol=0):
+            break
+        fit = fit_constants(formula, data.X, data.y, weights, 30, tolerance, constants)
+        if fit.rss == np.inf:
+            break
+        formula = fit.expression
+    return formula
+
+
+def relative(weights: np.ndarray) -> np.ndarray:
+    """With a geometric mean of 1, under which a sum of squares compares with that of any other weights."""
+    if weights.min() == weights.max():
+        return np.ones(len(weights))
+    logs = np.log(np.maximum(weights, 1e-300))
+    return np.exp(logs - logs.mean())

@@ -1,17 +1,17 @@
-"""Compiled Levenberg-Marquardt with variable projection.
+"""The one fitter: compiled Levenberg-Marquardt with variable projection.
 
 Constants in which the formula is linear are never searched for: at every trial point they are solved exactly, and
 damped steps move only the others (Kaufman's form of the method). All solves are QR factorisations of columns scaled
-to unit length, so the result does not depend on units.
+to unit length, so the result does not depend on units. `owners` and `bounds` are those of `Constants`.
 """
 
 import numpy as np
 
-from srlab.expr.jit import compiled, compiled_into_callers, compiled_reordering
+from srlab.expr.jit import compiled, compiled_into_callers
 from srlab.expr.kernels import Workspace, differentiate, find_ends, workspace
 from srlab.expr.operators import ADD, CONSTANT, DIV, MUL, NEG, SUB
+from srlab.fitting.linear import back_substitute, bounded_step, dot, factorise
 
-DEPENDENT = 1e-13  # a unit column with less than this left, once the earlier ones are removed, adds nothing
 ROUNDING = 1e-30  # squared error, relative to the target's, below which only rounding is left
 MAX_DAMPING = 1e8
 
@@ -20,10 +20,12 @@ MAX_DAMPING = 1e8
 def levenberg_marquardt(
     codes: np.ndarray,
     values: np.ndarray,
+    owners: np.ndarray,
+    bounds: np.ndarray,
     columns: np.ndarray,
     y: np.ndarray,
     root_weights: np.ndarray,
-    max_iterations: int,
+    max_steps: int,
     tolerance: float,
 ) -> float:
     """Fits the free constants in `values`, in place, and returns the weighted residual sum of squares.
@@ -31,93 +33,98 @@ def levenberg_marquardt(
     It stops when a step gains less than the share `tolerance` of that sum. It returns infinity, and changes nothing,
     if the formula is not finite at the start.
     """
-    work = workspace(len(codes))
-    nodes, n_linear = order_constants(codes)
-    k = len(nodes)
-    system = np.empty((k + 1, len(y)))  # a row for each constant's derivative, and one for the residuals
-    trial = values.copy()
-    rss = _solve_linear(codes, trial, columns, y, root_weights, nodes[:n_linear], system, work)
-    if rss == np.inf:
-        return rss
-    _copy(trial, values)
-    weighted = y * root_weights
-    floor = ROUNDING * dot(weighted, weighted)
-    damping = 1e-3
-    for _ in range(max_iterations if k > n_linear else 0):
-        if rss <= floor:
+    nodes, slots, constants, n_linear = order_constants(codes, owners)
+    k, linear_nodes, floor = len(constants), 0, 0.0
+    trial, work = values.copy(), workspace(len(codes))
+    system = np.empty((len(nodes) + 1, len(y)))  # a row for each constant's derivative, and one for the residuals
+    best, step, norms, room, triangle = np.empty(k), np.zeros(k), np.ones(k), np.empty((2, k)), np.empty((k, k + 1))
+    for j in range(len(nodes)):
+        best[slots[j]] = values[nodes[j]]
+        linear_nodes += slots[j] < n_linear
+    for r in range(len(y)):
+        floor += ROUNDING * (y[r] * root_weights[r]) ** 2
+
+    rss, damping, steps = np.inf, 1e-2, 0
+    while damping < MAX_DAMPING:
+        for j in range(len(nodes)):  # from zero, a linear start that is wrong by many decades cannot swamp the target
+            s, c = slots[j], constants[slots[j]]
+            trial[nodes[j]] = min(max(best[s] + step[s] / norms[s], bounds[0, c]), bounds[1, c]) if s >= n_linear else 0
+        _linearise(codes, trial, columns, y, root_weights, nodes[:linear_nodes], slots, n_linear, system, work)
+        solution, trial_rss = _solve_linear(system, n_linear, constants, bounds)
+        if trial_rss < rss:
+            for j in range(len(nodes)):
+                best[slots[j]] = values[nodes[j]] = solution[slots[j]] if j < linear_nodes else trial[nodes[j]]
+            gain, rss, damping, steps = rss - trial_rss, trial_rss, max(damping / 10, 1e-30), steps + 1
+            if steps > max_steps or k == n_linear or rss <= floor or (gain < tolerance * rss and damping < 1e-6):
+                break
+            _linearise(codes, values, columns, y, root_weights, nodes, slots, k, system, work)
+            triangle, norms = factorise(system, k)
+            reachable = 0.0
+            for s in range(k):
+                reachable += triangle[s, k] ** 2
+                for side in range(2):
+                    room[side, s] = (bounds[side, constants[s]] - best[s]) * norms[s]
+            if not reachable > tolerance * rss:
+                break
+        elif rss == np.inf:
             break
-        _linearise(codes, values, columns, y, root_weights, nodes, system, work)
-        triangle, norms = _factorise(system, k)
-        reduced = triangle[n_linear:, n_linear:]  # what is left once the linear constants have done their part
-        reachable = reduced[:, -1].copy()
-        if not dot(reachable, reachable) > tolerance * rss:
-            break
-        trial_rss = np.inf
-        while not trial_rss < rss and damping < MAX_DAMPING:
-            step = _damped_step(reduced, damping)
-            for j in range(n_linear, k):
-                trial[nodes[j]] = values[nodes[j]] + step[j - n_linear] / norms[j]
-            trial_rss = _solve_linear(codes, trial, columns, y, root_weights, nodes[:n_linear], system, work)
-            damping *= 0.1 if trial_rss < rss else 8.0
-        if not trial_rss < rss:
-            break
-        _copy(trial, values)
-        gain, rss = rss - trial_rss, trial_rss
-        if gain < tolerance * rss and damping < 1e-6:
-            break
+        else:
+            damping *= 8.0
+        step = bounded_step(triangle, damping, n_linear, room)
     return rss
 
 
 @compiled
-def order_constants(codes: np.ndarray) -> tuple[np.ndarray, int]:
-    """The nodes of the free constants, first those in which the formula is jointly linear, and how many those are."""
-    n = len(codes)
-    ends = np.empty(n, np.int64)
+def order_constants(codes: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """Gives each constant a slot, the first ones to those in which the formula is jointly linear.
+
+    Returns the nodes at which they stand, by slot; each one's slot; each slot's constant; and how many are linear.
+    """
+    n, k, leaves = len(codes), 0, 0
+    owner, ends, count = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
     find_ends(codes, ends)
-    count = np.zeros(n, np.int64)  # the most constants in which each subtree can be linear
-    for i in range(n - 1, -1, -1):
-        if codes[i] == CONSTANT:
-            count[i] = 1
-        elif codes[i] == ADD or codes[i] == SUB:
-            count[i] = count[i + 1] + count[ends[i + 1]]
-        elif codes[i] == MUL:
-            count[i] = max(count[i + 1], count[ends[i + 1]])
-        elif codes[i] == DIV or codes[i] == NEG:
-            count[i] = count[i + 1]
-    linear = np.zeros(n, np.bool_)
-    linear[0] = True
     for i in range(n):
-        if linear[i] and count[i] and codes[i] != CONSTANT:
-            left, right = i + 1, ends[i + 1]
+        owner[i] = owners[leaves] if codes[i] == CONSTANT else -1
+        k, leaves = max(k, owner[i] + 1), leaves + (codes[i] == CONSTANT)
+    linear, reached, settled = np.ones(k, np.bool_), np.ones(n, np.bool_), False
+    while not settled:
+        for i in range(n - 1, -1, -1):  # the most leaves in which each subtree can be linear
             if codes[i] == ADD or codes[i] == SUB:
-                linear[left] = linear[right] = True
+                count[i] = count[i + 1] + count[ends[i + 1]]
+            elif codes[i] == MUL:
+                count[i] = max(count[i + 1], count[ends[i + 1]])
+            elif codes[i] == DIV or codes[i] == NEG:
+                count[i] = count[i + 1]
             else:
-                linear[right if codes[i] == MUL and count[right] > count[left] else left] = True
-    nodes, found = np.empty(n, np.int64), 0
-    for wanted in (True, False):
+                count[i] = owner[i] >= 0 and linear[owner[i]]
+            reached[i] = i == 0
         for i in range(n):
-            if codes[i] == CONSTANT and linear[i] == wanted:
-                nodes[found] = i
-                found += 1
-    return nodes[:found], count[0]
+            if reached[i] and count[i] and codes[i] != CONSTANT:
+                left, right = i + 1, ends[i + 1]
+                if codes[i] == ADD or codes[i] == SUB:
+                    reached[left] = reached[right] = True
+                else:
+                    reached[right if codes[i] == MUL and count[right] > count[left] else left] = True
+        settled = True
+        for i in range(n):  # a constant that is linear in only some of its places gives those up to others
+            for j in range(n if owner[i] >= 0 and reached[i] and linear[owner[i]] else 0):
+                if owner[j] == owner[i] and not reached[j]:
+                    linear[owner[i]] = settled = False
+    for i in range(n):
+        if owner[i] >= 0 and not reached[i]:
+            linear[owner[i]] = False
 
-
-@compiled
-def log_volume(vectors: np.ndarray) -> float:
-    """log det(I + vectors @ vectors.T) / 2, without forming the product, which would lose half of the digits."""
-    k, n = vectors.shape
-    system = np.zeros((k + 1, n + k))
-    for j in range(k):
-        for r in range(n):
-            system[j, r] = vectors[j, r]
-        system[j, n + j] = 1.0
-        if not dot(system[j], system[j]) < np.inf:
-            return np.inf
-    triangle, norms = _factorise(system, k)
-    total = 0.0
-    for j in range(k):
-        total += np.log(max(1.0, triangle[j, j] * norms[j]))  # only rounding can take a length below 1
-    return total
+    nodes, slots, constants = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(k, np.int64)
+    found = slot = n_linear = 0
+    for wanted in (True, False):
+        n_linear = slot
+        for constant in range(k):
+            if linear[constant] == wanted:
+                for i in range(n):
+                    if owner[i] == constant:
+                        nodes[found], slots[found], found = i, slot, found + 1
+                constants[slot], slot = constant, slot + 1
+    return nodes[:found], slots, constants, n_linear
 
 
 @compiled_into_callers
@@ -128,113 +135,43 @@ def _linearise(
     y: np.ndarray,
     root_weights: np.ndarray,
     nodes: np.ndarray,
+    slots: np.ndarray,
+    k: int,
     system: np.ndarray,
     work: Workspace,
 ) -> None:
-    k = len(nodes)
-    differentiate(codes, values, columns, nodes, system[k], system, work)
-    for r in range(len(y)):
-        system[k, r] = y[r] - system[k, r]
-    for j in range(k + 1):
+    """Writes the weighted derivatives for the k slots of these nodes, and after them the weighted residuals."""
+    differentiate(codes, values, columns, nodes, system[len(nodes)], system, work)
+    _gather(system, slots, len(nodes), k, y, root_weights)
+
+
+@compiled
+def _gather(system: np.ndarray, slots: np.ndarray, n: int, k: int, y: np.ndarray, root_weights: np.ndarray) -> None:
+    for j in range(n + 1):
+        source, target = system[j], system[slots[j] if j < n else k]
+        for r in range(len(y) if j == n else 0):
+            source[r] = y[r] - source[r]
         for r in range(len(y)):
-            system[j, r] *= root_weights[r]
+            source[r] *= root_weights[r]
+        for r in range(len(y) if (slots[j] if j < n else k) != j else 0):  # only if some constant repeats
+            target[r] = source[r] + (target[r] if j < n and slots[j - 1] == slots[j] else 0.0)
 
 
-@compiled_into_callers
-def _solve_linear(
-    codes: np.ndarray,
-    values: np.ndarray,
-    columns: np.ndarray,
-    y: np.ndarray,
-    root_weights: np.ndarray,
-    nodes: np.ndarray,
-    system: np.ndarray,
-    work: Workspace,
-) -> float:
-    """Sets the linear constants at `nodes` to their best values, and returns the error that is left."""
-    k = len(nodes)
-    for node in nodes:
-        values[node] = 0.0  # from zero, a start that is wrong by many decades cannot swamp the target
-    _linearise(codes, values, columns, y, root_weights, nodes, system, work)
+@compiled
+def _solve_linear(system: np.ndarray, k: int, constants: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, float]:
+    """The best values for the first k slots, and the error that is left."""
     lost = 0.1 * ROUNDING * dot(system[k], system[k])  # a huge term can round the target away, and then seem to fit
-    triangle, norms = _factorise(system, k)
-    solution = _back_substitute(triangle)
-    rss = dot(system[k], system[k]) + lost
+    triangle, norms = factorise(system, k)
+    solution, rss, room = back_substitute(triangle), dot(system[k], system[k]) + lost, np.empty((2, k))
+    outside = False
     for j in range(k):
-        values[nodes[j]] = solution[j] / norms[j]
-        if not np.isfinite(values[nodes[j]]):
-            return np.inf
-    return rss if np.isfinite(rss) else np.inf
-
-
-@compiled
-def _damped_step(triangle: np.ndarray, damping: float) -> np.ndarray:
-    k = len(triangle)
-    system = np.zeros((k + 1, 2 * k))
-    for j in range(k + 1):
-        for i in range(k):
-            system[j, i] = triangle[i, j]
+        room[0, j], room[1, j] = bounds[0, constants[j]] * norms[j], bounds[1, constants[j]] * norms[j]
+        outside |= solution[j] < room[0, j] or solution[j] > room[1, j]
+    if outside:
+        solution = bounded_step(triangle, 0.0, k, room)
+        for j in range(k):
+            rss += (triangle[j, k] - dot(triangle[j, :k], solution)) ** 2
     for j in range(k):
-        system[j, k + j] = np.sqrt(damping)
-    damped, norms = _factorise(system, k)
-    step = _back_substitute(damped)
-    for j in range(k):
-        step[j] /= norms[j]
-    return step
-
-
-@compiled
-def _factorise(system: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Modified Gram-Schmidt on the first k vectors, scaled to unit length; system[k] ends as its own residual.
-
-    Returns the triangle, with the projections of system[k] as its last column, and the vectors' lengths.
-    """
-    triangle = np.zeros((k, k + 1))
-    norms = np.ones(k)
-    n = system.shape[1]
-    for j in range(k):
-        norm = np.sqrt(dot(system[j], system[j]))
-        usable = 0 < norm < np.inf
-        norms[j] = norm if usable else 1.0
-        scale = 1 / norm if usable else 0.0
-        for r in range(n):
-            system[j, r] *= scale
-    for j in range(k):
-        length = np.sqrt(dot(system[j], system[j]))
-        if not length > DEPENDENT:
-            continue
-        triangle[j, j] = length
-        for later in range(j + 1, k + 1):
-            triangle[j, later] = dot(system[j], system[later]) / length
-            share = triangle[j, later] / length
-            for r in range(n):
-                system[later, r] -= share * system[j, r]
-    return triangle, norms
-
-
-@compiled
-def _back_substitute(triangle: np.ndarray) -> np.ndarray:
-    k = len(triangle)
-    solution = np.zeros(k)
-    for j in range(k - 1, -1, -1):
-        if triangle[j, j] > 0:
-            total = triangle[j, k]
-            for later in range(j + 1, k):
-                total -= triangle[j, later] * solution[later]
-            solution[j] = total / triangle[j, j]
-    return solution
-
-
-@compiled
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """`target[:] = source` takes Numba seconds to compile."""
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
-@compiled_reordering
-def dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for r in range(len(a)):
-        total += a[r] * b[r]
-    return total
+        solution[j] = min(max(solution[j] / norms[j], bounds[0, constants[j]]), bounds[1, constants[j]])
+        rss += 0.0 * solution[j]  # NaN, unless it is finite
+    return solution, rss if rss < np.inf else np.inf

@@ -11,8 +11,7 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
-
-_POWERS = {op.NEG: 1.0, op.ABS: 1.0, op.INV: -1.0, op.SQRT: 0.5, op.SQUARE: 2.0, op.CUBE: 3.0}
+from srlab.problem.dataset import Dataset
 
 
 class _Size(NamedTuple):
@@ -25,12 +24,11 @@ class _Size(NamedTuple):
 class Guesses:
     """Draws values for a form's constants."""
 
-    def __init__(self, form: Form, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
-        self.rng = rng
-        # For a column of years, the spread tells more than the size does.
-        by_size, by_spread = np.abs(X).mean(axis=0), X.std(axis=0)
-        self.decades = np.array([_decades(form, sizes, np.abs(y).mean()) for sizes in (by_size, by_spread)])
-        self.offsets = _offsets(form, X)
+    def __init__(self, form: Form, data: Dataset, rng: np.random.Generator) -> None:
+        self.rng, frame = rng, data.frame
+        scales = (np.abs(frame.low) + np.abs(frame.high)) / 2, frame.widths / 4  # from zero, and from the middle
+        self.decades = np.array([_decades(form, sizes, np.abs(data.y).mean()) for sizes in scales])
+        self.offsets = _offsets(form, data.X)
 
     def draw(self, count: int) -> np.ndarray:
         rng, shape = self.rng, (count, self.decades.shape[1])
@@ -56,21 +54,22 @@ def _decades(form: Form, column_sizes: np.ndarray, target_size: float) -> np.nda
         return basis[-1] * (np.log10(size) if 0 < size < np.inf else np.nan)
 
     def leaf(code: int, value: float) -> _Size:
-        place = code - op.VARIABLE
-        if place < 0:
+        if not op.is_column(code):
             return _Size(known(abs(value)), value)
+        place = code - op.VARIABLE
         return _Size(known(column_sizes[place]) if place < form.width else basis[place - form.width])
 
     def operator(code: int, *operands: _Size) -> _Size:
         if all(operand.number is not None for operand in operands):
             return leaf(op.NUMBER, float(op.OPERATORS[code].function(*(operand.number for operand in operands))))
         left, right = operands[0].weights, operands[-1].weights
-        if code in (op.ADD, op.SUB):
+        rule = op.OPERATORS[code].units
+        if rule == "same":
             zeros.append(left - right)
             return _Size(right if np.isnan(left).any() else left)
-        if code in (op.MUL, op.DIV):
-            return _Size(left + right if code == op.MUL else left - right)
-        if (power := operands[-1].number if code == op.POW else _POWERS.get(code)) is not None:
+        if rule in ("product", "quotient"):
+            return _Size(left + right if rule == "product" else left - right)
+        if (power := operands[-1].number if code == op.POW else op.OPERATORS[code].exponent) is not None:
             return _Size(left * power)
         zeros.append(right)
         return _Size(known(np.nan if code == op.POW else 1.0))

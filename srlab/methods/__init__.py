@@ -1,28 +1,45 @@
-"""The ways from a table to a formula. Each is a module with `solve`, imported only when it is asked for."""
+"""The ways from a problem to an answer. Each is a module with `solve(problem, effort)`, imported on demand."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from importlib import import_module
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from srlab.errors import InputError, unwrapping_signals
 from srlab.options import unknown
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from srlab.expr.expression import Expression
-    from srlab.problem.knowledge import Knowledge
-    from srlab.search.result import Result
+    from srlab.problem.problem import Problem
+    from srlab.results.answer import Answer
 
 Progress = Callable[["Expression", float], None]  # told each new best formula and its R2
 
 METHODS = ("auto", "dncl", "nrsr")
 
 
-def load(method: str) -> Callable[..., "Result"]:
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
-    return import_module(f"srlab.methods.{method}").solve
+@dataclass(frozen=True)
+class Effort:
+    """How to look for the answer. Nothing here changes which answer is right."""
+
+    method: str = "auto"
+    seed: int = 0
+    time_limit: float | None = None
+    max_evaluations: int | None = None
+    n_jobs: int = 1
+    checkpoint: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # override the method's settings
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise unknown("method", self.method, METHODS)
+        check_budget(self.time_limit, self.max_evaluations)
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {self.seed}")
+        if not isinstance(self.n_jobs, Integral) or not (self.n_jobs > 0 or self.n_jobs == -1):
+            raise InputError(f"the number of jobs must be above zero, or -1 for every core, not {self.n_jobs}")
 
 
 def check_budget(time_limit: float | None, max_evaluations: int | None) -> None:
@@ -31,40 +48,15 @@ def check_budget(time_limit: float | None, max_evaluations: int | None) -> None:
             raise InputError(f"{name} must be above zero, not {limit}")
 
 
-def check_seed(seed: int) -> None:
-    if not 0 <= seed < 2**32:
-        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+def load(method: str) -> Callable[["Problem", Effort], "Answer"]:
+    return import_module(f"srlab.methods.{method}").solve
 
 
 @unwrapping_signals()
-def solve(
-    method: str,
-    X: "np.ndarray",
-    y: "np.ndarray",
-    *,
-    seed: int = 0,
-    time_limit: float | None = None,
-    max_evaluations: int | None = None,
-    n_jobs: int = 1,
-    checkpoint: str | None = None,
-    options: Mapping[str, Any] | None = None,
-    knowledge: "Knowledge | None" = None,
-    progress: Progress | None = None,
-) -> "Result":
-    """Find formulas for `y` in the columns of `X`, both finite float64. `options` override the method's settings."""
-    check_budget(time_limit, max_evaluations)
-    check_seed(seed)
-    extras: dict[str, Any] = {} if knowledge is None else {"knowledge": knowledge}
-    if method == "auto":  # The others have no best formula until they end.
-        extras["progress"] = progress
-    return load(method)(
-        X,
-        y,
-        seed=seed,
-        time_limit=time_limit,
-        max_evaluations=max_evaluations,
-        n_jobs=n_jobs,
-        checkpoint=checkpoint,
-        options=options or {},
-        **extras,
-    )
+def solve(problem: "Problem", effort: Effort) -> "Answer":
+    import numpy as np
+
+    from srlab.problem.structure import Given
+
+    with np.errstate(all="ignore"):  # most formulas are bad ones, and lose by being NaN
+        return load("formula" if isinstance(problem.structure, Given) else effort.method)(problem, effort)

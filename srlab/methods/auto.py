@@ -1,71 +1,81 @@
-"""The combined solver: rounds of screening, direct fits and local search, until nothing is left to explain."""
+"""The combined solver: direct fits, local search and a DN-CL model take turns, until nothing is left to explain."""
 
-import math
 import multiprocessing
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-import numpy as np
-
-from srlab.config import build_config
-from srlab.methods import Progress
-from srlab.methods.proposer import ModelProposer
-from srlab.methods.timed import run_search
-from srlab.problem.knowledge import NO_KNOWLEDGE, Knowledge
-from srlab.scoring.description import r_squared
+from srlab.errors import InputError
+from srlab.methods import Effort, Progress
+from srlab.methods.model_proposer import ModelProposer
+from srlab.methods.searching import run_search
+from srlab.options import convert, unknown
+from srlab.problem.problem import Problem
+from srlab.registry import PROPOSERS
+from srlab.results.answer import Answer
 from srlab.search.islands import islands
-from srlab.search.pool import Pool
-from srlab.search.proposers import sparse
-from srlab.search.result import Result
-from srlab.search.rounds import Proposer, search
-from srlab.search.stages import Stages
+from srlab.search.proposers import Proposer, sparse
+from srlab.search.proposers.curves import Curves
+from srlab.search.proposers.local import LocalSearch
+from srlab.search.proposers.products import Families, PowerLaw
+from srlab.search.proposers.pursuit import Pursuit
+from srlab.search.proposers.rational import Rational
+from srlab.search.proposers.regression import Regression
+from srlab.search.schedule import Plan, Schedule
+from srlab.search.state import Search
 
 DEFAULT_EVALUATIONS = 100_000  # with no other limit
+# In the order of their turns, the cheapest first, each with the option that switches it off.
+BUILT_IN: tuple[tuple[str, Callable[[], Proposer]], ...] = (
+    ("products", PowerLaw),
+    ("pursuit", Regression),
+    ("curves", Rational),
+    ("pursuit", Pursuit),
+    ("products", Families),
+    ("local_search", LocalSearch),
+    ("curves", Curves),
+)
 
 
-def solve(
-    X: np.ndarray,
-    y: np.ndarray,
-    *,
-    seed: int,
-    time_limit: float | None,
-    max_evaluations: int | None,
-    n_jobs: int,
-    checkpoint: str | None,
-    options: Mapping[str, Any],
-    knowledge: Knowledge = NO_KNOWLEDGE,
-    progress: Progress | None = None,
-) -> Result:
-    stages = build_config(Stages, options)
-    proposer = ModelProposer(checkpoint, seed) if stages.model else None
-    n_jobs = _processes(n_jobs)
-    evaluations = max_evaluations or (math.inf if time_limit else DEFAULT_EVALUATIONS)
-    work = partial(_search, stages, np.random.default_rng(seed).spawn(n_jobs), proposer, progress)
+def solve(problem: Problem, effort: Effort) -> Answer:
+    proposers = list(BUILT_IN)
+    proposers += [(name, partial(_plugin, PROPOSERS[name], name)) for name in PROPOSERS.names()]
+    on = dict.fromkeys(["screening", "noise_model", "model", *(name for name, _ in proposers)], True)
+    for name, value in effort.options.items():
+        if name not in on:
+            raise unknown("config key", name, on)
+        on[name] = convert(value, bool, name)
+    plan = Plan([make for name, make in proposers if on[name]], on["screening"], on["noise_model"])
+    model = ModelProposer(effort.checkpoint) if on["model"] else None
+    n_jobs, evaluations = _processes(effort.n_jobs), effort.max_evaluations
+    if evaluations or not effort.time_limit:
+        effort = replace(effort, max_evaluations=-(-(evaluations or DEFAULT_EVALUATIONS) // n_jobs))
     sparse.warm_up()
-    result = run_search(work, X, y, knowledge, time_limit, evaluations / n_jobs)
-    if proposer and proposer.failure:
-        return replace(result, warnings=(f"the search ran without the model: {proposer.failure}", *result.warnings))
-    return result
+    found = run_search(partial(_search, plan, model, n_jobs, effort.progress), problem, effort)
+    return found.warning(f"the search ran without the model: {model.failure}") if model and model.failure else found
 
 
-def _search(
-    stages: Stages, seeds: list[np.random.Generator], proposer: Proposer | None, progress: Progress | None, pool: Pool
-) -> None:
+def _search(plan: Plan, model: Proposer | None, n_jobs: int, progress: Progress | None, search: Search) -> None:
     with ExitStack() as stack:
-        others, shown = None, None
-        if len(seeds) > 1:
-            others = stack.enter_context(islands(pool, stages, seeds[1:]))
-        for _ in search(pool, stages, seeds[0], proposer):
+        others = stack.enter_context(islands(search, plan, search.rng.spawn(n_jobs - 1))) if n_jobs > 1 else None
+        shown = None
+        if model:  # only this process asks it
+            plan = replace(plan, proposers=[lambda: model, *plan.proposers])
+        for _ in Schedule(search, plan).run():
             if others:
                 others.collect(wait=False)
-            if progress and pool.best is not shown:
-                shown = pool.best
-                progress(shown.expression, r_squared(shown.expression(pool.X), pool.y))
-        if others and not pool.is_exact():
+            if progress and search.best is not shown:
+                shown = search.best
+                progress(shown.expression, search.data.r_squared(shown.expression(search.X)))
+        if others and not search.is_exact():
             others.collect(wait=True)
+
+
+def _plugin(make: Callable[[], object], name: str) -> Proposer:
+    if not isinstance(proposer := make(), Proposer):
+        raise InputError(f"the proposer {name!r} must be a subclass of srlab.Proposer")
+    return proposer
 
 
 def _processes(n_jobs: int) -> int:
@@ -76,4 +86,4 @@ def _processes(n_jobs: int) -> int:
         return n_jobs
     from joblib import cpu_count
 
-    return max(1, cpu_count() + 1 + n_jobs)
+    return cpu_count()

@@ -3,7 +3,6 @@
 import itertools
 import math
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +10,18 @@ import numpy as np
 
 from srlab.config import build_config
 from srlab.errors import InputError
+from srlab.expr.canonical import canonical
+from srlab.expr.expression import Expression
 from srlab.expr.operators import OPERATORS
+from srlab.methods import Effort
+from srlab.methods.searching import choose
 from srlab.nrsr.config import FormulaConfig, SearchConfig, Settings
 from srlab.nrsr.module import SearchModule
-from srlab.nrsr.outcome import conclude
-from srlab.nrsr.screening import screen
-from srlab.problem.knowledge import NO_KNOWLEDGE, Knowledge
-from srlab.search.result import Result
-from srlab.search.selection import choose, warm_up
+from srlab.nrsr.screening import Screening, screen
+from srlab.problem.problem import Problem
+from srlab.results.answer import Answer, answer, equation
+from srlab.scoring.constraints import MaxSize, Operators
+from srlab.scoring.scorer import Scorer
 from srlab.training.runtime import one_thread
 from srlab.training.trainer import fit_quietly
 
@@ -26,50 +29,63 @@ from srlab.training.trainer import fit_quietly
 GATE_SHARE, SEARCH_SHARE = 0.5, 0.9
 
 
-def solve(
-    X: np.ndarray,
-    y: np.ndarray,
-    *,
-    seed: int,
-    time_limit: float | None,
-    max_evaluations: int | None,
-    n_jobs: int,
-    checkpoint: str | None,
-    options: Mapping[str, Any],
-    knowledge: Knowledge = NO_KNOWLEDGE,
-) -> Result:
-    if checkpoint is not None:
+def solve(problem: Problem, effort: Effort) -> Answer:
+    if effort.checkpoint is not None:
         raise InputError("the method nrsr learns on the table itself, and takes no checkpoint")
-    budget = {} if max_evaluations is None else {"search": {"budget": max_evaluations}}
-    settings = build_config(Settings, budget, options, {"formulas": _limits(knowledge)})
-    settings.search.budget = min(settings.search.budget, max_evaluations or settings.search.budget)
+    X, y, most = problem.data.X, problem.data.y, effort.max_evaluations
+    budget = {} if most is None else {"search": {"budget": most}}
+    settings = build_config(Settings, budget, effort.options, {"formulas": _limits(problem)})
+    settings.search.budget = min(settings.search.budget, most or settings.search.budget)
     with one_thread():
         _rehearse(settings)
-    constant = choose([], X, y, polish=False, knowledge=knowledge)  # first, since it may refuse the target
-    if np.all(y == y[0]):
-        return replace(constant, warnings=("the target is constant",))
-    if np.all(X[0] == X):
-        return replace(constant, warnings=("every input column is constant",))
-
-    with one_thread():
-        start, limit = time.monotonic(), time_limit or math.inf
-        screening = screen(X, y, settings.gate, seed, start + GATE_SHARE * limit)
-        search = SearchModule(X, y, screening.kept, settings, seed, start + SEARCH_SHARE * limit)
+        constant = choose([], problem, effort, polish=False)  # first, since it may refuse the table
+        if not (np.ptp(y) and problem.data.frame.widths.any()):
+            return constant.warning("every input column is constant") if np.ptp(y) else constant
+        start, limit = time.monotonic(), effort.time_limit or math.inf
+        screening = screen(X, y, settings.gate, effort.seed, start + GATE_SHARE * limit)
+        search = SearchModule(X, y, screening.kept, settings, effort.seed, start + SEARCH_SHARE * limit)
         fit_quietly(search, itertools.count())
-        return conclude(search, screening, X, y, start + limit, knowledge)
+        return conclude(problem, search, screening, max(start + limit - time.monotonic(), 1e-9))
 
 
-def _limits(knowledge: Knowledge) -> dict[str, Any]:
+@np.errstate(all="ignore")
+def conclude(problem: Problem, search: SearchModule, screening: Screening, seconds: float | None = None) -> Answer:
+    """Chooses among the best formulas of each length."""
+    formulas = [formula for formula in search.scorer.best_formulas() if np.isfinite(problem.predict(formula)).all()]
+    if search.settings.formulas.max_constants or not formulas:
+        found = choose(formulas, problem, Effort("nrsr", time_limit=seconds), polish=bool(formulas))
+    else:
+        found = _as_written(formulas, problem)
+    invalid = () if formulas else (f"the {search.sampled:,} sampled formulas gave none that is finite on every row",)
+    gates = {"gates": screening.gates, "gate_cut": screening.cut, "kept_columns": screening.kept}
+    details = gates | {"distinct": search.scorer.distinct}
+    return replace(found.warning(*screening.warnings, *invalid), evaluations=int(search.sampled), details=details)
+
+
+def _as_written(formulas: list[Expression], problem: Problem) -> Answer:
+    """Without constants, the answer is the first formula, that of the highest reward, and nothing in it is fitted."""
+    scorer, front = Scorer(problem, problem.likelihoods[0]), list[Expression]()
+    for formula in formulas:
+        tidied = canonical(formula)
+        formula = formula if len(tidied.constants) else tidied  # cos(x/x) would have become a free constant
+        if not front or len(formula) < len(front[-1]):
+            front.append(formula)
+    equations = [equation(formula, scorer) for formula in front]
+    return answer(equations, equations[0], scorer, "nrsr")
+
+
+def _limits(problem: Problem) -> dict[str, Any]:
+    """The constraints that the policy can keep as it writes. Any other applies when the answer is chosen."""
     limits: dict[str, Any] = {}
-    if knowledge.operators is not None:
-        limits["operators"] = [OPERATORS[code].name for code in sorted(knowledge.operators)]
-    if knowledge.max_size is not None:
-        limits["max_length"] = min(knowledge.max_size, FormulaConfig.max_length)
+    for constraint in problem.constraints:
+        if isinstance(constraint, Operators):
+            limits["operators"] = [OPERATORS[code].name for code in sorted(constraint.codes)]
+        elif isinstance(constraint, MaxSize):
+            limits["max_length"] = min(constraint.nodes, FormulaConfig.max_length)
     return limits
 
 
 def _rehearse(settings: Settings) -> None:
     """One tiny batch, before the clock starts: it loads or compiles the kernels, and finds bad settings."""
-    warm_up()
     x = np.arange(1.0, 4.0)
     fit_quietly(SearchModule(x[:, None], x, [0], replace(settings, search=SearchConfig(budget=2)), seed=0), range(1))

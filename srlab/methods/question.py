@@ -1,4 +1,4 @@
-"""What the user asks of a table and knows about it, checked and put into the solvers' terms."""
+"""What the user asks of a table and knows about it, checked and posed as a `Problem`."""
 
 import re
 from collections import Counter
@@ -6,11 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from srlab import methods
 from srlab.errors import InputError
-from srlab.expr.form import Form, Hints, read_form
+from srlab.expr.form import read_form
 from srlab.expr.operators import OPCODES
 from srlab.options import unknown
+from srlab.problem.dataset import Dataset
+from srlab.problem.problem import Constraint, Problem
+from srlab.problem.structure import Given, Plain
+from srlab.scoring.constraints import MaxSize, Operators
+from srlab.scoring.likelihoods import likelihoods_for
+from srlab.scoring.prior import Flat, Prices
 from srlab.tables.names import plain_name
 from srlab.tables.table import Table
 
@@ -19,53 +24,60 @@ _OPERATOR_SIGNS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", 
 
 @dataclass(frozen=True)
 class Question:
-    method: str = "auto"
-    checkpoint: str | None = None
+    """Each field is a flag of `srlab solve`, and a parameter of the estimator."""
+
     formula: str | None = None  # the one form to fit
     start: str | None = None  # a form for the search to begin from
     operators: str | Sequence[str] | None = None
     max_size: int | None = None
+    noise: str | None = None  # the name of a likelihood
     robust: bool = False
-    seed: int = 0
-    time_limit: float | None = 10.0
-    max_evaluations: int | None = None
-    n_jobs: int = 1
 
     def __post_init__(self) -> None:
-        if self.method not in methods.METHODS:
-            raise unknown("method", self.method, methods.METHODS)
-        methods.check_budget(self.time_limit, self.max_evaluations)
-        methods.check_seed(self.seed)
-        if not isinstance(self.n_jobs, Integral) or not (self.n_jobs > 0 or self.n_jobs == -1):
-            raise InputError(f"the number of jobs must be above zero, or -1 for every core, not {self.n_jobs}")
-        if self.max_size is not None and not (isinstance(self.max_size, Integral) and self.max_size > 0):
-            raise InputError(f"the maximum size must be a whole number above zero, not {self.max_size}")
         if not all(isinstance(text, str | None) for text in (self.formula, self.start)):
             raise InputError("a formula must be given as text, such as 'a*exp(-b*x)'")
-        self.opcodes()
-        for_search = {
-            "method": None if self.method == "auto" else self.method,
-            "checkpoint": self.checkpoint,
+        self.constraints()
+        for name, value in {
             "start": self.start,
             "list of operators": self.operators,
             "maximum size": self.max_size,
-        }
-        for name, value in for_search.items():
+        }.items():
             if self.formula is not None and value is not None:
                 raise InputError(f"a given formula is fitted with no search, so it takes no {name}")
 
-    def opcodes(self) -> frozenset[int] | None:
-        if self.operators is None:
-            return None
-        words = re.findall(r"\*\*|\w+|[^\s,]", self.operators) if isinstance(self.operators, str) else self.operators
-        names = [_OPERATOR_SIGNS.get(word, word) for word in words]
-        for name in names or [""]:
-            if name not in OPCODES:
-                raise unknown("operator", name, [*OPCODES, *"+-*/^"])
-        return frozenset(OPCODES[name] for name in names)
+    def constraints(self) -> tuple[Constraint, ...]:
+        found: list[Constraint] = []
+        if self.max_size is not None:
+            if not (isinstance(self.max_size, Integral) and self.max_size > 0):
+                raise InputError(f"the maximum size must be a whole number above zero, not {self.max_size}")
+            found.append(MaxSize(self.max_size))
+        if self.operators is not None:
+            words = (
+                re.findall(r"\*\*|\w+|[^\s,]", self.operators) if isinstance(self.operators, str) else self.operators
+            )
+            names = [_OPERATOR_SIGNS.get(word, word) for word in words]
+            for name in names or [""]:
+                if name not in OPCODES:
+                    raise unknown("operator", name, [*OPCODES, *"+-*/^"])
+            found.append(Operators(frozenset(OPCODES[name] for name in names)))
+        return tuple(found)
 
 
-def read_users_form(text: str, table: Table) -> tuple[Form, Hints]:
+def pose(table: Table, question: Question = Question()) -> Problem:
+    data, searches = Dataset.of(table), question.formula is None
+    likelihoods = likelihoods_for(data, question.noise or ("auto" if searches else "constant"), question.robust)
+    given = tuple(_read_users_form(text, table) for text in (question.formula, question.start) if text is not None)
+    notes = table.notes
+    if given and given[0].form.names:
+        notes += (f"took {', '.join(given[0].form.names)} as the formula's constants",)
+    elif not searches:
+        notes += ("nothing was fitted, since the formula has no constants; its numbers stay as they are written",)
+    if searches:
+        return Problem(data, Plain(), likelihoods, Prices(), question.constraints(), given, notes)
+    return Problem(data, given[0], likelihoods, Flat(), notes=notes)
+
+
+def _read_users_form(text: str, table: Table) -> Given:
     """A column goes by its header, its symbol or, where that is its alone, its plain name, such as E for `E (eV)`."""
     plain = [plain_name(column) for column in table.columns]
     counts = Counter(plain)
@@ -85,4 +97,4 @@ def read_users_form(text: str, table: Table) -> tuple[Form, Hints]:
     for name in form.names:
         if column := unused.get(name.casefold()):
             raise InputError(f"{name!r} would be a constant to fit; write {column!r} for the column, or rename it")
-    return form, hints
+    return Given(form, hints)

@@ -136,6 +136,8 @@ def _score(batch: tuple[np.ndarray, ...], table: tuple[np.ndarray, ...], best: t
     all_codes, all_values = np.empty(len(tokens), np.int32), np.empty(len(tokens))
     predicted, work = np.empty(len(y)), workspace(len(tokens))
     rewards = np.zeros(len(formulas))
+    owners, bounds = np.arange(len(tokens)), np.full((2, len(tokens)), np.inf)  # each constant is free
+    bounds[0] = -np.inf
     for i, formula in enumerate(formulas):
         n, has_constants = lengths[formula], False
         codes, values = all_codes[:n], all_values[:n]
@@ -144,7 +146,7 @@ def _score(batch: tuple[np.ndarray, ...], table: tuple[np.ndarray, ...], best: t
             values[node] = codes[node] == CONSTANT  # constants start at 1
             has_constants |= codes[node] == CONSTANT
         if has_constants:
-            levenberg_marquardt(codes, values, columns, y, root_weights, FIT_ITERATIONS, FIT_TOLERANCE)
+            levenberg_marquardt(codes, values, owners, bounds, columns, y, root_weights, FIT_ITERATIONS, FIT_TOLERANCE)
         # Not the fitter's own figure: where huge terms cancel, that can be zero for a formula that is far off.
         evaluate(codes, values, columns, predicted, work)
         nmse = 0.0

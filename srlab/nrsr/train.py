@@ -2,7 +2,7 @@
 
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -11,13 +11,10 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 
 from srlab.config import RunConfig
 from srlab.errors import InputError
-from srlab.expr.text import to_text
+from srlab.nrsr import verdict
 from srlab.nrsr.config import DataConfig, Settings
 from srlab.nrsr.module import SearchModule
-from srlab.nrsr.outcome import conclude
 from srlab.nrsr.screening import Screening, screen
-from srlab.search.result import verdict
-from srlab.search.selection import choose
 from srlab.training.loggers import log_table
 from srlab.training.run import Run
 from srlab.training.runtime import one_thread
@@ -30,8 +27,15 @@ class Config(RunConfig, Settings):
     data: DataConfig = field(default_factory=lambda: DataConfig(problem="Nguyen-4"))
 
 
-def fit(config: Config, X: np.ndarray, y: np.ndarray, names: Sequence[str], resume: bool = False) -> None:
-    """Search for y in the columns of X, and print the formula."""
+def fit(
+    config: Config,
+    X: np.ndarray,
+    y: np.ndarray,
+    names: Sequence[str],
+    finish: Callable[[Run, SearchModule, Screening], None],
+    resume: bool = False,
+) -> None:
+    """Search for y in the columns of X. `finish` gets the outcome while the run folder is still held."""
     _check_table(X, y)
     defaults = {"accelerator": "cpu", "devices": 1, "max_epochs": 1, "log_every_n_steps": 10}
     run = Run(config, resume, adjustable=("search.budget", "data.table"), **defaults)
@@ -50,12 +54,7 @@ def fit(config: Config, X: np.ndarray, y: np.ndarray, names: Sequence[str], resu
         if not search.finished:
             run.fit(search, itertools.count(), [_SaveWithCheckpoint(screening=asdict(screening), checksum=checksum)])
             log_table(run.trainer, "gates", _gate_rows(screening, names))
-        result = conclude(search, screening, X, y)
-        for warning in result.warnings:
-            run.say(f"warning: {warning}")
-        found = "an exact fit" if search.exact and result.best.r2 > 1 - 1e-9 else f"R2 = {result.best.r2:.9g}"
-        run.say(f"{found} after {search.sampled:,} formulas, {search.scorer.distinct:,} of them distinct")
-        print(to_text(result.best.expression, names))
+        finish(run, search, screening)
 
 
 class _SaveWithCheckpoint(Callback):
@@ -95,7 +94,6 @@ def _check_table(X: np.ndarray, y: np.ndarray) -> None:
         raise InputError(f"the target is constant, {y[0]:g} in every row, so there is nothing to learn")
     if np.all(X[0] == X):
         raise InputError("every input column is constant, so there is nothing to learn from")
-    choose([], X, y)  # If the last step will refuse this target, let it do so now.
 
 
 def _check_trainer(trainer: Trainer) -> None:

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from srlab import __version__
 from srlab.expr.typeset import to_mathml
-from srlab.methods.answer import Answer
 from srlab.report import plots, wording
+from srlab.results.answer import Answer
 from srlab.results.model import Equation, Model
 
 

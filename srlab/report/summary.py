@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from srlab.expr.text import to_text
-from srlab.methods.answer import Answer
+from srlab.results.answer import Answer
 from srlab.results.model import Equation
 
 FORMAT_VERSION = 1

@@ -2,8 +2,8 @@
 
 from rich.cells import cell_len
 
-from srlab.methods.answer import Answer
 from srlab.report import wording
+from srlab.results.answer import Answer
 
 
 def render(answer: Answer) -> str:

@@ -4,9 +4,9 @@ import math
 
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
-from srlab.methods.answer import Answer
+from srlab.nrsr import verdict
+from srlab.results.answer import Answer
 from srlab.results.model import Model
-from srlab.search.result import verdict
 
 Rows = list[list[str]]
 
@@ -21,7 +21,7 @@ def quality(model: Model) -> str:
         scatter = f"noise {100 * noise.level:.3g}% of the value"
         scatter += f", and at least {noise.level * noise.floor:.2g}" if noise.floor else ""
     else:
-        scatter = f"noise {noise.level:.3g} (standard deviation)"
+        scatter = f"{f'{noise.kind} ' * (noise.kind != 'constant')}noise {noise.level:.3g} (standard deviation)"
     return f"R2 = {_r2(best.r2)} on {model.rows:,} rows; {scatter}"
 
 

@@ -9,7 +9,7 @@ from scipy.special import chdtrc, fdtrc, ndtr
 
 from srlab.results.model import Equation, Model
 from srlab.results.poles import find_pole
-from srlab.scoring.description import POOR_R2
+from srlab.search.columns import POOR_R2
 
 FALSE_ALARMS = 0.01  # the share of good fits that each statistical warning may blame
 TIE_LEVEL = 0.05

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,32 +12,8 @@ from srlab.errors import InputError
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.expr.text import to_text
-from srlab.scoring.likelihood import NoiseKind
-
-
-class Column(NamedTuple):
-    name: str
-    symbol: str
-    place: int  # among the table's columns, from 0
-    low: float  # The range of the rows that were fitted.
-    high: float
-
-
-@dataclass(frozen=True)
-class Noise:
-    """The standard deviation of a measurement: `level` if constant, and `level * hypot(value, floor)` if proportional.
-
-    If the user gave each row's, `level` is the residuals' size in units of those.
-    """
-
-    kind: NoiseKind
-    level: float  # NaN if no row is left to estimate it
-    floor: float = 0.0
-
-    def deviation(self, values: np.ndarray) -> np.ndarray:
-        if self.kind == "proportional":
-            return self.level * np.hypot(values, self.floor)
-        return np.full_like(values, self.level if self.kind == "constant" else math.nan)
+from srlab.problem.dataset import Column
+from srlab.problem.problem import Noise
 
 
 @dataclass(frozen=True)

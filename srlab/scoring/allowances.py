@@ -1,4 +1,4 @@
-"""Shorter descriptions of a table whose noise is not what the search takes it for: independent and Gaussian.
+"""Better scores for a table whose noise is not what the search takes it for: independent and Gaussian.
 
 Under that noise a pole that catches a typing error, or a wave through the errors that replicates share, is well worth
 its nodes. Owning up to the flaw is cheaper.
@@ -8,15 +8,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from srlab.expr.expression import Expression, only_columns
-from srlab.fitting.constants import fit_constants
-from srlab.scoring.description import description_length, rounding_error
-from srlab.scoring.origins import Ranges
-from srlab.scoring.simplify import pruned
+from srlab.fitting.constants import Fit, fit_constants
+from srlab.fitting.simplify import pruned
+from srlab.scoring.likelihoods import gaussian_cost
+from srlab.scoring.scorer import Scorer
 
 STRAY_COST = 6.0  # nats beside its place and value: dearer than a term that bends a curve's end, cheaper than a pole
 MAX_STRAYS, ROWS_PER_STRAY = 3, 10
@@ -27,42 +26,39 @@ ITERATIONS = 10
 MAX_ROWS, MAX_CELLS = 10_000, 30_000  # past these rows, or rows x nodes, the refits would break a time limit
 
 
-class Description(NamedTuple):
-    length: float
-    warning: str = ""
-
-
 @dataclass
 class Allowances:
-    X: np.ndarray
-    y: np.ndarray
-    weights: np.ndarray
-    ranges: Ranges
+    scorer: Scorer
     columns: tuple[int, ...]  # rows that agree in these are replicates
-    robust: bool  # then the weights allow for outliers already
 
-    def shortest(self, expression: Expression, length: float) -> Description:
-        """`length` is the plain one."""
-        found = [Description(length)]
-        if len(self.y) <= MAX_ROWS:
-            found += self._with_shared_errors(expression)
-            for shorter, strays in self._strays(expression):
-                found.append(Description(shorter, f"the formula is far off {self._where(strays)}"))
-        return min(found)
+    def __post_init__(self) -> None:
+        self.X, self.y, self.weights = self.scorer.problem.data.X, self.scorer.problem.data.y, self.scorer.weights
 
-    def part_for_strays(self, expression: Expression, length: float) -> str:
+    def best(self, fit: Fit) -> tuple[float, str]:
+        """The nats that owning up to a flaw takes off the fit's score, and the warning for it."""
+        plain = self.scorer.score(fit)
+        if len(self.y) > MAX_ROWS or plain == math.inf:
+            return 0.0, ""
+        found = [(plain, ""), *self._with_shared_errors(fit.expression)]
+        found += [
+            (score, f"the formula is far off {self._where(rows)}") for score, rows in self._strays(fit.expression)
+        ]
+        return plain - min(found)[0], min(found)[1]
+
+    def part_for_strays(self, fit: Fit) -> str:
         """A warning, if a part only serves outliers. One such as -999 bends every simpler formula out of the front."""
-        if len(self.y) * len(expression) > MAX_CELLS:
+        if len(self.y) * len(fit.expression) > MAX_CELLS:
             return ""
-        rivals = (found for part in set(pruned(expression, self.X)) for found in self._strays(part))
-        shorter, strays = min(rivals, default=(math.inf, []))
-        return f"a part of the formula matters only {self._where(strays)}" if shorter < length + STRAY_COST else ""
+        rivals = (found for part in set(pruned(fit.expression, self.X)) for found in self._strays(part))
+        score, strays = min(rivals, default=(math.inf, []))
+        is_close = score < self.scorer.score(fit) + STRAY_COST
+        return f"a part of the formula matters only {self._where(strays)}" if is_close else ""
 
     def _strays(self, expression: Expression) -> Iterator[tuple[float, list[int]]]:
-        """The length when the worst row is sent apart, then the worst two, and so on."""
+        """The score when the worst row is sent apart, then the worst two, and so on."""
         X, y, weights, strays = self.X, self.y, self.weights, list[int]()
         misses = np.abs(expression(X) - y) * np.sqrt(weights)
-        for _ in range(0 if self.robust else min(MAX_STRAYS, len(y) // ROWS_PER_STRAY)):
+        for _ in range(0 if self.scorer.likelihood.robust else min(MAX_STRAYS, len(y) // ROWS_PER_STRAY)):
             misses[strays] = 0
             if not misses.max() > FAR * np.median(misses):
                 return
@@ -71,15 +67,15 @@ class Allowances:
             table = only_columns(X, expression.variables, rest)
             fit = fit_constants(expression, table, y[rest], weights[rest], ITERATIONS, 1e-4)
             misses = np.abs(fit.expression(X) - y) * np.sqrt(weights)
-            if misses[strays].min() > FAR * math.sqrt(max(fit.rss, self.exact_rss) / len(rest)):
+            if misses[strays].min() > FAR * math.sqrt(max(fit.rss, self.scorer.exact_rss) / len(rest)):
                 apart = float(np.sum(np.log(misses[strays] * len(y)) + STRAY_COST))
-                yield description_length(fit, self.exact_rss, self.ranges) + apart, strays
+                yield self.scorer.score(fit) + gaussian_cost(1, len(strays)) + apart, strays
 
     def _where(self, strays: list[int]) -> str:
         values = ", ".join(f"{value:.6g}" for value in self.y[strays])
         return f"where the target is {values}; if that is an error in the data, use the option robust"
 
-    def _with_shared_errors(self, expression: Expression) -> Iterator[Description]:
+    def _with_shared_errors(self, expression: Expression) -> Iterator[tuple[float, str]]:
         """The replicates' means have a noise of their own, so the formula has only them as its evidence."""
         y, weights, (firsts, levels) = self.y, self.weights, self._levels
         repeats = len(y) - len(firsts)
@@ -87,13 +83,11 @@ class Allowances:
             return
         totals = np.bincount(levels, weights)
         means = np.bincount(levels, weights * y) / totals
-        within = max(weights @ (y - means[levels]) ** 2 / repeats, self.exact_rss / len(y))
+        within = max(weights @ (y - means[levels]) ** 2 / repeats, self.scorer.exact_rss / len(y))
         fit = fit_constants(expression, only_columns(self.X, self.columns, firsts), means, totals, 0)
         if fit.rss / len(means) > 2 * within:
-            yield Description(
-                description_length(fit, self.exact_rss, self.ranges)
-                + repeats / 2 * math.log(within)
-                + SHARED_ERROR_COST,
+            yield (
+                self.scorer.score(fit) + gaussian_cost(math.sqrt(within), repeats) + SHARED_ERROR_COST,
                 "rows with the same inputs agree better with each other than with the formula, so the errors are too "
                 "small; if they repeat one measurement, give their mean",
             )
@@ -102,7 +96,3 @@ class Allowances:
     def _levels(self) -> tuple[np.ndarray, np.ndarray]:
         """The first row of each set of replicates, and each row's set."""
         return np.unique(self.X[:, self.columns], axis=0, return_index=True, return_inverse=True)[1:]
-
-    @cached_property
-    def exact_rss(self) -> float:
-        return rounding_error(self.y, self.weights)

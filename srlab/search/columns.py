@@ -8,15 +8,15 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from srlab.expr.expression import Expression
-from srlab.scoring.description import r_squared
-from srlab.search.pool import Pool
-from srlab.search.proposers.library import power_product
+from srlab.search.catalogue import power_product
+from srlab.search.state import Search
 
 FEW_COLUMNS = 3  # searching these costs less than testing them
 FEW_ROWS = 60  # tests on fewer rows would miss real columns
 MAX_SEARCHED = 10
 FALSE_ALARMS, MORE_FALSE_ALARMS = 0.03, 1.0  # expected over all columns, in each round
-CERTAIN = 1e-7
+LIKE_NOISE, CERTAIN, CLEAR_MISFIT = 1e-3, 1e-7, 1e-20  # chances
+POOR_R2 = 0.8
 MANY_COLUMNS = 50
 PARTNERS = 200  # the likeliest columns, which are paired with every other
 SCANNED_PRODUCTS = 2500
@@ -25,9 +25,9 @@ SCANNED_PRODUCTS = 2500
 class Screen:
     """A column is searched while the best formula uses it or its residuals depend on it, so a weak one can return."""
 
-    def __init__(self, X: np.ndarray) -> None:
-        self.varying = np.flatnonzero(np.ptp(X, axis=0))
-        ranks = _centred_ranks(X[:, self.varying])
+    def __init__(self, search: Search) -> None:
+        self.search, self.varying = search, np.flatnonzero(np.ptp(search.X, axis=0))
+        ranks = _centred_ranks(search.X[:, self.varying])
         first = np.cos(np.pi * (ranks + 0.5))
         second = 2 * first**2 - 1  # cosines of multiples of that angle
         shapes = np.stack([first, second, first * (2 * second - 1), 2 * second**2 - 1])
@@ -35,38 +35,54 @@ class Screen:
         self.squares = self.shapes**2
         self.certain: set[int] = set()
         self.scanned = b""  # the form whose residuals were last scanned
+        self._tested: tuple[object, np.ndarray] = None, np.empty(0)
 
-    def columns(self, pool: Pool, lenient: bool) -> tuple[int, ...]:
+    def columns(self, lenient: bool) -> tuple[int, ...]:
         """`lenient` lets doubtful columns in too."""
+        search = self.search
         if len(self.varying) <= FEW_COLUMNS:
             return tuple(self.varying.tolist())
-        chances = dict(zip(self.varying.tolist(), self.chances(pool).tolist(), strict=True))
+        chances = dict(zip(self.varying.tolist(), self.chances().tolist(), strict=True))
         self.certain |= {column for column, chance in chances.items() if chance < CERTAIN}
-        if r_squared(pool.best.expression(pool.X), pool.y) < 0.5:
-            self._look_for_a_fast_wave(pool)
-        limit = (MORE_FALSE_ALARMS if lenient else FALSE_ALARMS) / len(chances) if len(pool.y) >= FEW_ROWS else 1.0
+        if self._r2() < 0.5:
+            self._look_for_a_fast_wave(search)
+        limit = (MORE_FALSE_ALARMS if lenient else FALSE_ALARMS) / len(chances) if len(search.y) >= FEW_ROWS else 1.0
         ordered = sorted(chances, key=chances.__getitem__)
         suspects = [column for column in ordered if chances[column] <= limit or column in self.certain]
-        chosen = list(dict.fromkeys([*pool.best.expression.variables, *suspects])) or ordered[:FEW_COLUMNS]
+        chosen = list(dict.fromkeys([*search.best.expression.variables, *suspects])) or ordered[:FEW_COLUMNS]
         return tuple(sorted(chosen[:MAX_SEARCHED]))
 
-    def _look_for_a_fast_wave(self, pool: Pool) -> None:
+    def _look_for_a_fast_wave(self, search: Search) -> None:
         """One of a product of columns shows in no test of one or two of them."""
-        if self.scanned != pool.best.expression.form:
-            self.scanned = pool.best.expression.form
-            residuals = pool.y - pool.best.expression(pool.X)
-            argument, chance = smoothest_product(residuals, pool.X, self.varying.tolist(), SCANNED_PRODUCTS)
+        if self.scanned != search.best.expression.form:
+            self.scanned = search.best.expression.form
+            residuals = search.y - search.best.expression(search.X)
+            argument, chance = smoothest_product(residuals, search.X, self.varying.tolist(), SCANNED_PRODUCTS)
             self.certain.update(argument.variables if chance < CERTAIN else ())
 
-    def structure(self, pool: Pool) -> float:
-        """How surely the residuals are not noise: -log10 of the chance that noise would look so."""
-        return -np.log10(self.chances(pool).min() * len(self.varying) + 1e-300)
+    def has_misfit(self) -> bool:
+        """A poor fit of many rows counts as one, since a fast wave can pass every test for noise."""
+        return (len(self.search.y) >= FEW_ROWS and self._r2() < POOR_R2) or self._noise_would_look_so() <= LIKE_NOISE
 
-    def chances(self, pool: Pool) -> np.ndarray:
+    def has_clear_misfit(self) -> bool:
+        return self._noise_would_look_so() <= CLEAR_MISFIT
+
+    def chances(self) -> np.ndarray:
         """For each varying column, the chance of so much structure in the residuals if it did not matter."""
-        root_weights = np.sqrt(pool.noise.weights)
-        prediction = pool.best.expression(pool.X)
-        residuals = (pool.y - prediction) * root_weights
+        if self._tested[0] is not self.search.best:
+            self._tested = self.search.best, self._test(self.search)
+        return self._tested[1]
+
+    def _noise_would_look_so(self) -> float:
+        return float(self.chances().min() * len(self.varying))
+
+    def _r2(self) -> float:
+        return self.search.data.r_squared(self.search.best.expression(self.search.X))
+
+    def _test(self, search: Search) -> np.ndarray:
+        root_weights = search.scorer.root_weights
+        prediction = search.best.expression(search.X)
+        residuals = (search.y - prediction) * root_weights
         residuals /= np.abs(residuals).max() or 1.0
         sizes = _centred_ranks(np.abs(residuals))
         # Added to the formula, multiplied into it, free of outliers, or only in the residuals' spread.

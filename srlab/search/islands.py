@@ -16,23 +16,23 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from threadpoolctl import threadpool_limits
 
-from srlab.search.pool import Pool
-from srlab.search.rounds import search
-from srlab.search.stages import Stages
+from srlab.scoring.scorer import Scorer
+from srlab.search.schedule import Plan, Schedule
+from srlab.search.state import Search
 
-SENT_BACK = 20  # best formulas, beside the front
+SENT = 20  # best formulas, beside the front
 GRACE = 0.2  # seconds past the deadline for sending them
 # A fork searches at once, where a new process spends seconds on imports. But macOS's libraries do not survive one.
 FORKS = sys.platform == "linux"
 
 
 class Islands:
-    def __init__(self, pool: Pool, running: list[Connection]) -> None:
-        self.pool, self.running = pool, running
+    def __init__(self, search: Search, running: list[Connection]) -> None:
+        self.search, self.running = search, running
 
     def collect(self, wait: bool) -> None:
         """Scores what the finished islands found. With a budget of evaluations, only waiting is repeatable."""
-        budget = self.pool.budget
+        budget = self.search.budget
         if not wait and budget.max_evaluations < math.inf:
             return
         for island in list(self.running):
@@ -40,26 +40,26 @@ class Islands:
             if island.poll(left if left < math.inf else None):
                 self.running.remove(island)
                 with suppress(EOFError):  # it died, and what the others find still counts
-                    expressions, evaluations = island.recv()
-                    budget.evaluations += evaluations
-                    for expression in expressions:
-                        self.pool.score(expression, iterations=3)
+                    formulas, spent = island.recv()
+                    budget.fitted, budget.screened = budget.fitted + spent.fitted, budget.screened + spent.screened
+                    for formula in formulas:
+                        self.search.score(formula, steps=3)
 
 
 @contextmanager
-def islands(pool: Pool, stages: Stages, seeds: list[np.random.Generator]) -> Iterator[Islands]:
+def islands(search: Search, plan: Plan, seeds: list[np.random.Generator]) -> Iterator[Islands]:
     """Those that still run at the end are killed."""
-    context, task, running = _context(), (pool.X, pool.y, pool.knowledge, pool.budget), []
+    context, task, running = _context(), (search.problem, search.archive.leaders(SENT), search.budget), []
     with ExitStack() as stack:
         for rng in seeds:
             receiver, sender = context.Pipe(duplex=False)
             running.append(stack.enter_context(receiver))
-            process = context.Process(target=_search_alone, args=(task, stages, rng, sender, os.getpid()), daemon=True)
+            process = context.Process(target=_search_alone, args=(task, plan, rng, sender, os.getpid()), daemon=True)
             # A fork could never compile if another thread held that lock.
             with sender, _ctrl_c_held_back(), global_compiler_lock:
                 process.start()
                 stack.callback(_end, process)
-        yield Islands(pool, running)
+        yield Islands(search, running)
 
 
 def _context() -> Any:
@@ -90,12 +90,13 @@ def _ctrl_c_held_back() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _search_alone(task: tuple, stages: Stages, rng: np.random.Generator, sender: Connection, parent: int) -> None:
+def _search_alone(task: tuple, plan: Plan, rng: np.random.Generator, sender: Connection, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    pool = Pool(*task)
+    problem, starts, budget = task
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
-        for _ in search(pool, stages, rng):
+        search = Search(Scorer(problem, problem.likelihoods[0]), budget, rng)
+        search.score_all(starts)
+        for _ in Schedule(search, plan).run():
             if sys.platform != "win32" and os.getppid() != parent:  # it was killed before it could end this one
                 return
-    found = [scored.expression for scored in [*pool.ranked()[:SENT_BACK], *pool.front()]]
-    sender.send((found, pool.budget.evaluations))
+    sender.send((search.archive.leaders(SENT), budget))

@@ -31,6 +31,12 @@ class Table:
     sigma: np.ndarray | None = None  # the standard deviation of each y
     headers: tuple[str, ...] = ()  # of the whole file, in its order; none if X came from no file
 
+    @classmethod
+    def of(cls, X: np.ndarray, y: np.ndarray, symbols: Sequence[str] | None = None) -> "Table":
+        """Of plain arrays, whose columns are x0, x1 and so on by default."""
+        names = tuple(symbols or (f"x{place}" for place in range(X.shape[1])))
+        return cls(X, y, names, names, "y")
+
 
 class _Column(NamedTuple):
     cells: Sequence[str]  # of the rows that were read with care, which come first

@@ -13,7 +13,7 @@ def model(tmp_path_factory):
     table = pd.DataFrame(rng.uniform(1, 3, (200, 3)), columns=["=A1", "idle", "load kg"])
     table["y"] = np.sqrt(table["=A1"]) * table["load kg"] + rng.normal(0, 0.01, 200)
     table.to_csv(folder / "table.csv", index=False)
-    flags = ["--start", "sqrt(A1)*load_kg", "--time-limit", "0.5", "--save", str(folder / "model.json")]
+    flags = ["--start", "sqrt(A1)*load_kg", "--max-evaluations", "1500", "--save", str(folder / "model.json")]
     assert main(["solve", str(folder / "table.csv"), *flags]) == 0
     return folder / "model.json"
 

@@ -45,7 +45,7 @@ def assert_scores_are_those_of_the_printed_formulas(answer, table):
 
 
 def test_the_planets_give_keplers_law(solve):
-    out, err = solve(PLANETS.read_text(), "--time-limit", "1")
+    out, err = solve(PLANETS.read_text(), "--max-evaluations", "3000")
     assert "left out the column 'planet'" in err
     assert "target: period (years) (the last" in err
     formula = out.splitlines()[0].removeprefix("period (years) = ")
@@ -73,7 +73,7 @@ def test_any_header_is_a_plain_variable(solve, columns):
 
 def test_the_number_pi_and_a_column_of_that_name_stay_apart(solve, srlab_cli, tmp_path):
     table = uniform(["pi", "g"]).assign(y=lambda table: 2 * np.pi * table["pi"] / table["g"])
-    answer = json.loads(solve(table, "--json", "--time-limit", "60", "--save", tmp_path / "model.json")[0])
+    answer = json.loads(solve(table, "--json", "--max-evaluations", "60000", "--save", tmp_path / "model.json")[0])
     assert answer["formula"] == "2*pi*pi_/g"
     assert_scores_are_those_of_the_printed_formulas(answer, table)
     for language, text in {
@@ -87,7 +87,7 @@ def test_the_number_pi_and_a_column_of_that_name_stay_apart(solve, srlab_cli, tm
 def test_the_terminal_shows_each_columns_gate_and_keeps_headers_as_text(solve):
     table = uniform(["[red]a", "<b>T</b>", "\x1b[2J=A1"], rows=400)
     table.insert(0, "y", 3.7 * table["<b>T</b>"])
-    out, _ = solve(table, "--target", "Y", "--method", "nrsr", "--time-limit", "60")
+    out, _ = solve(table, "--target", "Y", "--method", "nrsr", "--max-evaluations", "60000")
     assert re.search(r"Gate \(cut at 0\.\d+\)", out)
     assert re.search(r"^<b>T</b> +b_T_b +yes +\d+% +0\.\d+ kept$", out, re.MULTILINE)
     assert re.search(r"^\[red\]a +red_a +no +0\.\d+ masked$", out, re.MULTILINE)
@@ -107,7 +107,7 @@ def test_a_table_wider_than_the_model_is_screened_and_never_cut(solve, fit, tmp_
 def test_rows_with_gaps_are_dropped_and_counted(solve):
     rows = [[x, "", x**2] for x in range(1, 31)]
     rows[3][0], rows[7][2], rows[9][2] = "", "NA", "inf"
-    out, err = solve(pd.DataFrame(rows, columns=["x", "blank", "y"]), "--json", "--time-limit", "60")
+    out, err = solve(pd.DataFrame(rows, columns=["x", "blank", "y"]), "--json", "--max-evaluations", "60000")
     answer = json.loads(out)
     assert "left out 3 of 30 rows" in err and "'blank', which is empty" in err
     assert answer["rows"] == 27 and sympy.parse_expr(answer["formula"]) == sympy.parse_expr("x**2")
@@ -117,14 +117,16 @@ def test_candidates_that_are_not_finite_at_zero_end_no_fit(solve):
     x = np.arange(-5.0, 6.0)
     table = pd.DataFrame({"x": x, "y": x**3 - x})
     for seed in range(20):
-        answer = json.loads(solve(table, "--json", "--seed", str(seed), "--time-limit", "0.1")[0])
+        answer = json.loads(solve(table, "--json", "--seed", str(seed), "--max-evaluations", "300")[0])
         assert_scores_are_those_of_the_printed_formulas(answer, table)
 
 
 def test_printed_formulas_have_the_reported_scores_far_from_the_origin(solve):
     t = np.arange(2000.0, 2031.0)
     table = pd.DataFrame({"t": t, "y": 0.5 * (t - 2015.37) ** 2 + 1})
-    assert_scores_are_those_of_the_printed_formulas(json.loads(solve(table, "--json", "--time-limit", "1")[0]), table)
+    assert_scores_are_those_of_the_printed_formulas(
+        json.loads(solve(table, "--json", "--max-evaluations", "3000")[0]), table
+    )
 
 
 def test_a_given_formula_with_sigma_carries_its_statistics(solve):
@@ -140,14 +142,14 @@ def test_a_given_formula_with_sigma_carries_its_statistics(solve):
     ]
     assert (answer["covariance"], answer["dof"]) == ([[pytest.approx(1 / information)]], 39)
     assert answer["reduced_chi2"] == pytest.approx(np.sum(weights * (table["y"] - slope * table["x"]) ** 2) / 39)
-    searched = json.loads(solve(table, "--sigma", "error", "--json", "--time-limit", "0.3")[0])
+    searched = json.loads(solve(table, "--sigma", "error", "--json", "--max-evaluations", "900")[0])
     assert searched["noise"]["kind"] == "given" and searched["reduced_chi2"] == pytest.approx(1, abs=0.4)
 
 
 def test_a_robust_search_with_sigma_has_the_errors_of_the_good_rows(solve):
     table = uniform(["x"]).assign(error=0.01)
     table["y"] = 3.17 * table["x"] + np.random.default_rng(1).normal(0, 0.01, 40) + 50 * (table.index < 4)
-    out, err = solve(table, "--sigma", "error", "--robust", "--start", "a*x", "--json", "--time-limit", "2")
+    out, err = solve(table, "--sigma", "error", "--robust", "--start", "a*x", "--json", "--max-evaluations", "6000")
     [slope] = json.loads(out)["constants"]
     assert slope["value"] == pytest.approx(3.17, abs=0.003)
     assert slope["stderr"] == pytest.approx(0.01 / np.linalg.norm(table["x"][4:]), rel=0.15)
@@ -156,7 +158,7 @@ def test_a_robust_search_with_sigma_has_the_errors_of_the_good_rows(solve):
 
 def test_the_search_keeps_to_the_operators_and_the_size(solve):
     table = uniform(["x"]).assign(y=lambda table: np.exp(np.sin(3 * table["x"])))
-    answer = json.loads(solve(table, "--operators", "+,*", "--max-size", "9", "--json", "--time-limit", "0.5")[0])
+    answer = json.loads(solve(table, "--operators", "+,*", "--max-size", "9", "--json", "--max-evaluations", "1500")[0])
     assert len(answer["front"]) > 1
     for row in answer["front"]:
         assert row["complexity"] <= 9 and sympy.parse_expr(row["formula"]).is_polynomial()
@@ -179,16 +181,18 @@ def test_an_output_that_cannot_be_written_is_found_before_the_table_is_read(solv
     assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
 
 
-def test_help_fits_one_screen(srlab_cli, monkeypatch):
+def test_help_groups_the_flags_with_one_line_for_each(srlab_cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    assert len(srlab_cli("solve", "--help").out.splitlines()) <= 24
+    lines = srlab_cli("solve", "--help").out.splitlines()
+    assert {"the table:", "what you know:", "the search:", "the output:"} < set(lines)
+    assert not [line for line in lines if line.startswith("   ")]
 
 
 def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
     pty = pytest.importorskip("pty")
     script = "import sys; from srlab.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
     screen, terminal = pty.openpty()
-    command = [sys.executable, "-c", script, "solve", PLANETS, "--time-limit", "0.5"]
+    command = [sys.executable, "-c", script, "solve", PLANETS, "--max-evaluations", "1500"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env={**os.environ, "TERM": "xterm"}) as run:
         os.close(terminal)
         shown = b""
@@ -197,7 +201,7 @@ def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
                 shown += piece
         loaded = set(run.stdout.read().decode().split())
     assert b"best so far" in shown
-    assert "numba" in loaded and not loaded & {"torch", "lightning", "pandas", "sklearn", "matplotlib"}
+    assert "numba" in loaded and not loaded & {"torch", "lightning", "pandas", "sklearn", "matplotlib", "sympy"}
 
 
 @pytest.mark.parametrize(
@@ -216,7 +220,7 @@ def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
         ("x,y\n1,2\n3,4\n", ["--max-size", "0"], "maximum size"),
         ("x,y\n1,2\n3,4\n", ["--operators", "+,sine"], "Did you mean 'sin'"),
         ("x,y\n1,2\n3,4\n", ["--formula", "a*x", "--start", "a*x"], "takes no start"),
-        ("x,y\n1,2\n3,4\n", ["--start", "erf(x)"], "unknown function 'erf'"),
+        ("x,y\n1,2\n3,4\n", ["--start", "sinc(x)"], "unknown function 'sinc'"),
         ("x,y\n1,2\n3,4\n", ["--sigma", "y"], "at least one other column"),
         ("x,y\n1,2\n3,4\n", ["--checkpoint", ""], "no checkpoint file"),
         ("x,y\n1,2\n3,4\n", ["--method", "nrsr", "--checkpoint", "gone.ckpt"], "checkpoint"),

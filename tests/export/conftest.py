@@ -5,7 +5,9 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.expr.text import parse
-from srlab.results.model import Column, Equation, Model, Noise
+from srlab.problem.dataset import Column
+from srlab.problem.problem import Noise
+from srlab.results.model import Equation, Model
 from srlab.tables.names import symbols_for
 
 BY_HAND = [

@@ -4,7 +4,9 @@ from scipy.optimize import curve_fit
 
 from srlab.expr.text import parse
 from srlab.fitting.constants import fit_constants
-from srlab.fitting.least_squares import levenberg_marquardt, log_volume, order_constants
+from srlab.fitting.least_squares import levenberg_marquardt, order_constants
+from srlab.fitting.linear import log_volume
+from srlab.problem.structure import FREE
 
 NAMES = ["x"]
 X = np.linspace(0.5, 6, 150)[:, None]
@@ -40,7 +42,7 @@ def test_linear_constants_need_no_iteration_even_when_badly_conditioned():
 )
 def test_which_constants_are_linear(text, linear):
     expression = parse(text, NAMES)
-    nodes, count = order_constants(expression.codes)
+    nodes, _, _, count = order_constants(expression.codes, FREE.owners)
     assert expression.values[nodes[:count]].tolist() == linear
 
 
@@ -72,7 +74,7 @@ def test_a_formula_outside_its_domain_loses_and_is_unchanged(text):
 
 def test_a_term_that_rounds_the_target_away_is_no_perfect_fit():
     expression, y = parse("1.0 + exp(100 + 0*x)", NAMES), np.sin(X[:, 0])
-    rss = levenberg_marquardt(expression.codes, expression.values, X.T.copy(), y, np.ones(len(y)), 10, 1e-8)
+    rss = levenberg_marquardt(expression.codes, expression.values, *FREE, X.T.copy(), y, np.ones(len(y)), 10, 1e-8)
     assert rss >= len(y) * y.var()
 
 

@@ -9,12 +9,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import solving
 
-from srlab import methods
 from srlab.errors import InputError
 from srlab.expr import operators as op
 from srlab.expr.text import parse, to_text
-from srlab.problem.knowledge import Knowledge
 
 NAMES = list("abcdefghijkl")
 
@@ -27,11 +26,11 @@ def table(law, columns, rows=300, noise=0.0, low=1.0, high=3.0, seed=0):
 
 
 def solve(X, y, max_evaluations=1500, **options):
-    return methods.solve("auto", X.reshape(len(y), -1), y, max_evaluations=max_evaluations, **options)
+    return solving.solve("auto", X, y, max_evaluations=max_evaluations, **options)
 
 
 def text(result, digits=2):
-    return to_text(result.best.expression, NAMES, digits)
+    return to_text(result.model.best.expression, NAMES, digits)
 
 
 def only(*stages):
@@ -58,26 +57,26 @@ def only(*stages):
 def test_each_stage_finds_its_kind_of_law_alone(stage, law, columns):
     result = solve(*table(law, columns), max_evaluations=6000, options=only(stage))
     X, y = table(law, columns, high=3.1, seed=1)
-    np.testing.assert_allclose(result.best.expression(X), y, rtol=1e-7, atol=1e-9)
-    assert result.best.complexity <= len(parse(law, NAMES)) + 6
+    np.testing.assert_allclose(result.model.best.expression(X), y, rtol=1e-7, atol=1e-9)
+    assert result.model.best.complexity <= len(parse(law, NAMES)) + 6
 
 
 def test_a_curve_of_six_rows_is_not_taken_for_a_line():
     x = np.array([3.0, 5, 10, 15, 20, 25])
     y = 94 - 102 * np.exp(-0.04 * x) + np.array([0.2, -0.3, 0.1, 0.3, -0.4, 0.1])
-    assert solve(x, y, max_evaluations=4000).best.r2 > 0.999
+    assert solve(x, y, max_evaluations=4000).model.best.r2 > 0.999
 
 
 def test_short_tables_of_noise_never_end_a_fit():
     rng = np.random.default_rng(0)
     results = [solve(rng.uniform(1, 9, rows), rng.normal(5, 1, rows), 600) for rows in [5, 6, 8, 12] * 5]
-    assert sum(bool(result.best.expression.variables) for result in results) <= 2
+    assert sum(bool(result.model.best.expression.variables) for result in results) <= 2
 
 
 def test_a_fast_wave_of_three_columns_is_found_among_many():
     result = solve(*table("sin(5.3*a*b/c)**2", 10, rows=1000, noise=0.05), max_evaluations=10**5)
-    assert result.best.expression.variables == (0, 1, 2)
-    assert result.best.r2 > 0.98
+    assert result.model.best.expression.variables == (0, 1, 2)
+    assert result.model.best.r2 > 0.98
 
 
 def test_it_stops_when_nothing_is_left_to_explain():
@@ -115,11 +114,11 @@ def test_proportional_noise_is_noticed_and_snapped_values_are_kept():
     rng = np.random.default_rng(0)
     x = 10 ** rng.uniform(0, 4, 80)
     result = solve(x, 3.7 * x**1.5 * (1 + 0.02 * rng.standard_normal(80)))
-    assert (text(result), result.noise) == ("3.7*a**(3/2)", "proportional")
+    assert (text(result), result.model.best.noise.kind) == ("3.7*a**(3/2)", "proportional")
     [exponent] = result.unsnapped
     assert exponent.exact == 1.5
     assert 0 < abs(exponent.value - 1.5) < 3 * exponent.stderr < 0.01
-    assert solve(*table("3.7*a**2", 1, noise=0.02)).noise == "constant"
+    assert solve(*table("3.7*a**2", 1, noise=0.02)).model.best.noise.kind == "constant"
 
 
 @pytest.mark.parametrize(("low", "high", "factor"), [(24, 31, "9e+16"), (3, 6, "6.6e-34"), (-30, -24, "1.3e-30")])
@@ -132,7 +131,7 @@ def test_scale_does_not_matter(low, high, factor):
 def test_years_and_unix_times(start, step):
     days = np.arange(60.0)
     for y in (0.5 * (days - 15.37) ** 2 + 1, 40 * np.exp(-days / 13), 5 * np.exp(0.4 * days)):
-        assert solve(start + step * days, y).best.r2 > 1 - 1e-9
+        assert solve(start + step * days, y).model.best.r2 > 1 - 1e-9
 
 
 def test_candidates_that_are_undefined_at_zero_never_end_a_fit():
@@ -140,7 +139,7 @@ def test_candidates_that_are_undefined_at_zero_never_end_a_fit():
     for seed in range(20):
         result = solve(x, x**3 - x, seed=seed)
         assert text(result) in ("a**3 - a", "(a**2 - 1)*a")
-        assert all(np.isfinite(candidate.expression(x[:, None])).all() for candidate in result.front)
+        assert all(np.isfinite(candidate.expression(x[:, None])).all() for candidate in result.model.front)
 
 
 def test_constant_targets_and_columns():
@@ -152,7 +151,7 @@ def test_constant_targets_and_columns():
 
 def test_a_short_table_is_not_overfitted():
     x = np.arange(1.0, 13.0)
-    best = solve(x, 5 * x / (3 + x) * (1 + 0.03 * np.random.default_rng(0).standard_normal(12))).best
+    best = solve(x, 5 * x / (3 + x) * (1 + 0.03 * np.random.default_rng(0).standard_normal(12))).model.best
     middles = x[:-1] + 0.5
     assert best.complexity <= 9
     np.testing.assert_allclose(best.expression(middles[:, None]), 5 * middles / (3 + middles), rtol=0.08)
@@ -162,45 +161,45 @@ def test_a_short_table_is_not_overfitted():
 def test_pure_noise_has_no_law(rows, columns):
     rng = np.random.default_rng(0)
     result = solve(rng.uniform(1, 5, (rows, columns)), rng.standard_normal(rows))
-    assert result.best.expression.variables == ()
-    assert "no law was found" in result.warnings[0]
+    assert result.model.best.expression.variables == ()
+    assert "no law was found" in result.model.warnings[0]
 
 
 def test_no_operator_is_protected():
     x = np.r_[np.linspace(-4, -0.5, 30), np.linspace(0.5, 4, 30)]
     assert text(solve(x, np.log(np.abs(x)))) in ("log(Abs(a))", "1/2*log(a**2)")
     x = np.linspace(1, 9, 30)
-    assert np.isnan(solve(x, np.sqrt(x)).best.expression([[-1.0]]))
+    assert np.isnan(solve(x, np.sqrt(x)).model.best.expression([[-1.0]]))
 
 
 def test_what_the_user_knows_is_used():
     X, y = table("exp(a/2)", 1, noise=0.01)
-    limited = solve(X, y, knowledge=Knowledge(operators=frozenset({op.ADD, op.MUL}), max_size=8))
-    assert all(len(row.expression) <= 8 and op.EXP not in row.expression.codes for row in limited.front)
-    assert limited.best.r2 > 0.99
+    limited = solve(X, y, operators="+*", max_size=8)
+    assert all(len(row.expression) <= 8 and op.EXP not in row.expression.codes for row in limited.model.front)
+    assert limited.model.best.r2 > 0.99
     X, y = table("tan(0.4*a)**b", 2)
-    assert solve(X, y, 100, knowledge=Knowledge(starts=(parse("tan(0.3*a)**b", NAMES),))).best.r2 == 1
+    assert solve(X, y, 100, start="tan(0.3*a)**b").model.best.r2 == 1
     X, y = table("2.7*a**2", 1, noise=0.01)
     y[::15] *= 3
-    assert text(solve(X, y, 3000, knowledge=Knowledge(robust=True))) == "2.7*a**2"
+    assert text(solve(X, y, 3000, robust=True)) == "2.7*a**2"
 
 
 def test_outliers_are_not_fitted_and_do_not_hide_the_law():
-    x, robust = np.linspace(0.5, 10, 30), Knowledge(robust=True)
-    assert text(solve(x, np.where(x == x[3], 50, 2 * x), knowledge=robust)) == "2*a"
+    x = np.linspace(0.5, 10, 30)
+    assert text(solve(x, np.where(x == x[3], 50, 2 * x), robust=True)) == "2*a"
     y = 4 * np.exp(-0.3 * x) + 1 + np.random.default_rng(0).normal(0, 0.02, 30) + 3 * np.isin(x, x[[4, 20]])
-    assert text(solve(x, y, 4000, knowledge=robust), 1) == "4*exp(-0.3*a) + 1"
+    assert text(solve(x, y, 4000, robust=True), 1) == "4*exp(-0.3*a) + 1"
 
 
 @pytest.mark.parametrize("typos", [[3], [3, 17]])
 def test_no_pole_is_built_for_a_typing_error(typos):
     X, y = table("1.3*a*b", 2, 40, noise=0.01, high=10)
-    assert not solve(X, y).warnings
+    assert not solve(X, y).model.warnings
     y[typos] += 15
     poles = "".join(f" + 1.5e-4/(a - {X[row, 0] - 1e-5})" for row in typos)
-    result = solve(X, y, knowledge=Knowledge(starts=(parse("1.3*a*b" + poles, NAMES),)))
+    result = solve(X, y, start="1.3*a*b" + poles)
     assert text(result) == "1.3*a*b"
-    [warning] = result.warnings
+    [warning] = result.model.warnings
     assert "the formula is far off" in warning
     assert all(f"{value:.6g}" in warning for value in y[typos])
 
@@ -210,7 +209,7 @@ def test_a_code_for_a_missing_value_is_pointed_out(row):
     x = np.arange(1.0, 21.0)
     y = 3 * x + 2 + np.random.default_rng(0).normal(0, 0.3, 20)
     y[row] = -999
-    assert "where the target is -999; if that is an error" in " ".join(solve(x, y, 4000).warnings)
+    assert "where the target is -999; if that is an error" in " ".join(solve(x, y, 4000).model.warnings)
 
 
 @pytest.mark.parametrize("reading_error", [0, 0.03])
@@ -219,17 +218,17 @@ def test_replicates_that_share_an_error_are_no_evidence_for_a_longer_formula(see
     rng, x = np.random.default_rng(seed), np.repeat(np.arange(1.0, 9.0), 3)
     errors = np.repeat(rng.normal(0, 0.3, 8), 3) + rng.normal(0, reading_error, 24)
     line = solve(x, 2.3 * x + 4.4 + errors, 5000)
-    assert line.best.complexity == 5
-    assert "rows with the same inputs agree better" in line.warnings[0]
-    assert solve(x, errors, 5000).best.expression.variables == ()
-    assert not solve(x, 2.3 * x + 4.4 + rng.normal(0, 0.3, 24)).warnings
+    assert line.model.best.complexity == 5
+    assert "rows with the same inputs agree better" in line.model.warnings[0]
+    assert solve(x, errors, 5000).model.best.expression.variables == ()
+    assert not solve(x, 2.3 * x + 4.4 + rng.normal(0, 0.3, 24)).model.warnings
 
 
 def test_the_effect_of_a_flag_can_be_read_off():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.uniform(1, 5, 60), rng.integers(0, 2, 60)])
     disguised = parse("1.7*a + 2.6*exp(b)", NAMES)
-    result = solve(X, disguised(X) + rng.normal(0, 0.01, 60), knowledge=Knowledge(starts=(disguised,)))
+    result = solve(X, disguised(X) + rng.normal(0, 0.01, 60), start="1.7*a + 2.6*exp(b)")
     assert text(result) == "4.5*b + 1.7*a + 2.6"
 
 
@@ -250,25 +249,25 @@ def test_ctrl_c_gives_the_best_formula_so_far():
             raise KeyboardInterrupt
 
     result = solve(*table("a*b + tan(c/3)**a", 3), progress=interrupt)
-    assert result.best.r2 > 0.5
-    assert "interrupted" in result.warnings[0]
+    assert result.model.best.r2 > 0.5
+    assert "interrupted" in result.model.warnings[0]
 
 
 def test_a_deadline_that_has_passed_ends_the_search_on_a_large_table():
     X, y = table("a*b + sin(c)", 5, 500_000)
     result = solve(X, y, max_evaluations=None, time_limit=1e-6)
-    assert result.best.rss == pytest.approx(np.sum((result.best.expression(X) - y) ** 2))
+    assert result.model.best.rss == pytest.approx(np.sum((result.model.best.expression(X) - y) ** 2))
     assert result.evaluations < 20
-    assert np.isfinite(result.best.r2)
+    assert np.isfinite(result.model.best.r2)
 
 
 REPEAT = """
 import numpy as np
-from srlab import methods
+import solving
 rng = np.random.default_rng(0)
 X = rng.uniform(1, 3, (100, 2))
 y = X[:, 0] * np.sin(X[:, 1]) + rng.normal(0, 0.05, 100)
-front = [row.expression for row in methods.solve("auto", X, y, seed=7, max_evaluations=1500, n_jobs={}).front]
+front = [row.expression for row in solving.solve("auto", X, y, seed=7, max_evaluations=1500, n_jobs={}).model.front]
 """
 
 
@@ -292,7 +291,7 @@ def test_a_forked_search_and_a_spawned_one_agree(monkeypatch):
     forked = on_two_cores()
     monkeypatch.setattr("srlab.search.islands.FORKS", False)
     spawned = on_two_cores()
-    assert [row.expression for row in forked.front] == [row.expression for row in spawned.front]
+    assert [row.expression for row in forked.model.front] == [row.expression for row in spawned.model.front]
     assert forked.evaluations == spawned.evaluations >= 400
 
 
@@ -314,9 +313,9 @@ def test_other_processes_end_when_the_program_is_killed():
     script = """
 import os
 import numpy as np
-from srlab import methods
+import solving
 X = np.random.default_rng(0).uniform(1, 3, (200, 2))
-methods.solve("auto", X, np.sin(1e6 * X[:, 0] ** 2), time_limit=150, n_jobs=2, progress=lambda *_: os._exit(0))
+solving.solve("auto", X, np.sin(1e6 * X[:, 0] ** 2), time_limit=150, n_jobs=2, progress=lambda *_: os._exit(0))
 """
     subprocess.run(
         [sys.executable, "-c", script], stdout=subprocess.PIPE, timeout=120, check=True
@@ -324,7 +323,7 @@ methods.solve("auto", X, np.sin(1e6 * X[:, 0] ** 2), time_limit=150, n_jobs=2, p
 
 
 def test_the_death_of_another_process_does_not_cost_the_result(monkeypatch):
-    monkeypatch.setattr("srlab.search.islands.search", lambda *_: os._exit(1))
+    monkeypatch.setattr("srlab.search.islands.Schedule", lambda *_: os._exit(1))
     assert text(on_two_cores()) == "2.7*sin(b)*a"
 
 
@@ -337,15 +336,15 @@ def test_torch_is_loaded_only_for_a_misfit_and_with_time_to_spare():
     script = """
 import sys
 import numpy as np
-from srlab import methods
+import solving
 X = np.random.default_rng(0).uniform(1, 3, (100, 2))
-methods.solve("auto", X, X[:, 0] + np.sin(X[:, 1]), max_evaluations=10**4)
-methods.solve("auto", X[:, :1], X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), max_evaluations=10**4)
+solving.solve("auto", X, X[:, 0] + np.sin(X[:, 1]), max_evaluations=10**4)
+solving.solve("auto", X[:, :1], X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), max_evaluations=10**4)
 hard = np.tan(X[:, 0] / 3) ** X[:, 1]
 options = dict.fromkeys(["products", "pursuit", "curves", "local_search"], False)
-methods.solve("auto", X, hard, time_limit=1.5, options=options)
+solving.solve("auto", X, hard, time_limit=1.5, options=options)
 print("torch" in sys.modules)
-methods.solve("auto", X, hard, max_evaluations=300, options=options)
+solving.solve("auto", X, hard, max_evaluations=300, options=options)
 print("torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\nTrue\n"
@@ -376,7 +375,7 @@ def test_a_line_in_unix_time_is_a_line(seed):
 @pytest.mark.parametrize(("level", "slope", "noise"), [(14, 0.018, 0.1), (340, 1.7, 2), (20, -0.1, 0.3)])
 def test_a_trend_over_forty_years_is_a_line_and_growth_is_not(level, slope, noise):
     years, errors = np.arange(40.0), np.random.default_rng(0).normal(0, noise, 40)
-    line = solve(1980 + years, level + slope * years + errors, 4000).best.expression
+    line = solve(1980 + years, level + slope * years + errors, 4000).model.best.expression
     np.testing.assert_allclose(np.diff(line(1980 + years[:, None]), 2), 0, atol=1e-9)
     assert "exp" in text(solve(1980 + years, level * np.exp(0.04 * years) + errors, 4000))
 
@@ -388,11 +387,11 @@ def test_a_small_slope_on_a_huge_offset_is_found():
 
 def test_multiple_regression_is_found_at_once():
     X, y = table("1.3*a + 2.1*b - 3.7*c + 0.6*d + 5.2*e - 1.7*f + 7.7*g + 4.4*h + 2.6", 12, noise=0.002, low=-2)
-    assert solve(X, y, 30).best.expression.variables == tuple(range(8))
+    assert solve(X, y, 30).model.best.expression.variables == tuple(range(8))
 
 
 def test_without_its_weights_the_search_goes_on_and_says_so(monkeypatch, tmp_path):
     monkeypatch.setattr("srlab.dncl.checkpoint.SHIPPED_MODEL", tmp_path / "gone.safetensors")
     result = solve(*table("a*b + tan(a/3)**b", 2), max_evaluations=300, options=only("model", "products"))
-    assert result.best.r2 > 0.8
-    assert "without the model: there is no weights file" in result.warnings[0]
+    assert result.model.best.r2 > 0.8
+    assert "without the model: there is no weights file" in result.model.warnings[0]

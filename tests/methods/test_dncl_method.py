@@ -2,8 +2,9 @@ import json
 
 import numpy as np
 import pytest
+import solving
 
-from srlab import methods, registry
+from srlab import registry
 from srlab.cli.main import main
 from srlab.dncl.frames import frames
 from srlab.expr.text import parse, to_text
@@ -40,8 +41,8 @@ def checkpoint(tmp_path_factory):
 
 
 def solved(checkpoint, x, y, **options):
-    result = methods.solve("dncl", x.reshape(len(y), -1), y, checkpoint=checkpoint, **options)
-    return to_text(result.best.expression, ["x", "z"], digits=3)
+    result = solving.solve("dncl", x.reshape(len(y), -1), y, checkpoint=checkpoint, **options)
+    return to_text(result.model.best.expression, ["x", "z"], digits=3)
 
 
 @pytest.mark.parametrize("rows", [6, 60_000])
@@ -65,8 +66,8 @@ def test_a_dead_column_is_passed_over(checkpoint):
 def test_auto_takes_proposals_from_a_model(checkpoint):
     x = np.linspace(1, 9, 30)[:, None]
     only_the_model = dict.fromkeys(["products", "pursuit", "curves", "local_search"], False)
-    result = methods.solve("auto", x, 7.3 * x[:, 0] ** 1.5, checkpoint=checkpoint, options=only_the_model)
-    assert to_text(result.best.expression, ["x"], digits=3) == "7.3*x**(3/2)"
+    result = solving.solve("auto", x, 7.3 * x[:, 0] ** 1.5, checkpoint=checkpoint, options=only_the_model)
+    assert to_text(result.model.best.expression, ["x"], digits=3) == "7.3*x**(3/2)"
 
 
 def test_the_command_finds_keplers_law(checkpoint, srlab_cli, request):

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 from scipy.optimize import curve_fit
+from solving import answer
 
 from srlab.errors import InputError
-from srlab.methods.answer import answer
-from srlab.methods.question import Question
 from srlab.tables.names import symbols_for
 from srlab.tables.table import Table
 
@@ -12,7 +11,7 @@ from srlab.tables.table import Table
 def fit(formula, x, y, sigma=None, columns=("x",), **options):
     headers = (*columns, "y", "batch")
     table = Table(x.reshape(len(y), -1), y, columns, tuple(symbols_for(columns)), "y", sigma=sigma, headers=headers)
-    return answer(table, Question(formula=formula, time_limit=None, **options)).model
+    return answer(table, formula=formula, time_limit=None, **options).model
 
 
 def constants(model):

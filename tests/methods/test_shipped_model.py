@@ -3,8 +3,9 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
+import solving
 
-from srlab import SymbolicRegressor, methods
+from srlab import SymbolicRegressor
 from srlab.config import build_config, load_config
 from srlab.dncl import SHIPPED_MODEL, SHIPPED_WIDTH
 from srlab.dncl.run_config import DnclConfig
@@ -31,8 +32,8 @@ def test_it_finds_a_noisy_law(law, columns):
     rng = np.random.default_rng(0)
     X = rng.uniform(0.5, 3, (400, columns))
     y = parse(law, NAMES)(X)
-    result = methods.solve("dncl", X, y + 0.003 * y.std() * rng.standard_normal(400))
-    assert to_text(result.best.expression, NAMES, 2) == law
+    result = solving.solve("dncl", X, y + 0.003 * y.std() * rng.standard_normal(400))
+    assert to_text(result.model.best.expression, NAMES, 2) == law
 
 
 def test_the_command_and_the_estimator_need_no_checkpoint(srlab_cli, request):
@@ -48,6 +49,6 @@ def test_ctrl_c_gives_the_best_formula_so_far(monkeypatch):
 
     monkeypatch.setattr("srlab.methods.dncl.settle", interrupt)
     x = np.linspace(1, 9, 30)
-    result = methods.solve("dncl", x[:, None], 5 / x)
-    assert result.best.r2 > 0.99
-    assert "interrupted" in result.warnings[0]
+    result = solving.solve("dncl", x[:, None], 5 / x)
+    assert result.model.best.r2 > 0.99
+    assert "interrupted" in result.model.warnings[0]

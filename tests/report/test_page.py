@@ -32,7 +32,7 @@ def report(tmp_path_factory):
     table = pd.DataFrame(rng.uniform(1, 3, (50, 3)), columns=HEADERS)
     table["<i>y</i>"] = 2.7 * table[HEADERS[0]] / table[HEADERS[1]] + rng.normal(0, 0.01, 50)
     table.to_csv(folder / "table.csv", index=False)
-    flags = ["--start=-a*b_T_b/x50_x", "--robust", "--time-limit", "0.5", "--report", str(folder / "report.html")]
+    flags = ["--start=-a*b_T_b/x50_x", "--robust", "--max-evaluations", "1500", "--report", str(folder / "report.html")]
     assert main(["solve", str(folder / "table.csv"), *flags]) == 0
     return folder / "report.html"
 

@@ -5,9 +5,8 @@ import numba
 import numpy as np
 import pytest
 import sympy
+from solving import answer
 
-from srlab.methods.answer import answer
-from srlab.methods.question import Question
 from srlab.report.progress import announcing_compilation
 from srlab.report.summary import summary
 from srlab.report.terminal import render
@@ -16,7 +15,7 @@ from srlab.tables.table import Table
 
 def solved(t, y, **question):
     table = Table(t[:, None], y, ("time (s)",), ("t",), "height")
-    return answer(table, Question(time_limit=None, max_evaluations=1000, **question))
+    return answer(table, time_limit=None, max_evaluations=1000, **question)
 
 
 def test_the_terminal_keeps_the_digits_that_cancellation_needs():

@@ -6,19 +6,15 @@ import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.search.templates import fill, typical
+from srlab.search.catalogue import fill, shapes
 
 # u is the subtree, v a rate that makes v*u of order one, and w = 1/v. Most start close to u itself.
-WRAPS = (
-    *("u + 0.01*w", "u*1.01", "u**2", "sqrt(u)", "1/u"),
-    *(f"w*(v*u)**{power}" for power in (1.0, 0.5, 2.0, -1.0)),
-    *(f"w*(1 + v*u)**{power}" for power in (0.5, -0.5)),
-    *(f"u*{factor}" for factor in ("(1 + v*u)", "(1 + v*u)**-1", "exp(v*u)")),
-    *(f"w*{function}(v*u)" for function in ("sin", "cos", "tanh", "asin", "atan", "exp", "log")),
-    *("w*log(1 + v*u)", "w*(exp(v*u) - 1)"),
-    *(f"{function}(u)" for function in ("abs", "sin", "tan", "asin", "acos", "exp", "log")),
-)
-_UNARY = [code for code in range(op.FIRST_UNARY, op.CONSTANT) if code not in (op.NEG, op.COT, op.ACOT)]
+WRAPS = (*shapes("edit"), *shapes("wrap"), *shapes("scaled", "w*{}", "v*u"), *shapes("factor", "u*{}", "v*u"))
+_OF_POSITIVE = shapes("positive", "w*{}", "v*u")
+_UNARY = [code for code, one in enumerate(op.OPERATORS) if one.arity == 1 and code not in (op.NEG, op.COT, op.ACOT)]
+_BINARY = [op.ADD, op.SUB, op.MUL, op.DIV] * 4 + [
+    c for c in range(len(op.OPERATORS)) if op.arity(c) == 2 and op.is_function(c)
+]
 
 
 def edited(
@@ -43,18 +39,18 @@ def _edit(
         value = float(old.values[0])
         return Expression.constant(value if code == op.NUMBER else value * rng.choice([-1, 1]) * rng.lognormal(0, 1))
     if kind < 0.2:
-        if code >= op.VARIABLE:
+        if op.is_column(code):
             return Expression.variable(columns[int(pick * len(columns))])
-        swapped = _UNARY[int(pick * len(_UNARY))] if code >= op.FIRST_UNARY else int(pick * op.POW)
-        return Expression([swapped, *old.codes[1:]], old.values)
+        kin = _UNARY if op.arity(code) == 1 else _BINARY
+        return Expression([kin[int(pick * len(kin))], *old.codes[1:]], old.values)
     if kind < 0.35:  # laws often use one group twice
         twin = parent.subtree(int(pick * len(parent)))
         return fill(("u*v", "u/v", "v", "u + 0.01*v")[rng.integers(4)], old, twin)
     values = old(X)
-    rate = rng.choice([-1, 1]) * (
-        0.9 / (np.abs(values).max() or 1.0) if kind < 0.7 else rng.lognormal() / typical(values)
-    )
+    sizes = np.abs(values)
+    size = sizes.max() / 0.9 if kind < 0.7 else np.partition(sizes, len(sizes) // 2)[len(sizes) // 2] / rng.lognormal()
+    rate = (1 if rng.random() < 0.5 else -1) / (size or 1.0)
     template = WRAPS[int(pick * len(WRAPS))]
-    if "(v*u)**" in template or "log(v*u)" in template:
+    if template in _OF_POSITIVE:
         rate = abs(rate) * (1 if values[0] >= 0 else -1)
     return fill(template, old, float(rate), float(1 / rate))

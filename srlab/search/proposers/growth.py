@@ -13,11 +13,12 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression, as_columns
 from srlab.expr.kernels import differentiate, find_ends, workspace
-from srlab.search.pool import Pool
+from srlab.search.catalogue import fill
 from srlab.search.proposers.library import Library, single
-from srlab.search.templates import fill
+from srlab.search.state import Search
 
 PER_SITE = 3
+CELL_COST = 3e-7  # in fits, of one entry at one site in one row
 
 
 class _Site(NamedTuple):
@@ -26,19 +27,20 @@ class _Site(NamedTuple):
     effect: np.ndarray  # on the weighted prediction, of a unit added to the node or to a factor of it
 
 
-def grown(parent: Expression, library: Library, pool: Pool, evidence: float, count: int) -> Iterator[Expression]:
+def grown(parent: Expression, library: Library, search: Search, evidence: float, count: int) -> Iterator[Expression]:
     """The `count` best insertions, where a fall in log(error) is worth `evidence` / 2 nats."""
-    n, root_weights = len(pool.y), np.sqrt(pool.noise.weights)
-    prediction, slopes = linearised(parent, pool.X)
+    n, root_weights = len(search.y), search.scorer.root_weights
+    prediction, slopes = linearised(parent, search.X)
     slopes *= root_weights
     basis = _orthonormal(np.vstack([slopes[parent.codes == op.CONSTANT], prediction * root_weights]))
-    residuals = (pool.y - prediction) * root_weights
+    residuals = (search.y - prediction) * root_weights
     residuals -= basis.T @ (basis @ residuals)
     error = np.linalg.norm(residuals)
-    sites = [site for site in _sites(parent, pool.X, slopes) if 0 < np.abs(site.effect).max() < np.inf]
+    sites = [site for site in _sites(parent, search.X, slopes) if 0 < np.abs(site.effect).max() < np.inf]
     if not (sites and 0 < error < np.inf):
         return
 
+    search.budget.screened += CELL_COST * len(sites) * library.values.size
     sizes = np.array([np.abs(site.effect).max() for site in sites])
     effects = single(np.stack([site.effect for site in sites]) / sizes[:, None])
     targets = single(np.vstack([residuals / error, basis]))
@@ -80,9 +82,9 @@ def _sites(parent: Expression, X: np.ndarray, slopes: np.ndarray) -> Iterator[_S
     find_ends(parent.codes, ends)
     above = [-1] * len(codes)
     for node, code in enumerate(codes):
-        if code < op.CONSTANT:
+        if not op.is_leaf(code):
             above[node + 1] = code
-        if code < op.FIRST_UNARY:
+        if op.arity(code) == 2:
             above[ends[node + 1]] = code
     for node, code in enumerate(codes):
         is_exponent = code == op.NUMBER and above[node] == op.POW

@@ -5,22 +5,22 @@ are then rounded, the surest first. In the fit a product is exp(sum of exponent 
 evaluate, and free of scale.
 """
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit_constants
-from srlab.search.pool import Pool
-from srlab.search.templates import fill
+from srlab.search.catalogue import fill, joined, shapes
+from srlab.search.columns import MAX_SEARCHED
+from srlab.search.polish import snap
+from srlab.search.proposers import Proposer
+from srlab.search.state import Search
 
 # u is the leading product, and starts from a fit of the whole target. v and w start small and at random.
-FAMILIES = (
-    *("u + v", "u*(1 + v)**p", "u*exp(v)", "u + v + w", "u*log(v)", "u*(1 + v + w)**p", "u*(1 + v)/(1 + w)"),
-    *("u*abs(1 - exp(v))**p", "u*tanh(v)", "u*sin(v + p)", "u*(1 + v)*(1 + w)**p"),
-)
+FAMILIES = (*shapes("families"), *shapes("family", "u*{}", "v"))
+MAX_COLUMNS = 30
 STARTS = 5
 START_ROWS = 120
 MAX_UNROUNDED = 6  # constants; a form that needs more only imitates the law
@@ -30,14 +30,44 @@ _EXPONENT_COSTS = np.array([0, 1, 1.3, 2, 2.3, 3, 3.3, 3.5, 3.8, 4.5, 4.8, 5, 5.
 _EXPONENT_SPREAD = 3.0  # a weak prior, which keeps the covariance finite where exponents trade against each other
 
 
-class Products:
-    def __init__(self, pool: Pool, columns: tuple[int, ...], rng: np.random.Generator) -> None:
-        self.pool, self.rng = pool, rng
-        signs = {column: np.sign(pool.X[0, column]) for column in columns}
-        self.columns = [column for column in columns if (pool.X[:, column] * signs[column] > 0).all()]
-        logs = np.log(np.abs(pool.X[:, self.columns]))
+class PowerLaw(Proposer):
+    first_round, coarse = 0, True  # it screens for itself
+
+    def propose(self, search: Search) -> Iterable[Expression]:
+        fits_in = len(search.columns) <= min(MAX_COLUMNS, max(len(search.y) // 3, MAX_SEARCHED))
+        if fits_in and search.first_time("power law", search.columns):
+            _Products(search).fit_power_law()
+        return ()
+
+
+class Families(Proposer):
+    """All of them in the first turn, and after that one a turn."""
+
+    coarse = True
+
+    def __init__(self) -> None:
+        self.tried = 0
+
+    def share(self, search: Search) -> float:
+        return 0.025
+
+    def propose(self, search: Search) -> Iterable[Expression]:
+        products = _Products(search)
+        for _ in range(1 if self.tried else len(FAMILIES)):
+            if not search.is_over():
+                products.fit_family(FAMILIES[self.tried % len(FAMILIES)])
+                self.tried += 1
+        return ()
+
+
+class _Products:
+    def __init__(self, search: Search) -> None:
+        self.search, self.rng, columns = search, search.rng, search.columns
+        signs = {column: np.sign(search.X[0, column]) for column in columns}
+        self.columns = [column for column in columns if (search.X[:, column] * signs[column] > 0).all()]
+        logs = np.log(np.abs(search.X[:, self.columns]))
         self.logs = np.asfortranarray(logs - logs.mean(axis=0))
-        size = np.abs(pool.y)
+        size = np.abs(search.y)
         trust = np.minimum(size / (np.quantile(size, 0.7) or 1.0), 1)
         design = np.column_stack([self.logs, np.ones(len(size))]) * trust[:, None]
         self.line = (np.linalg.pinv(design, rcond=1e-10) * trust)[:-1]  # from logarithms of values to exponents
@@ -55,25 +85,25 @@ class Products:
 
     def fit_family(self, family: str) -> None:
         """Several starts on few rows. The best goes on, if it comes near the best formula so far."""
-        n_rows = len(self.pool.y)
+        n_rows = len(self.search.y)
         if not self.columns or n_rows < 4 * len(self.columns):
             return
         rows = self.rng.choice(n_rows, min(n_rows, START_ROWS), replace=False)
-        logs, y, weights = np.asfortranarray(self.logs[rows]), self.pool.y[rows], self.pool.noise.weights[rows]
+        logs, y, weights = np.asfortranarray(self.logs[rows]), self.search.y[rows], self.search.weights[rows]
         groups = self._groups()
         fits = [fit_constants(self._start(family, groups), logs, y, weights, 25, 1e-4) for _ in range(STARTS)]
-        self.pool.budget.evaluations += STARTS
+        self.search.budget.fitted += STARTS
         fit = self._fit(min(fits, key=lambda fit: fit.rss).expression)
-        if fit.rss < 3 * self.pool.best.rss:
+        if fit.rss < 3 * self.search.best.rss:
             self._submit(fit)
 
     def _fit(self, expression: Expression) -> Fit:
-        self.pool.budget.evaluations += 1
-        return fit_constants(expression, self.logs, self.pool.y, self.pool.noise.weights, 20, 1e-5)
+        self.search.budget.fitted += 1
+        return fit_constants(expression, self.logs, self.search.y, self.search.weights, 20, 1e-5)
 
     def _submit(self, fit: Fit) -> None:
         for rounded in self._roundings(fit):
-            self.pool.snap(self.pool.score(rounded.substitute(self.as_logs)))
+            snap(self.search, self.search.score(rounded.substitute(self.as_logs)))
 
     def _roundings(self, fit: Fit) -> Iterator[Expression]:
         """As far as the errors allow, and then all the way: a family that is only nearly right still gives a start."""
@@ -87,24 +117,24 @@ class Products:
 
     def _leading_exponents(self, rest: np.ndarray | float = 1.0) -> np.ndarray:
         """A straight line through log(y / rest). Small targets count less, since noise may be all they are."""
-        return self.line @ np.nan_to_num(np.log(np.abs(self.pool.y / rest)), posinf=0, neginf=0)
+        return self.line @ np.nan_to_num(np.log(np.abs(self.search.y / rest)), posinf=0, neginf=0)
 
     def _groups(self) -> list[np.ndarray]:
         """The exponents of the products inside the best formula. A wrong function often has the right argument."""
-        best, groups = self.pool.best.expression, []
+        best, groups = self.search.best.expression, []
         for node in np.flatnonzero(np.isin(best.codes, (op.MUL, op.DIV))).tolist():
             part = best.subtree(node)
             if set(part.variables) <= set(self.columns) and all(
-                c in _PRODUCT_CODES or c >= op.CONSTANT for c in part.codes
+                c in _PRODUCT_CODES or op.is_leaf(c) for c in part.codes
             ):
-                exponents = self.line @ np.log(np.abs(part(self.pool.X)) + 1e-300)
+                exponents = self.line @ np.log(np.abs(part(self.search.X)) + 1e-300)
                 if 0.1 < (largest := np.abs(exponents).max()) < 10:
                     groups += [exponents, exponents / largest]
         return groups
 
     def _start(self, family: str, groups: list[np.ndarray]) -> Expression:
         rng, leading = self.rng, self._leading_exponents()
-        is_sum, remainder, minor = family.startswith("u +"), leading - np.round(leading), []
+        is_sum, remainder, minor = fill(family, 1, 1, 1, 1).codes[0] == op.ADD, leading - np.round(leading), []
         for _ in range(2):
             if groups and rng.random() < 0.5:
                 exponents = groups[rng.integers(len(groups))]
@@ -126,14 +156,14 @@ class Products:
     @staticmethod
     def _product(coefficient: float, exponents: np.ndarray) -> Expression:
         terms = [fill("u*v", exponent, Expression.variable(j)) for j, exponent in enumerate(exponents.tolist())]
-        return fill("u*exp(v)", float(coefficient), reduce(lambda a, b: Expression.apply(op.ADD, b, a), terms))
+        return fill("u*exp(v)", float(coefficient), joined(op.ADD, terms))
 
 
 def _round_exponents(fit: Fit, reach: float) -> Expression:
     """Fixes exponents within `reach` standard errors, the surest first. The others follow as they covary."""
     codes, values = fit.expression.codes.copy(), fit.expression.values.copy()
     nodes = np.flatnonzero(codes == op.CONSTANT)
-    is_exponent = np.append(codes, 0)[nodes + 1] >= op.VARIABLE
+    is_exponent = np.array([op.is_column(code) for code in np.append(codes, 0)[nodes + 1].tolist()], bool)
     noise = max(np.sqrt(fit.rss / len(fit.jacobian)), 1e-9 * np.abs(fit.jacobian * values[nodes]).max(), 1e-300)
     precision = (fit.jacobian / noise).T @ (fit.jacobian / noise) + np.diag(is_exponent / _EXPONENT_SPREAD**2)
     if not np.isfinite(precision).all():

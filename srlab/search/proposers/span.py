@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.expr.jit import compiled, compiled_reordering
-from srlab.fitting.least_squares import dot
+from srlab.fitting.linear import dot
 
 DEPENDENT = 4e-6  # share of a feature's squared length; what is left below it is the rounding of single precision
 TINY = 1e-9  # of a vector's size; products of less would be subnormal, and a hundred times slower

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from srlab.expr.jit import compiled, compiled_into_callers
-from srlab.fitting.least_squares import dot
+from srlab.fitting.linear import dot
 from srlab.search.proposers.span import DEPENDENT, Span, add, combined, drop, empty_span, errors_left, own_direction
 
 OVERSHOOT = 3

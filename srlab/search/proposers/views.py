@@ -12,10 +12,10 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
+from srlab.search.catalogue import fill
 from srlab.search.columns import smoothest_product
-from srlab.search.pool import Pool
 from srlab.search.proposers.growth import linearised
-from srlab.search.templates import fill
+from srlab.search.state import Search
 
 BINS = 64
 SCANNED_PRODUCTS = 150
@@ -40,11 +40,11 @@ class View(NamedTuple):
     def filled(self, function: Expression) -> Expression:
         return self.frame.replace(self.node, function)
 
-    def curve(self, pool: Pool) -> Curve | None:
-        prediction, slopes = linearised(self.frame, pool.X)
+    def curve(self, search: Search) -> Curve | None:
+        prediction, slopes = linearised(self.frame, search.X)
         guess = self.frame.subtree(self.node)
-        x, now = self.argument(pool.X), guess(pool.X)
-        y, weights = now + (pool.y - prediction) / slopes[self.node], pool.noise.weights * slopes[self.node] ** 2
+        x, now = self.argument(search.X), guess(search.X)
+        y, weights = now + (search.y - prediction) / slopes[self.node], search.weights * slopes[self.node] ** 2
         rows = np.flatnonzero(np.isfinite(x + y + weights) & (weights > 0))
         if len(rows) < max(3, 0.8 * len(x)) or not np.ptp(x[rows]):
             return None
@@ -58,21 +58,23 @@ class View(NamedTuple):
         return Curve(x, y, totals, floor) if floor < np.inf else None
 
 
-def views(formula: Expression, pool: Pool, columns: tuple[int, ...]) -> Iterator[View]:
+def views(formula: Expression, search: Search, columns: tuple[int, ...]) -> Iterator[View]:
     """Of the formula's own parts; of one column, with the rest divided out or subtracted; and of its residuals."""
     for node in _parts(formula):
-        for factor, argument in _factor_and_argument(formula.subtree(node), pool.X):
+        for factor, argument in _factor_and_argument(formula.subtree(node), search.X):
             frame = formula.replace(node, fill("v/u*u", factor, formula.subtree(node)))
             yield View(frame, node + 1, argument)
     for column in columns:
-        variables = list(map(Expression.variable, range(pool.X.shape[1])))
-        argument, variables[column] = variables[column], Expression.constant(np.median(pool.X[:, column]))
+        variables = list(map(Expression.variable, range(search.X.shape[1])))
+        argument, variables[column] = variables[column], Expression.constant(np.median(search.X[:, column]))
         rest = canonical(formula.substitute(variables))
         yield from _beside(rest if rest.variables else Expression.number(1), argument)
         if formula.variables:
             yield from _beside(formula, argument)
     if len(columns) > 1:
-        yield from _beside(formula, smoothest_product(pool.y - formula(pool.X), pool.X, columns, SCANNED_PRODUCTS)[0])
+        yield from _beside(
+            formula, smoothest_product(search.y - formula(search.X), search.X, columns, SCANNED_PRODUCTS)[0]
+        )
 
 
 def _scatter(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
@@ -96,7 +98,7 @@ def _parts(formula: Expression) -> Iterator[int]:
         for node, code in enumerate(codes)
         if code in (op.ADD, op.MUL) and codes[node + 1 + len(formula.subtree(node + 1))] == code
     }
-    return (node for node, code in enumerate(codes) if code < op.CONSTANT and node not in continued)
+    return (node for node, code in enumerate(codes) if not op.is_leaf(code) and node not in continued)
 
 
 def _factor_and_argument(part: Expression, X: np.ndarray) -> Iterator[tuple[Expression, Expression]]:

@@ -10,29 +10,12 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 from srlab.fitting.least_squares import levenberg_marquardt
-from srlab.scoring.prior import node_costs
+from srlab.problem.structure import FREE
+from srlab.scoring.forms import node_costs
+from srlab.search.catalogue import nested, shapes
 from srlab.search.proposers.views import Curve
 
-# x is the argument, p a place in its range, v makes the whole of order one, w and t are rates, q and r exponents.
-_NAMES = ("x", "v", "p", "w", "t", "q", "r")
-_LINEAR = ("v*x", "v*(x - p)")
-_ARGUMENTS = (
-    *(*_LINEAR, "v/x", "v*x**2", "v*(x - p)**2", "v*log(x/p)**2"),
-    *(sign + argument for argument in ("(x/p)**q", "exp(w*(x - p))") for sign in "+-"),
-)
-_OF_ANY_ARGUMENT = (
-    *("exp({})", "log(1 + {})"),
-    *(power.format("(1 + {})") for power in ("1/{}", "{}**2", "sqrt({})", "1/sqrt({})", "{}**r")),
-    *(power.format("(1 - exp({}))") for power in ("{}", "1/{}", "{}**r")),
-)
-_BENDS = ("tanh({})", "atan({})", "asin({})", "tan({})")
-_HYPERBOLIC = tuple(f"(exp({{0}}) {sign} exp(-{{0}})){power}" for sign in "+-" for power in ("", "**-1", "**-2"))
-_WAVES = tuple(f"{wave}({{}}){power}" for wave in ("sin", "cos") for power in ("", "**2", "**-2"))
-_SETTINGS = (
-    *(f"1.0*{{}}{factor}{offset}" for factor in ("", "*x", "/x", "*exp(t*x)") for offset in ("", " + 1.0")),
-    *(f"1.0*{{}}*x**{power}" for power in ("2", "-2", "r")),
-    *(f"1.0*{{}} + 1.0*{trend}{offset}" for trend in ("x", "exp(t*x)") for offset in ("", " + 1.0")),
-)
+_NAMES = ("x", "v", "m", "w", "t", "q", "p")  # as in shapes.toml
 STARTS, ITERATIONS, PEAKS = 12, 12, 2
 
 
@@ -43,13 +26,13 @@ class Shape(NamedTuple):
 
     @property
     def text(self) -> str:
-        return self.setting.format(self.function.format(self.argument))
+        return nested(self.setting, nested(self.function, self.argument))
 
 
-def shapes(rng: np.random.Generator) -> list[Shape]:
+def curve_shapes(rng: np.random.Generator) -> list[Shape]:
     """The plainer ones tend to come first."""
-    cores = [*product(_OF_ANY_ARGUMENT, _ARGUMENTS), *product(_BENDS + _HYPERBOLIC + _WAVES, _LINEAR)]
-    every = [Shape(setting, *core) for setting in _SETTINGS for core in cores]
+    cores = [*product(shapes("curve"), shapes("argument")), *product(shapes("bend") + shapes("wave"), shapes("linear"))]
+    every = [Shape(setting, *core) for setting in shapes("setting") for core in cores]
     lengths = np.array([_length(setting) + _length(function) + _length(of) / 2 for setting, function, of in every])
     return [every[index] for index in np.argsort(lengths + rng.uniform(0, 6, len(every)))]
 
@@ -59,12 +42,12 @@ class ShapeFitter:
 
     def __init__(self, curve: Curve, rng: np.random.Generator) -> None:
         self.curve, self.rng = curve, rng
-        self.data = curve.x[None], curve.y, np.sqrt(curve.weights)
+        self.data = *FREE, curve.x[None], curve.y, np.sqrt(curve.weights)
         self.starts: dict[tuple[str, bool], np.ndarray] = {}
 
     def fit(self, shape: Shape) -> tuple[float, Expression]:
         """Its error on the curve, and the shape as a formula of column 0."""
-        kind = shape.argument, shape.function in _WAVES
+        kind = shape.argument, shape.function in shapes("wave")
         if kind not in self.starts:
             self.starts[kind] = self._draw(*kind)
         form, nodes, names = _form(shape.text)
@@ -98,7 +81,7 @@ def _frequencies(curve: Curve) -> np.ndarray:
 
 @cache
 def _length(part: str) -> float:
-    return node_costs(_form(part.format("x"))[0])
+    return node_costs(_form(nested(part, "x"))[0])
 
 
 @cache
@@ -110,6 +93,7 @@ def _parsed(text: str) -> Expression:
 def _form(text: str) -> tuple[Expression, np.ndarray, np.ndarray]:
     """With a free constant for each name but x; their nodes; and the name at each."""
     parsed = parse(text, _NAMES)
-    nodes = np.flatnonzero(parsed.codes > op.VARIABLE)
-    form = Expression(np.where(parsed.codes > op.VARIABLE, op.CONSTANT, parsed.codes), parsed.values)
+    is_name = np.array([op.is_column(code) and code != op.VARIABLE for code in parsed.codes.tolist()])
+    nodes = np.flatnonzero(is_name)
+    form = Expression(np.where(is_name, op.CONSTANT, parsed.codes), parsed.values)
     return form, nodes, parsed.codes[nodes] - op.VARIABLE

@@ -1,8 +1,6 @@
-"""The formulas that are one step simpler than a fitted one. Description length decides which of them stay."""
+"""The formulas that are one step simpler than a fitted one. The score decides which of them stay."""
 
-import math
 from collections.abc import Iterator
-from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
@@ -10,16 +8,11 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import Fit, fit_constants
-from srlab.scoring.prior import CONSTANT_COST, PI_COST, USUAL_EXPONENT
-from srlab.search.result import Unsnapped
+from srlab.fitting.constants import Fit
+from srlab.fitting.snapping import snapped
 
-EXPONENTS = {op.SQRT: 0.5, op.SQUARE: 2.0, op.CUBE: 3.0}
-MAX_DENOMINATOR = 5
-MAX_NUMERATOR = 20
-MAX_PI_RATIO = 8  # the largest numerator and denominator beside pi
 TIE = 0.2  # constants that differ by less than this share are tried as one
-SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
+STEEP = 4.0  # an exponent past this may only imitate an exponential
 
 
 def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
@@ -31,28 +24,10 @@ def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
     yield from _over_one_denominator(fit.expression)
 
 
-def unsnapped(expression: Expression, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Iterator[Unsnapped]:
-    """Frees each exact number and exponent in turn. One that the data cannot test is skipped."""
-    for node, (code, value) in enumerate(zip(expression.codes.tolist(), expression.values.tolist(), strict=True)):
-        if code == op.NUMBER:
-            freed = Expression.constant(value)
-        elif code in EXPONENTS:
-            value = EXPONENTS[code]
-            freed = Expression.apply(op.POW, expression.subtree(node + 1), Expression.constant(value))
-        else:
-            continue
-        trial = expression.replace(node, freed)
-        index = np.count_nonzero(trial.codes[: node + len(freed) - 1] == op.CONSTANT)
-        fit = fit_constants(trial, X, y, weights, max_iterations=20)
-        error = fit.standard_errors()[index]
-        if error < np.inf and (code == op.NUMBER or (expression.subtree(node + 1)(X) >= 0).all()):
-            yield Unsnapped(node, value, float(fit.expression.constants[index]), float(error))
-
-
 def pruned(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
     """An operator gives way to one of its operands, or to its typical value."""
     for node, code in enumerate(expression.codes.tolist()):
-        if code >= op.CONSTANT:
+        if op.is_leaf(code):
             continue
         first = expression.subtree(node + 1)
         yield expression.replace(node, first)
@@ -109,7 +84,7 @@ def _as_exponentials(expression: Expression, X: np.ndarray) -> Iterator[Expressi
     for node in np.flatnonzero(expression.codes == op.POW).tolist():
         base = expression.subtree(node + 1)
         exponent = expression.values[node + 1 + len(base)]  # zero, unless it is a plain number
-        if abs(exponent) > USUAL_EXPONENT and (typical := np.median(base(X))) > 0:
+        if abs(exponent) > STEEP and (typical := np.median(base(X))) > 0:
             for code, sign in (op.MUL, 1), (op.DIV, -1):
                 slope = Expression.apply(code, Expression.constant(sign * exponent / typical**sign), base)
                 argument = Expression.apply(op.ADD, slope, Expression.constant(exponent * (np.log(typical) - sign)))
@@ -117,41 +92,10 @@ def _as_exponentials(expression: Expression, X: np.ndarray) -> Iterator[Expressi
 
 
 def _into_exponentials(expression: Expression) -> Iterator[Expression]:
-    """c*exp(u + b) has one constant too many, and with a column of years it is b that has to stay."""
+    """c*exp(u + b) has one constant too many, and where c would be huge or tiny it is b that has to stay."""
     for node in range(len(expression) - 3):
         factor = expression.values[node + 1]
         if factor and expression.codes[node : node + 3].tolist() == [op.MUL, op.CONSTANT, op.EXP]:
             argument = Expression.apply(op.ADD, expression.subtree(node + 3), Expression.constant(np.log(abs(factor))))
             power = Expression.apply(op.EXP, argument)
             yield expression.replace(node, power if factor > 0 else Expression.apply(op.NEG, power))
-
-
-def snapped(fit: Fit) -> Iterator[Expression]:
-    """A free constant becomes a simple number that its error allows. One that is redundant becomes 1."""
-    expression = fit.expression
-    nodes = np.flatnonzero(expression.codes == op.CONSTANT).tolist()
-    for node, value, error in zip(nodes, expression.constants.tolist(), fit.standard_errors().tolist(), strict=True):
-        if error == np.inf:
-            numbers = [Expression.number(1 if value > 0 else -1)]
-        else:
-            reach = max(SNAP_ERRORS * error, 1e-3 * abs(value))  # a slightly wrong form has too small errors
-            numbers = [*_fractions(value, reach), *_multiples_of_pi(value, reach)]
-        for number in dict.fromkeys(numbers):
-            yield expression.replace(node, number)
-
-
-def _fractions(value: float, reach: float) -> Iterator[Expression]:
-    for limit in (1, 2, MAX_DENOMINATOR):
-        nearest = Fraction(value).limit_denominator(limit)
-        if abs(nearest.numerator) <= MAX_NUMERATOR and abs(nearest - value) <= reach:
-            yield Expression.number(float(nearest))
-
-
-def _multiples_of_pi(value: float, reach: float) -> Iterator[Expression]:
-    """And of 1/pi. A constant that is too rough to pay for pi is not worth a fit."""
-    if not reach < SNAP_ERRORS * math.exp(CONSTANT_COST - PI_COST) * abs(value):
-        return
-    for code, unit in (op.MUL, math.pi), (op.DIV, 1 / math.pi):
-        ratio = (Fraction(value) / Fraction(unit)).limit_denominator(MAX_PI_RATIO)
-        if abs(ratio.numerator) <= MAX_PI_RATIO and abs(ratio * unit - value) <= reach:
-            yield Expression.apply(code, Expression.number(float(ratio)), Expression.number(math.pi))

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
+from solving import answer
 
 from srlab.expr.text import parse
-from srlab.methods.answer import answer
-from srlab.methods.question import Question
 from srlab.results.poles import find_pole
 from srlab.tables.table import Table
 
@@ -11,7 +10,7 @@ X = np.linspace(1, 10, 60)
 
 
 def fitted(formula, x, y, sigma=None, **options):
-    return answer(Table(x[:, None], y, ("x",), ("x",), "y", sigma=sigma), Question(formula=formula, **options))
+    return answer(Table(x[:, None], y, ("x",), ("x",), "y", sigma=sigma), formula=formula, **options)
 
 
 def noise(seed=0, size=60):
@@ -62,4 +61,4 @@ def test_a_pole_is_where_the_whole_formula_blows_up(formula, pole):
 def test_relevance_is_each_columns_share_of_the_variance():
     inputs = np.random.default_rng(0).normal(size=(2000, 3))
     table = Table(inputs, inputs @ [3.0, 0.0, 1.0], ("u", "v", "w"), ("u", "v", "w"), "y")
-    assert answer(table, Question(formula="a*u + b*w")).relevance == pytest.approx([0.9, 0, 0.1], abs=0.03)
+    assert answer(table, formula="a*u + b*w").relevance == pytest.approx([0.9, 0, 0.1], abs=0.03)

@@ -1,0 +1,79 @@
+"""What every search shares: its start from the user's formulas, its time, and an answer even after Ctrl-C."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from srlab.errors import InputError, unwrapping_signals
+from srlab.expr.canonical import canonical
+from srlab.expr.expression import Expression
+from srlab.fitting.constants import fit_likelihood
+from srlab.fitting.starts import ManyStarts
+from srlab.methods import Effort
+from srlab.methods.question import pose
+from srlab.problem.problem import Problem
+from srlab.results.answer import Answer
+from srlab.results.conclusion import conclude
+from srlab.scoring.scorer import ROBUST_ROUNDS, Scorer
+from srlab.search.budget import Budget
+from srlab.search.polish import POLISHED, settle
+from srlab.search.state import Search
+from srlab.tables.table import Table
+
+START_SHARE, SEARCH_SHARE = 0.25, 0.96  # of the time limit
+SECONDS_PER_ROW = 2e-6  # kept back for fitting the result to the whole table
+LARGEST_INPUT = 1e304  # past this, the sum of a column leaves the range of doubles
+
+
+def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort) -> Answer:
+    """`work` fills the archive, unless the target is constant: that is exact, and nothing should stand in for it."""
+    warm_up()
+    start, limit, rng = time.monotonic(), effort.time_limit or math.inf, np.random.default_rng(effort.seed)
+    seconds = max(SEARCH_SHARE * limit - SECONDS_PER_ROW * len(problem.data.y), 0.4 * limit)
+    part, warnings = problem.on_rows(problem.data.screening_rows()), []
+    if (size := np.abs(part.data.X).max(initial=0)) > LARGEST_INPUT:
+        raise InputError(f"an input reaches {size:.3g}; give it in units that keep it below {LARGEST_INPUT:g}")
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+        budget = Budget(start + seconds, effort.max_evaluations or math.inf)
+        search = Search(Scorer(part, part.likelihoods[0]), budget, rng)
+        try:
+            with unwrapping_signals():
+                if np.ptp(problem.data.y):
+                    _try_starts(search, start + START_SHARE * limit)
+                    work(search)
+        except KeyboardInterrupt:
+            warnings.append("the search was interrupted; this is the best formula so far")
+        return conclude(search, problem, effort.method, start + limit).warning(*warnings)
+
+
+def choose(formulas: Iterable[Expression], problem: Problem, effort: Effort, polish: bool = True) -> Answer:
+    """The best of these, which come with the likeliest first. `polish` prunes and snaps the best ones."""
+
+    def work(search: Search) -> None:
+        search.score_all(formulas)
+        settle(search, POLISHED if polish else 0)
+
+    return run_search(work, problem, effort)
+
+
+@cache
+def warm_up() -> None:
+    """Compiles the kernels, or loads them from their cache, so that no time limit has to pay for that."""
+    x = np.arange(1.0, 4.0)
+    problem, line = pose(Table.of(x[:, None], x)), Expression.variable(0)
+    Scorer(problem, problem.likelihoods[0], line).candidate(line).expression.subtree(0)
+
+
+def _try_starts(search: Search, deadline: float) -> None:
+    for given in search.problem.starts:
+        problem = replace(search.problem, structure=given)
+        formula = ManyStarts(given, problem, search.rng, deadline).fit()
+        formula = fit_likelihood(formula, problem, problem.likelihoods[0], ROBUST_ROUNDS)
+        if not problem.allows(canonical(formula)):
+            raise InputError("the starting formula is past the maximum size, or has an operator that is not allowed")
+        search.score(formula)

@@ -1,0 +1,94 @@
+"""The rows to explain, with the names and the frame of their columns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.errors import InputError
+from srlab.expr.expression import as_columns, only_columns
+from srlab.problem.frame import Frame
+from srlab.tables.table import Table
+
+# Residuals below these shares of the target's spread and of its size are rounding, and earn nothing.
+RESOLUTION, PRECISION = 1e-12, 1e-14
+TARGET_DECADES = 130  # past this, squared errors leave the range of doubles
+SCREENING_ROWS = 1000  # formulas are compared on about so many rows; only the best are fitted to all of them
+RARE_ROWS, RARE_COLUMNS = 10, 20
+
+
+class Column(NamedTuple):
+    name: str
+    symbol: str
+    place: int  # among the table's columns, from 0
+    low: float  # The range of the rows that were fitted.
+    high: float
+
+
+@dataclass(frozen=True)
+class Dataset:
+    X: np.ndarray  # (rows, columns), laid out as the kernels read it
+    y: np.ndarray
+    sigma: np.ndarray | None  # each y's absolute standard deviation
+    frame: Frame  # of the whole table, also in a part of it
+    columns: tuple[Column, ...]
+    target: str
+
+    @classmethod
+    def of(cls, table: Table) -> Dataset:
+        sizes = [("the target", np.abs(table.y).max())]
+        sizes += [] if table.sigma is None else [("sigma", table.sigma.min()), ("sigma", table.sigma.max())]
+        for name, size in sizes:
+            if size and abs(math.log10(size)) > TARGET_DECADES:
+                raise InputError(f"{name} reaches {size:.3g}; give it in units that keep it within 1e±{TARGET_DECADES}")
+        X = as_columns(table.X).T
+        frame, places = Frame.of(X), {name: place for place, name in enumerate(table.headers or table.columns)}
+        named = zip(table.columns, table.symbols, frame.low.tolist(), frame.high.tolist())
+        columns = tuple(Column(name, symbol, places[name], low, high) for name, symbol, low, high in named)
+        return cls(X, np.array(table.y, np.float64), table.sigma, frame, columns, table.target)
+
+    @property
+    def symbols(self) -> list[str]:
+        return [column.symbol for column in self.columns]
+
+    def on_rows(self, rows: np.ndarray, columns: Sequence[int] | None = None) -> Dataset:
+        """Give `columns` if no others will be read: copying a wide table costs more than a fit."""
+        X = as_columns(self.X[rows]).T if columns is None else only_columns(self.X, columns, rows)
+        return replace(self, X=X, y=self.y[rows], sigma=None if self.sigma is None else self.sigma[rows])
+
+    def random_rows(self, count: int) -> np.ndarray:
+        """The same ones every time, and in step with no pattern in the table's order."""
+        return np.random.default_rng(0).choice(len(self.y), min(len(self.y), count), replace=False)
+
+    def screening_rows(self) -> np.ndarray:
+        """Random ones, and a few for each column that those show as all but constant, such as a flag seldom set."""
+        rows = self.random_rows(SCREENING_ROWS)
+        if len(rows) == len(self.y):
+            return np.sort(rows)
+        usual = np.median(sample := self.X[rows], axis=0)
+        columns = np.flatnonzero((sample != usual).sum(axis=0) < RARE_ROWS)[:RARE_COLUMNS]
+        return np.unique(np.hstack([rows, *(np.flatnonzero(self.X[:, c] != usual[c])[:RARE_ROWS] for c in columns)]))
+
+    @cached_property
+    def rounding(self) -> np.ndarray:
+        """The residual of each row that counts as none."""
+        size = np.abs(self.y)
+        return np.maximum(np.maximum(RESOLUTION * np.minimum(size, np.ptp(self.y)), PRECISION * size), 1e-150)
+
+    def exact_rss(self, weights: np.ndarray | float = 1.0) -> float:
+        """The weighted residual sum of squares at which a fit counts as exact."""
+        return float(np.sum(weights * self.rounding**2))
+
+    def resolved(self, prediction: np.ndarray, share: float = 1.0) -> np.ndarray:
+        """With no residual under this share of rounding, so that exact fits are alike, and of finite cost."""
+        return np.where(np.abs(self.y - prediction) < share * self.rounding, self.y - share * self.rounding, prediction)
+
+    def r_squared(self, prediction: np.ndarray) -> float:
+        """Unweighted. For a constant target: 1 if it is matched, and 0 if not."""
+        rss, total = float(np.sum((prediction - self.y) ** 2)), len(self.y) * float(self.y.var())
+        return 1 - rss / total if total > self.exact_rss() else float(rss <= self.exact_rss())

@@ -1,0 +1,88 @@
+"""The score, in nats: -log likelihood - log prior + the constants' Occam factor. Lower is better."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.expr.canonical import canonical
+from srlab.expr.expression import Expression
+from srlab.fitting.constants import Fit, fit_constants, fit_likelihood, relative
+from srlab.problem.dataset import RESOLUTION
+from srlab.problem.problem import Likelihood, Problem
+from srlab.scoring.likelihoods import gaussian_cost
+
+STEPS, TOLERANCE = 30, 1e-5
+ROBUST_ROUNDS = 12
+
+
+class Candidate(NamedTuple):
+    score: float
+    rss: float
+    expression: Expression
+
+
+def by_score(candidate: Candidate) -> float:
+    return candidate.score
+
+
+class Scorer:
+    """Fits and scores formulas under one likelihood, as it looks about one good formula, the `guide`.
+
+    There every likelihood is a weighted sum of squares, which is what makes a search fast.
+    """
+
+    def __init__(self, problem: Problem, likelihood: Likelihood, guide: Expression | None = None) -> None:
+        self.problem, self.likelihood, self.guide, data = problem, likelihood, guide, problem.data
+        if guide is None:
+            self.weights = np.ones(len(data.y)) if data.sigma is None else relative(data.sigma**-2.0)
+        else:  # a row that the guide happens to hit counts for no more than a row is worth
+            about = data, data.resolved(problem.predict(guide))
+            self.weights = relative(np.minimum(likelihood.weights(*about), likelihood.information(*about)))
+        self.root_weights, self.exact_rss = np.sqrt(self.weights), data.exact_rss(self.weights)
+
+    def fit(self, formula: Expression, steps: int = STEPS, tolerance: float = TOLERANCE) -> Fit:
+        data, constants = self.problem.data, self.problem.structure.constants(formula)
+        return fit_constants(formula, data.X, data.y, self.weights, steps, tolerance, constants)
+
+    def candidate(self, formula: Expression, steps: int = STEPS) -> Candidate:
+        """Its canonical form, fitted. One that is invalid or not allowed scores infinity."""
+        formula = canonical(formula)
+        if not self.problem.allows(formula):
+            return Candidate(math.inf, math.inf, formula)
+        fit = self.fit(formula, steps)
+        return Candidate(self.score(fit), fit.rss, fit.expression)
+
+    def score(self, fit: Fit, cost: float | None = None) -> float:
+        """`cost` is the -log likelihood, by default that of the weighted squares."""
+        if not math.isfinite(fit.rss):
+            return math.inf
+        prior, frame, rows = self.problem.prior, self.problem.data.frame, len(fit.jacobian)
+        noise = math.sqrt(max(fit.rss, self.exact_rss) / rows)
+        signal = math.sqrt(self.exact_rss) / RESOLUTION / noise
+        occam = prior.constants(fit.expression, np.divide(fit.jacobian.T, noise, order="C"), signal, frame)
+        cost = gaussian_cost(noise, rows) if cost is None else cost
+        total = cost + prior.form(fit.expression, len(frame.widths)) + occam
+        return float(total) if total < math.inf else math.inf
+
+    def full_score(self, fit: Fit) -> float:
+        """Under the likelihood itself."""
+        problem, data = self.problem, self.problem.data
+        if not math.isfinite(fit.rss):
+            return math.inf
+        return self.score(fit, self.likelihood.cost(data, data.resolved(problem.predict(fit.expression))))
+
+
+def likeliest(problem: Problem, witnesses: Iterable[Expression]) -> Scorer:
+    """For the likelihood under which one of these formulas scores best, with that formula as its guide."""
+    trials: list[tuple[float, int, Scorer]] = []
+    for formula in witnesses:
+        if (plainest := problem.likelihoods[0]).robust:
+            formula = fit_likelihood(formula, problem, plainest, ROBUST_ROUNDS, TOLERANCE)
+        for likelihood in problem.likelihoods:
+            scorer = Scorer(problem, likelihood, formula)
+            trials.append((scorer.full_score(scorer.fit(formula)), len(trials), scorer))
+    return min(trials)[-1]

@@ -1,0 +1,73 @@
+"""The shapes of shapes.toml, which are formulas with holes."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from functools import cache, reduce
+from itertools import product
+from pathlib import Path
+
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression
+from srlab.expr.text import parse
+
+_HOLES = ("u", "v", "w", "p", "q")
+
+
+@cache
+def shapes(use: str, inside: str = "{}", of: str = "u") -> tuple[str, ...]:
+    """Those with this use, with `of` in the place of u, and put `inside` a template."""
+    return tuple(
+        inside.format(f"({nested(shape.replace('±', '{}').format(*signs), of)})")
+        for shape, uses in _catalogue().items()
+        if use in uses.split()
+        for signs in product("+-", repeat=shape.count("±"))
+    )
+
+
+def nested(shape: str, argument: str) -> str:
+    return re.sub(r"\bu\b", f"({argument})", shape)
+
+
+def fill(template: str, *parts: Expression | float) -> Expression:
+    """Puts the parts in place of u, v, w, p and q. A float becomes a free constant, and an int a fixed number."""
+    codes: list[int] = []
+    values: list[float] = []
+    for code, value in _nodes(template):
+        part = parts[code - op.VARIABLE] if op.is_column(code) else None
+        if isinstance(part, Expression):
+            codes += part.codes.tolist()
+            values += part.values.tolist()
+        else:
+            codes.append(code if part is None else op.NUMBER if isinstance(part, int) else op.CONSTANT)
+            values.append(value if part is None else part)
+    return Expression(codes, values)
+
+
+def joined(code: int, parts: Iterable[Expression]) -> Expression:
+    """Their sum or product."""
+    return reduce(lambda whole, part: Expression.apply(code, whole, part), parts)
+
+
+def power_product(powers: Iterable[tuple[int, float]]) -> Expression:
+    """Of columns. An int exponent is exact, and a float is a free constant."""
+    factors = [
+        Expression.variable(column) if exponent == 1 else fill("u**v", Expression.variable(column), exponent)
+        for column, exponent in powers
+    ]
+    return joined(op.MUL, factors) if factors else Expression.number(1)
+
+
+def holes(template: str) -> int:
+    return max(code for code, _ in _nodes(template)) - op.VARIABLE + 1
+
+
+@cache
+def _catalogue() -> dict[str, str]:
+    return tomllib.loads(Path(__file__).with_name("shapes.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def _nodes(template: str) -> list[tuple[int, float]]:
+    expression = parse(template, _HOLES)
+    return list(zip(expression.codes.tolist(), expression.values.tolist(), strict=True))

@@ -1,0 +1,42 @@
+"""Making a good formula as simple as its score allows."""
+
+import math
+
+from srlab.fitting.simplify import simpler
+from srlab.fitting.snapping import snapped
+from srlab.scoring.scorer import Candidate, by_score
+from srlab.search.state import Search
+
+SNAP_GAIN = 6.0  # nats that one constant may cost
+POLISHED = 8
+NOISE_ROUNDS = 5  # reweighting against outliers needs several
+
+
+def polish(search: Search, current: Candidate) -> Candidate:
+    """Takes the best simplification for as long as one scores better."""
+    while (
+        current.score < math.inf and (visit := (current.expression.form, round(current.score))) not in search.polished
+    ):
+        search.polished.add(visit)
+        trials = dict.fromkeys(simpler(search.linearised(current.expression), search.X))
+        current = min([current, *search.score_all(trials, steps=10)], key=by_score)
+    return current
+
+
+def snap(search: Search, current: Candidate) -> Candidate:
+    """The cheap part of polishing, for a formula that it could make the best: constants become exact numbers."""
+    while current.score - SNAP_GAIN * len(current.expression.constants) < search.best.score:
+        best = min([current, *search.score_all(snapped(search.linearised(current.expression)))], key=by_score)
+        if best is current:
+            break
+        current = best
+    return current
+
+
+def settle(search: Search, polished: int = POLISHED) -> None:
+    """The best formula decides the likelihood, and the likelihood which formula is best."""
+    for _ in range(NOISE_ROUNDS):
+        for candidate in search.archive.ranked()[:polished]:
+            polish(search, candidate)
+        if not search.reconsider_noise():
+            return

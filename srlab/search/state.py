@@ -1,0 +1,97 @@
+"""A search in progress: a scorer, the archive that it fills, and the budget that it draws on."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from srlab.expr.expression import Expression
+from srlab.fitting.constants import Fit
+from srlab.scoring.scorer import STEPS, Candidate, Scorer, likeliest
+from srlab.search.archive import Archive
+from srlab.search.budget import Budget
+
+CARRIED_OVER = 30  # forms that are fitted again when the weights change, beside the front
+WITNESSES = 5
+DIGITS_COST, NEAR_ONE = 3.0, 0.1  # of a constant, until its real precision is known; unless it may well be 1 or -1
+
+
+class Search:
+    """What a proposer sees. A constant is always in the archive, so there is always an answer."""
+
+    def __init__(self, scorer: Scorer, budget: Budget, rng: np.random.Generator) -> None:
+        self.problem, self.data, self.budget, self.rng = scorer.problem, scorer.problem.data, budget, rng
+        self.X, self.y = self.data.X, self.data.y
+        self.columns = tuple(np.flatnonzero(np.ptp(self.X, axis=0)).tolist())  # those worth searching now
+        self.round, self.misfit = 0, True  # whether the best formula left something to explain as the round began
+        self.shared: dict[str, Any] = {}  # what proposers build for each other
+        self._done: set[Hashable] = set()
+        self._restart(scorer, [])
+
+    @property
+    def best(self) -> Candidate:
+        return self.archive.best
+
+    def score(self, formula: Expression, steps: int = STEPS) -> Candidate:
+        """Fits the formula's canonical form, and keeps it."""
+        self.budget.fitted += 1
+        self.archive.add(candidate := self.scorer.candidate(formula, steps))
+        return candidate
+
+    def score_all(self, formulas: Iterable[Expression], steps: int = STEPS) -> list[Candidate]:
+        """As many as the budget allows."""
+        found = []
+        for formula in formulas:
+            if self.budget.spent():
+                break
+            found.append(self.score(formula, steps))
+        return found
+
+    def linearised(self, formula: Expression) -> Fit:
+        self.budget.fitted += 1
+        return self.scorer.fit(formula, 0)
+
+    def price(self, formula: Expression) -> float:
+        """A quick guess at all of the score but the residuals."""
+        digits = sum(abs(abs(value) - 1) > NEAR_ONE for value in formula.constants.tolist())
+        return self.problem.prior.form(formula, self.X.shape[1]) + DIGITS_COST * digits
+
+    def first_time(self, *task: Hashable) -> bool:
+        """For what is worth doing once, and again under another likelihood."""
+        key = task, id(self.scorer.likelihood)
+        is_new = key not in self._done
+        self._done.add(key)
+        return is_new
+
+    def is_exact(self) -> bool:
+        return self.best.rss <= self.scorer.exact_rss
+
+    def is_over(self) -> bool:
+        return self.is_exact() or self.budget.spent()
+
+    def reconsider_noise(self) -> bool:
+        """Moves to the likelihood that scores best, if that weighs the rows differently."""
+        robust = self.scorer.likelihood.robust
+        if self.is_exact() and not robust:
+            return False
+        # The best formula may have bent to the outliers, and then only a simpler one shows them.
+        witnesses = [self.best, *self.archive.front()[:WITNESSES]] if robust else [self.best]
+        scorer = likeliest(self.problem, (witness.expression for witness in witnesses))
+        self.budget.screened += len(witnesses) * len(self.problem.likelihoods)
+        if np.abs(np.log(scorer.weights / self.weights)).mean() < 0.1:
+            return False
+        self.adopt(scorer)
+        return True
+
+    def adopt(self, other: Scorer) -> None:
+        """Takes over the likelihood and the guide of a scorer, which may be one for more rows."""
+        self._restart(Scorer(self.problem, other.likelihood, other.guide), self.archive.leaders(CARRIED_OVER))
+
+    def _restart(self, scorer: Scorer, formulas: Iterable[Expression]) -> None:
+        self.scorer, self.weights = scorer, scorer.weights
+        self.archive = Archive(scorer.exact_rss, len(self.y))
+        self.polished: set[tuple[bytes, int]] = set()
+        for formula in (self.best.expression, *formulas):
+            self.score(formula, steps=10)
