@@ -150,31 +150,20 @@ def check_depth(expression: Expression) -> None:
 
 def _function(name: str) -> str:
     if name not in FUNCTIONS and name not in _SYNONYMS:
-        known = ", ".join([*FUNCTIONS, "log10"])
+        known = ", ".join(dict.fromkeys([*FUNCTIONS, "log10"]))
         raise InputError(f"unknown function {name!r} in the formula; there are {known}, and a product needs a *")
     return _SYNONYMS.get(name, name)
 
 
-class _NaturalLogarithms(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
-        if not (isinstance(node.func, ast.Name) and node.func.id == "log10"):
-            return node
-        if len(node.args) != 1:
-            raise InputError(f"log10 takes one argument, but the formula gives it {len(node.args)}")
-        log = ast.Name("log")
-        return ast.BinOp(ast.Call(log, node.args, []), ast.Div(), ast.Call(log, [ast.Constant(10)], []))
-
-
 def _checked(arithmetic: str, formula: str) -> str:
-    """The arithmetic with log10 spelt out. A message shows `formula`, which is what the user wrote."""
+    """The arithmetic without spare spaces. A message shows `formula`, which is what the user wrote."""
     if stray := re.search(r"[^\w\s.+\-*/(),]", arithmetic):
         raise InputError(f"cannot read the formula {formula[:200]!r}: {stray[0]!r} is not arithmetic")
     try:
         tree = ast.parse(arithmetic.strip(), mode="eval")
         if "," in arithmetic and any(isinstance(node, ast.Tuple) for node in ast.walk(tree)):
             raise InputError(f"cannot read the formula {formula[:200]!r}: ',' is not arithmetic")
-        return ast.unparse(_NaturalLogarithms().visit(tree))
+        return ast.unparse(tree)
     except (SyntaxError, RecursionError, MemoryError) as error:
         if not isinstance(error, SyntaxError) or "too many nested" in error.msg:
             raise InputError(

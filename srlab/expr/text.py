@@ -174,8 +174,10 @@ def _read(node: ast.expr, names: list[str]) -> Expression:
             return Expression.apply(op.NEG, read(operand))
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _BINARY:
             return Expression.apply(_BINARY[type(sign)], read(left), read(right))
-        case ast.Call(func=ast.Name(id="log"), args=[argument, ast.Constant(value=2)], keywords=[]):
-            return Expression.apply(op.LOG2, read(argument))
+        case ast.Call(func=ast.Name(id=name), args=[argument, ast.Constant(value=base)], keywords=[]) if (
+            template := f"{name}({{}}, {base!r})"
+        ) in _SPELLINGS:
+            return Expression.apply(_SPELLINGS[template], read(argument))
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in _SPELLINGS:
             code = _SPELLINGS[name]
             if op.OPERATORS[code].selects and len(arguments) > 2:  # as SymPy writes Max(x, Max(y, z))
@@ -184,4 +186,6 @@ def _read(node: ast.expr, names: list[str]) -> Expression:
                 wanted = "one argument" if op.arity(code) == 1 else "two arguments"
                 raise InputError(f"{name} takes {wanted}, but {ast.unparse(node)!r} gives it {len(arguments)}")
             return Expression.apply(code, *map(read, arguments))
+        case ast.Call(func=ast.Name(id="log10"), args=[argument], keywords=[]):
+            return parse("log(x)/log(10)", "x").substitute([read(argument)])
     raise InputError(f"{ast.unparse(node)!r} is not arithmetic; use + - * / ** and {', '.join(FUNCTIONS)}")

@@ -16,6 +16,7 @@ from scipy import special
 from srlab.cli import export
 from srlab.export import formats
 from srlab.export.module import Formula
+from srlab.expr.operators import OPERATORS
 from srlab.expr.typeset import to_latex, to_mathml
 
 HEADERS = [["<b>T</b>", "=A1", "50%_{x}"], ["np", "X", "lambda"], ["c0", "torch", "a\nimport os\n'''"]]
@@ -66,7 +67,7 @@ def latex_as_python(latex):
         (r"\cdot", "*"),
     ]:
         text = text.replace(old, new)
-    text = re.sub(r"\\log_\{2\}", "log2", text)
+    text = re.sub(r"\\log_\{(\d+)\}", r"log\1", text)
     while "{" in text:
         text = re.sub(rf"\\frac{group}{group}", r"((\1)/(\2))", text)
         text = re.sub(rf"\\sqrt{group}", r"sqrt(\1)", text)
@@ -77,7 +78,8 @@ def latex_as_python(latex):
 
 def test_latex_agrees(make_model, X):
     model = make_model(["x", "T", "θ"])
-    known = {**vars(special), **vars(np), "ln": np.log, "min": np.minimum, "max": np.maximum}
+    known = {operator.name_in("print"): operator.function for operator in OPERATORS}  # if NumPy and SciPy lack it
+    known |= {**vars(special), **vars(np), "ln": np.log, "min": np.minimum, "max": np.maximum}
     known |= {"cot": lambda x: 1 / np.tan(x), "arccot": lambda x: np.arctan(1 / x)}
     known |= dict(zip(["x", "T", "theta"], X.T))
     for equation in model.front:

@@ -35,8 +35,7 @@ def test_a_name_is_a_function_where_it_is_called(text, expected):
         ("log2(y) = a*x", "the left side must be the target itself"),
         ("max(x)", "max takes two arguments, but .* gives it 1"),
         ("exp(-0,5*x)", "exp takes one argument, but .* gives it 2"),
-        ("log(x, 10)", "log takes one argument"),
-        ("log10(x, 2)", "log10 takes one argument"),
+        ("log(x, 7)", "log takes one argument"),
         ("0,5*x", "',' is not arithmetic"),
     ],
 )

@@ -1,10 +1,13 @@
 """What each declaration claims, held to its NumPy reference. A new operator is tested here without a new line."""
 
+import math
+import re
 from itertools import product
 
 import numpy as np
 import pytest
 import sympy
+import torch
 
 from srlab.bench.formula import Formula
 from srlab.expr import operators as op
@@ -102,6 +105,14 @@ def test_it_is_large_beside_the_zeros_of_its_pole(operator):
     if operator.pole:
         X = np.array(list(product([1e-9, np.pi / 2 + 1e-9, -1.0], repeat=2)))
         assert np.nanmax(np.abs(applied(operator)(X[np.abs(parse(operator.pole, "xy")(X)) < 1e-8]))) > 1e6
+
+
+def test_each_language_has_it_or_gets_its_definition(operator):
+    for language, modules in {"sympy": [sympy], "numpy": [np, math], "torch": [torch]}.items():
+        if operator.name in FUNCTIONS and (language in operator.names or not operator.definition):
+            name = re.split(r"[.(]", operator.name_in(language))[0]
+            cure = f"{language} has no {name}: declare its name there in `names`, or give a `definition`"
+            assert any(hasattr(module, name) for module in modules), cure
 
 
 def test_every_reader_knows_it(operator):
