@@ -13,7 +13,6 @@ import torch
 from srlab.config import build_config, read_layers
 from srlab.dncl import train
 from srlab.dncl.batches import Batches
-from srlab.dncl.losses import training_losses
 from srlab.dncl.module import DnclModule
 from srlab.dncl.vocabulary import Vocabulary
 
@@ -40,7 +39,7 @@ def seconds_per_step(config: train.Config, steps: int = 12) -> float:
     optimizer, times = module.optimizer(fused=True), []
     for step in range(steps + 2):
         times.append(time.process_time())
-        training_losses(module.network, batches[step], config.loss).total.backward()
+        module.objective(module.network, batches[step])["loss"].backward()
         optimizer.step()
         optimizer.zero_grad()
     return (time.process_time() - times[2]) / steps

@@ -13,9 +13,10 @@ from torch.profiler import profile
 
 from srlab.dncl.batches import Batch, Batches
 from srlab.dncl.checkpoint import load_model
+from srlab.dncl.config import ModelConfig
 from srlab.dncl.decoding import beam_search
-from srlab.dncl.losses import training_losses
 from srlab.dncl.network import Network
+from srlab.dncl.objective import Objective
 from srlab.dncl.run_config import LossConfig
 
 PRODUCTS = ("aten::mm", "aten::addmm", "aten::bmm")
@@ -42,10 +43,11 @@ def compare_beam_searches(network: Network, batch: Batch) -> None:
 
 def profile_steps(network: Network, batches: list[Batch]) -> None:
     optimizer = torch.optim.AdamW(network.train().parameters(), lr=0.0, fused=True)
+    objective = Objective(LossConfig(), ModelConfig())
 
     def step(batch: Batch) -> None:
         optimizer.zero_grad()
-        training_losses(network, batch, LossConfig()).total.backward()
+        objective(network, batch)["loss"].backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
         optimizer.step()
 

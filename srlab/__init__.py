@@ -4,13 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from srlab.registry import (
+    register_callback,
     register_decoder,
+    register_embedding,
     register_encoder,
     register_generator,
     register_likelihood,
+    register_loss,
     register_noise,
     register_policy,
     register_proposer,
+    register_reward,
+    register_sampling_prior,
 )
 
 if TYPE_CHECKING:
@@ -20,22 +25,33 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "DnclModule",
+    "FormulaDataModule",
     "Likelihood",
     "Proposer",
     "SymbolicRegressor",
+    "load_config",
+    "register_callback",
     "register_decoder",
+    "register_embedding",
     "register_encoder",
     "register_generator",
     "register_likelihood",
+    "register_loss",
     "register_noise",
     "register_policy",
     "register_proposer",
+    "register_reward",
+    "register_sampling_prior",
 ]
 # These bring Numba, scikit-learn or Lightning, which `srlab --help` should not wait for.
 _ON_DEMAND = {
+    "DnclModule": "srlab.research",
+    "FormulaDataModule": "srlab.research",
     "Likelihood": "srlab.problem.problem",
     "Proposer": "srlab.search.proposers",
     "SymbolicRegressor": "srlab.estimator",
+    "load_config": "srlab.research",
 }
 
 

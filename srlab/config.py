@@ -24,7 +24,7 @@ SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 @dataclass
 class WandbConfig:
     mode: Literal["disabled", "offline", "online"] = "disabled"
-    project: str = "srlab"
+    project: str | None = None  # None: WANDB_PROJECT, or else srlab
 
 
 @dataclass
@@ -36,12 +36,15 @@ class RunConfig:
     run_dir: str | None = None  # None: a new folder under runs/
     plugins: list[str] = field(default_factory=list)  # modules or .py files to import
     checkpoint_every: int = 1000  # steps between two writes of last.ckpt
+    keep_checkpoints: int = 0  # so many of the latest, and with any the best, stay in checkpoints/
+    callbacks: list[dict[str, Any] | str] = field(default_factory=list)  # Lightning's or registered ones
     trainer: dict[str, Any] = field(default_factory=dict)  # arguments of lightning.Trainer
     wandb: WandbConfig = field(default_factory=WandbConfig)
 
     def __post_init__(self) -> None:
         require_range(self, "", "seed", at_least=0, below=2**32)
         require_range(self, "", "checkpoint_every", above=0)
+        require_range(self, "", "keep_checkpoints", at_least=0)
 
     def completed(self) -> Self:
         """With the defaults of its components written out. Their plugins must be loaded."""

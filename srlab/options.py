@@ -41,16 +41,28 @@ def require_range(
 
 
 def parameters_of(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """The parameters of `target` that can be passed by name."""
+    """The parameters of `target` that can be passed by name. A class's `**kwargs` stand for those of its base."""
+    parameters, is_open = _named_parameters(target)
+    constructors = [vars(base)["__init__"] for base in getattr(target, "__mro__", ())[:-1] if "__init__" in vars(base)]
+    for constructor in constructors[1:]:
+        if not is_open:
+            break
+        inherited, is_open = _named_parameters(constructor)
+        for name in list(inherited)[1:]:  # after `self`
+            # The subclass may pass it itself, so it is neither required nor known to have the base's default.
+            parameters.setdefault(name, inherited[name].replace(default=...))
+    return parameters
+
+
+def _named_parameters(target: Callable[..., Any]) -> tuple[dict[str, inspect.Parameter], bool]:
+    """And whether it takes any others."""
     try:
         signature = inspect.signature(target, eval_str=True)
     except NameError:  # An annotation imported only for type checkers stays text, and so goes unchecked.
         signature = inspect.signature(target)
-    return {
-        name: parameter
-        for name, parameter in signature.parameters.items()
-        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
-    }
+    parameters = signature.parameters.values()
+    named = {each.name: each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
+    return named, any(each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def check_options(

@@ -5,7 +5,8 @@ import importlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ from srlab.errors import InputError
 from srlab.options import check_options, parameters_of, unknown
 
 Constructor = TypeVar("Constructor", bound=Callable[..., Any])
+
+_NO_PLUGINS = ("srlab", "torch", "lightning", "numpy", *sys.stdlib_module_names)
 
 
 class Registry:
@@ -25,7 +28,7 @@ class Registry:
     def register(self, name: str) -> Callable[[Constructor], Constructor]:
         """A decorator that files a class or function under `name`."""
         if not isinstance(name, str):
-            raise TypeError(f'give the {self.kind} a name, as in @register_{self.kind}("mine")')
+            raise TypeError(f'give the {self.kind} a name, as in @register_{self.kind.replace(" ", "_")}("mine")')
 
         def decorate(constructor: Constructor) -> Constructor:
             earlier = self._constructors.get(name, constructor)
@@ -68,10 +71,29 @@ class Registry:
         constructor = self[name]
         wanted = parameters_of(constructor)
         derived = {key: value for key, value in derived.items() if key in wanted}
-        try:
+        with blaming(f"cannot build the {self.kind} {name!r}"):
             return constructor(**derived, **check_options(constructor, options, self.kind, reserved=derived))
-        except (ValueError, TypeError, ArithmeticError, AssertionError, RuntimeError) as error:  # Bad values.
-            raise InputError(f"cannot build the {self.kind} {name!r}: {error}") from error
+
+
+def as_spec(choice: str | Mapping[str, Any]) -> dict[str, Any]:
+    """A bare name stands for a component with no options."""
+    return {"name": choice} if isinstance(choice, str) else dict(choice)
+
+
+@contextmanager
+def blaming(failure: str) -> Iterator[None]:
+    """Whatever a component raises becomes an InputError, with the lines of the traceback that lie in a plugin."""
+    try:
+        yield
+    except Exception as error:
+        frames = [
+            (frame, line)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__", "").partition(".")[0] not in _NO_PLUGINS
+        ]
+        lines = "".join(traceback.StackSummary.extract(iter(frames)).format())
+        kind = "" if isinstance(error, InputError | ValueError) else f"{type(error).__name__}: "
+        raise InputError(f"{failure}: {kind}{error}\n{lines}".rstrip()) from error
 
 
 ENCODERS = Registry("encoder", derived=("in_features", "d_model"))
@@ -81,6 +103,11 @@ GENERATORS = Registry("generator", derived=("n_variables",))
 NOISES = Registry("noise")
 LIKELIHOODS = Registry("likelihood", derived=("robust",))
 PROPOSERS = Registry("proposer")
+EMBEDDINGS = Registry("embedding", derived=("n_variables",))
+LOSSES = Registry("loss", derived=("d_model", "projection_size"))
+REWARDS = Registry("reward")
+SAMPLING_PRIORS = Registry("sampling prior")
+CALLBACKS = Registry("callback")
 
 register_encoder = ENCODERS.register
 register_decoder = DECODERS.register
@@ -89,6 +116,11 @@ register_generator = GENERATORS.register
 register_noise = NOISES.register
 register_likelihood = LIKELIHOODS.register
 register_proposer = PROPOSERS.register
+register_embedding = EMBEDDINGS.register
+register_loss = LOSSES.register
+register_reward = REWARDS.register
+register_sampling_prior = SAMPLING_PRIORS.register
+register_callback = CALLBACKS.register
 
 
 def load_plugins(plugins: Iterable[str] = ()) -> None:

@@ -15,6 +15,7 @@ PACKAGE = Path(srlab.__file__).parent
 ROWS = [
     ["__main__"],
     ["cli"],
+    ["research"],
     ["bench"],
     ["__init__"],
     ["estimator"],

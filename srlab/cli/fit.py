@@ -4,11 +4,6 @@ import argparse
 from importlib import import_module
 
 from srlab.errors import InputError
-from srlab.options import unknown
-from srlab.registry import load_plugins
-
-# `srlab.<method>.train` has the dataclass `Config` and the function `fit`.
-METHODS = ("dncl", "nrsr")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,27 +16,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from srlab.config import RunConfig, build_config, read_layers
+    from srlab.config import read_layers
+    from srlab.research import method_of, resolve
     from srlab.training.folder import folder_of
 
     layers = read_layers(args.config, args.overrides)
-    if any("suites" in layer for layer in layers):
-        raise InputError(f"{args.config} describes a benchmark: run it with `srlab bench`")
     if folder := folder_of(args.config):
         layers.insert(-1, {"run_dir": str(folder)})
-    method = next((layer["method"] for layer in reversed(layers) if "method" in layer), RunConfig.method)
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
+    method = method_of(layers)
     if args.hold_out:
         if method != "dncl":
             raise InputError(f"--hold-out applies to DN-CL's training formulas, and {method} learns on one table")
         formulas = import_module("srlab.cli.dataset").formulas_of(args.hold_out)
         layers.append({"data": {"generator": {"hold_out": formulas}}})
-    train = import_module(f"srlab.{method}.train")
-    config = build_config(train.Config, *layers)
-    load_plugins(config.plugins)
+    config = resolve(layers, args.config)
     if method == "nrsr":
         import_module("srlab.cli.fit_nrsr").fit(config, args.resume)
     else:
-        train.fit(config, resume=args.resume)
+        import_module("srlab.dncl.train").fit(config, resume=args.resume)
     return 0

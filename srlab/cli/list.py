@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 
 # Importing these registers the built-in components.
-_BUILT_IN = ("dncl.encoders", "dncl.decoders", "nrsr.policy", "data.formulas", "data.science", "data.noise")
+_BUILT_IN = ("research", "nrsr.module")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,12 @@ def run(args: argparse.Namespace) -> int:
     components = {
         "Encoders": registry.ENCODERS,
         "Decoders": registry.DECODERS,
+        "Embeddings": registry.EMBEDDINGS,
+        "Losses": registry.LOSSES,
         "Policies": registry.POLICIES,
+        "Rewards": registry.REWARDS,
+        "Sampling priors": registry.SAMPLING_PRIORS,
+        "Callbacks": registry.CALLBACKS,
         "Generators": registry.GENERATORS,
         "Noise": registry.NOISES,
     }

@@ -48,6 +48,7 @@ class ScienceGenerator:
             if not 0 <= value <= most:
                 raise InputError(f"the generator's {name} must be from 0 to {most}, but is {value}")
         self.n_variables, self.decades, self.irrelevant, self.symformer = n_variables, decades, irrelevant, symformer
+        self.frame = "reduced_and_symformer" if symformer else "reduced"
         self.held_out = {skeleton_of_text(text) for text in hold_out}
         self.trees = [SymFormerGenerator(width, max_operators=6) for width in range(1, min(2, n_variables) + 1)]
         corners = np.arange(CORNERS) >> np.arange(n_variables)[:, None] % 6 & 1

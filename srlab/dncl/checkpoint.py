@@ -9,7 +9,8 @@ import torch
 
 from srlab.config import build_config
 from srlab.dncl import SHIPPED_MODEL
-from srlab.dncl.config import DataConfig, ModelConfig
+from srlab.dncl.config import DataConfig, FrameName, ModelConfig
+from srlab.dncl.contracts import check_network
 from srlab.dncl.network import Network
 from srlab.dncl.vocabulary import Vocabulary
 from srlab.dncl.weights import SUFFIX, Weights, pack, read_weights
@@ -19,30 +20,32 @@ from srlab.training.checkpoints import load_weights, read_checkpoint
 
 @dataclass(frozen=True)
 class TrainedModel:
-    network: Network  # on the CPU, in eval mode
+    network: Network  # in eval mode
     data: DataConfig  # what it was trained on
+    frame: FrameName
 
 
 def load_model(path: str | Path | None = None) -> TrainedModel:
     """With no path, the shipped model. A file only names its components: load the plugins that register them first."""
     if path is None:
         return _shipped_model(SHIPPED_MODEL)
-    description, weights = _read(Path(path).expanduser())
+    description, weights = read_model(path)
     config = description["config"]
     try:
         model, data = build_config(ModelConfig, config["model"]), build_config(DataConfig, config["data"])
         with torch.random.fork_rng(devices=[]):  # The initial weights are thrown away, and so are their draws.
-            network = Network(model, data, Vocabulary(description["vocabulary"]))
+            network = Network(model, data, Vocabulary(description["vocabulary"])).eval()
+        check_network(network, model)
     except InputError as error:
         plugins = f". It was trained with the plugins {', '.join(config['plugins'])}" if config["plugins"] else ""
         raise InputError(f"cannot load {path}: {error}{plugins}") from error
     load_weights(network, weights, path)
-    return TrainedModel(network.eval(), data)
+    return TrainedModel(network, data, config["model"]["frame"])
 
 
 def exported(path: str | Path) -> bytes:
     """The content of a weights file: the network and how it was trained, without the optimiser or the run's folder."""
-    description, weights = _read(Path(path).expanduser())
+    description, weights = read_model(path)
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise InputError(f"the weights in {path} are not finite: the run has diverged")
     config = {key: value for key, value in description["config"].items() if key not in ("run_dir", "wandb")}
@@ -57,10 +60,24 @@ def _shipped_model(path: Path) -> TrainedModel:
         raise InputError(f"{error}. That is the model that ships with srlab, so reinstall srlab") from error
 
 
-def _read(path: Path) -> tuple[dict[str, Any], Weights]:
-    if path.suffix == SUFFIX:
-        return read_weights(path)
+def read_model(path: str | Path) -> tuple[dict[str, Any], Weights]:
+    """The config, step and vocabulary of a checkpoint or of exported weights, and the network's weights."""
+    path = Path(path).expanduser()
+    description, weights = read_weights(path) if path.suffix == SUFFIX else _read_checkpoint(path)
+    config = description["config"]
+    config["model"].setdefault("frame", _frame_of_first_release(config["data"]["generator"]))
+    return description, weights
+
+
+def _read_checkpoint(path: Path) -> tuple[dict[str, Any], Weights]:
     checkpoint = read_checkpoint(path, "dncl")
-    header = checkpoint["srlab"]
+    header, state = checkpoint["srlab"], checkpoint["state_dict"]
     description = {"config": header["config"], "step": header.get("step"), "vocabulary": checkpoint["vocabulary"]}
-    return description, {key.removeprefix("network."): value for key, value in checkpoint["state_dict"].items()}
+    return description, {key.removeprefix("network."): state[key] for key in state if key.startswith("network.")}
+
+
+def _frame_of_first_release(generator: dict[str, Any]) -> FrameName:
+    """Its files name no frame, and it went by the generator."""
+    if generator["name"] != "science":
+        return "symformer"
+    return "reduced_and_symformer" if generator.get("symformer") else "reduced"

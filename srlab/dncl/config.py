@@ -6,14 +6,17 @@ from typing import Any, Literal
 from srlab.errors import InputError
 from srlab.options import require_range
 
+FrameName = Literal["symformer", "reduced", "reduced_and_symformer"]
+
 
 @dataclass
 class ModelConfig:
     d_model: int = 64
-    embedding: Literal["robust", "raw", "columns"] = "robust"  # what the encoder is shown of the points
+    embedding: dict[str, Any] | str = "robust"  # what the encoder is shown of the points
     encoder: dict[str, Any] = field(default_factory=lambda: {"name": "set_transformer"})
     decoder: dict[str, Any] = field(default_factory=lambda: {"name": "transformer"})
     projection_size: int = 64  # of the vectors that the contrastive loss compares
+    frame: FrameName | None = None  # the units in which the model is shown a table; None: its generator's
 
     def __post_init__(self) -> None:
         require_range(self, "model", "d_model", "projection_size", above=0)

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule, Trainer
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from srlab.dncl.batches import Batch, Batches
 from srlab.dncl.run_config import DnclConfig
+from srlab.dncl.transfer import first_vocabulary
 from srlab.dncl.vocabulary import Vocabulary
 from srlab.registry import load_plugins
 from srlab.training.survival import ignore_stop_signals
@@ -22,12 +24,20 @@ class FormulaDataModule(LightningDataModule):
 
     trainer: Trainer
 
-    def __init__(self, config: DnclConfig, vocabulary: Vocabulary) -> None:
+    def __init__(self, config: DnclConfig, vocabulary: Vocabulary | None = None) -> None:
         super().__init__()
         self.config = config
         self.position = 0  # the number of batches that all ranks together have trained on
+        self._draw_in(vocabulary or first_vocabulary(config))
+
+    def setup(self, stage: str) -> None:
+        network = getattr(self.trainer.lightning_module, "network", None)
+        if network is not None and network.vocabulary.names != self.validation.vocabulary.names:
+            self._draw_in(network.vocabulary)  # It came from the checkpoint of a release with other tokens.
+
+    def _draw_in(self, vocabulary: Vocabulary) -> None:
+        config, settings = self.config, self.config.validation
         self.training = _TrainingBatches(config, vocabulary)
-        settings = config.validation
         validation_data = replace(config.data, noise=settings.noise, batch_size=settings.batch_size)
         self.validation = Batches(validation_data, vocabulary, settings.seed, "validation")
         self.training[0]  # A faulty generator fails before the run starts, and workers inherit the compiled kernels.
@@ -47,9 +57,10 @@ class FormulaDataModule(LightningDataModule):
 
     def val_dataloader(self) -> DataLoader:
         ranks = self.trainer.world_size
-        rounded_up = -(-self.config.validation.batches // ranks) * ranks
-        batches: Any = [self.validation[index] for index in range(self.trainer.global_rank, rounded_up, ranks)]
-        return DataLoader(batches, batch_size=None)
+        batches = _Remembered(self.validation, -(-self.config.validation.batches // ranks) * ranks)
+        sampler: Any = DistributedSampler(batches, ranks, self.trainer.global_rank, shuffle=False)
+        pinned = self.trainer.strategy.root_device.type == "cuda"
+        return DataLoader(batches, batch_size=None, sampler=sampler, pin_memory=pinned)
 
     def on_before_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
         if self.trainer.training:  # Counted here, on use, because the loader runs ahead.
@@ -63,14 +74,28 @@ class FormulaDataModule(LightningDataModule):
         self.position = state_dict["position"]
 
 
-class _Upcoming:
-    """This rank's batch numbers. With a length, Lightning would end a resumed epoch early and replay its start."""
+class _Upcoming(DistributedSampler):
+    """This rank's batch numbers. Being of this class, it is left alone by a Trainer that would share them out again."""
 
     def __init__(self, data: FormulaDataModule) -> None:
         self.data = data
 
     def __iter__(self) -> Iterator[int]:
         return count(self.data.position + self.data.trainer.global_rank, self.data.trainer.world_size)
+
+    def __len__(self) -> int:
+        raise TypeError("endless")  # With a length, Lightning would end a resumed epoch early and replay its start.
+
+
+class _Remembered(Dataset):
+    def __init__(self, batches: Batches, length: int) -> None:
+        self.draw, self.length = cache(batches.__getitem__), length
+
+    def __getitem__(self, index: int) -> Batch:
+        return self.draw(index)
+
+    def __len__(self) -> int:
+        return self.length
 
 
 class _TrainingBatches(Dataset):

@@ -1,13 +1,55 @@
 """What an encoder is shown of a set of points: a set of vectors, (batch, elements, features)."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 import torch
 
 from srlab.dncl.summaries import column_features
+from srlab.registry import register_embedding
 
 FREQUENCIES = (1.0, 2.0, 4.0)
 TINY = 1e-12
+
+
+class Embedding(Protocol):
+    """Its constructor may ask for `n_variables`. The weights of an `nn.Module` are trained."""
+
+    def __call__(self, points: torch.Tensor) -> torch.Tensor:
+        """(batch, points, variables + 1), with the target last, to (batch, elements, features)."""
+
+
+@register_embedding("raw")
+class Raw:
+    def __call__(self, points: torch.Tensor) -> torch.Tensor:
+        return points
+
+
+@register_embedding("robust")
+class Robust:
+    def __call__(self, points: torch.Tensor) -> torch.Tensor:
+        return robust_features(points)
+
+
+@register_embedding("columns")
+class Columns:
+    def __init__(self, n_variables: int) -> None:
+        self.n_features = column_features(torch.eye(2, n_variables + 1)[None]).shape[-1]
+
+    def __call__(self, points: torch.Tensor) -> torch.Tensor:
+        if torch.compiler.is_compiling():
+            return _opaque_column_features(points, self.n_features)
+        return column_features(points)
+
+
+@torch.library.custom_op("srlab::column_features", mutates_args=())
+def _opaque_column_features(points: torch.Tensor, n_features: int) -> torch.Tensor:
+    """One operator to the compiler, which would spend minutes on its thousands, anew for each number of points."""
+    return column_features(points).contiguous()
+
+
+@_opaque_column_features.register_fake
+def _shape_of_column_features(points: torch.Tensor, n_features: int) -> torch.Tensor:
+    return points.new_empty(points.shape[0], points.shape[2] - 1, n_features, dtype=torch.float32)
 
 
 def robust_features(points: torch.Tensor) -> torch.Tensor:
@@ -31,10 +73,3 @@ def robust_features(points: torch.Tensor) -> torch.Tensor:
         (spread.log() / 4).expand_as(y),
     ]
     return torch.cat(features, dim=-1)
-
-
-EMBEDDINGS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-    "raw": torch.as_tensor,
-    "robust": robust_features,
-    "columns": column_features,
-}

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torchmetrics import CatMetric, MeanMetric
+from torchmetrics import Metric
+from torchmetrics.utilities import dim_zero_cat
 
 from srlab.dncl.vocabulary import PAD
 from srlab.expr.expression import Expression
@@ -13,37 +14,33 @@ from srlab.fitting.constants import fit_constants
 _ITERATIONS = 30  # of the constant fitter, for each beam
 
 
-class ViewMetrics(torch.nn.Module):
+class ViewMetrics(Metric):
     """Holds counts and single scores, never a batch's mean, so that any split over ranks gives the same result."""
+
+    right: torch.Tensor  # tokens, sequences and retrievals
+    seen: torch.Tensor
+    r2: list[torch.Tensor]
 
     def __init__(self) -> None:
         super().__init__()
-        self.tokens, self.sequences, self.retrieval = MeanMetric(), MeanMetric(), MeanMetric()
-        self.r2 = CatMetric()
+        self.add_state("right", torch.zeros(3, dtype=torch.long), "sum")
+        self.add_state("seen", torch.zeros(3, dtype=torch.long), "sum")
+        self.add_state("r2", [], "cat")
 
-    def update(
-        self, logits: torch.Tensor, tokens: torch.Tensor, similarities: torch.Tensor, r2: Sequence[float]
-    ) -> None:
+    def update(self, logits: torch.Tensor, tokens: torch.Tensor, similarities: torch.Tensor) -> None:
         """`similarities` compares this view (rows) with the other (columns); the right match is on the diagonal."""
         right, real = logits.argmax(-1) == tokens, tokens != PAD
-        self.tokens.update(right[real].float())
-        self.sequences.update((right | ~real).all(1).float())
-        self.retrieval.update((similarities.argmax(1) == torch.arange(len(tokens), device=tokens.device)).float())
-        self.r2.update(torch.tensor(r2, device=tokens.device))
+        retrieved = similarities.argmax(1) == torch.arange(len(tokens), device=tokens.device)
+        self.right += torch.stack([(right & real).sum(), (right | ~real).all(1).sum(), retrieved.sum()])
+        self.seen[0] += real.sum()
+        self.seen[1:] += len(tokens)
 
-    def pop(self) -> dict[str, float]:
-        """The results over all ranks, each of which must call this. Starts afresh."""
-        r2 = self.r2.compute()
-        results = {
-            "token_accuracy": self.tokens.compute(),
-            "sequence_accuracy": self.sequences.compute(),
-            "retrieval_accuracy": self.retrieval.compute(),
-            "r2_median": r2.quantile(0.5),
-            "r2_mean": r2.mean(),
-        }
-        for metric in (self.tokens, self.sequences, self.retrieval, self.r2):
-            metric.reset()
-        return {name: value.item() for name, value in results.items()}
+    def add_fits(self, r2: Sequence[float]) -> None:
+        self.r2.append(torch.tensor(r2, dtype=torch.float32, device=self.device))
+
+    def compute(self) -> dict[str, torch.Tensor]:
+        names, r2 = ("token_accuracy", "sequence_accuracy", "retrieval_accuracy"), dim_zero_cat(self.r2)
+        return {**dict(zip(names, self.right / self.seen)), "r2_median": r2.quantile(0.5), "r2_mean": r2.mean()}
 
 
 def best_fit(beams: Sequence[Expression], seen: np.ndarray, clean: np.ndarray) -> tuple[Expression, float]:

@@ -1,84 +1,103 @@
 """DN-CL's LightningModule: it wires the network to the losses, the optimiser and the metrics."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from lightning.pytorch import LightningModule
+from lightning.pytorch import Callback, LightningModule, Trainer
+from torch.nn import functional
 
+from srlab.config import build_config, to_plain
 from srlab.dncl.batches import Batch
-from srlab.dncl.decoding import beam_search
-from srlab.dncl.losses import pair_similarities, training_losses
-from srlab.dncl.metrics import ViewMetrics, best_fit
+from srlab.dncl.contracts import check_network
 from srlab.dncl.network import Network
+from srlab.dncl.objective import Objective, check_losses
 from srlab.dncl.run_config import DnclConfig
-from srlab.dncl.vocabulary import Vocabulary
-from srlab.expr.text import to_text
-from srlab.training.loggers import log_metrics, log_table
+from srlab.dncl.transfer import first_vocabulary, take_weights
+from srlab.dncl.validation import Validation
+from srlab.dncl.vocabulary import PAD, Vocabulary
+from srlab.errors import InputError
+from srlab.training.callbacks import SeedEachBatch, build_callbacks
+from srlab.training.checkpoints import FORMAT
+from srlab.training.early_stopping import StopOnPlateau
+from srlab.training.loggers import log_table
 from srlab.training.muon import Muon
-from srlab.training.trainer import is_last_step
-
-_LOSS_NAMES = ("loss", "loss_tokens", "loss_mantissas", "loss_contrastive")
+from srlab.training.runtime import seeded
+from srlab.training.trainer import is_last_step, is_row_due
 
 
 class DnclModule(LightningModule):
-    def __init__(self, config: DnclConfig, vocabulary: Vocabulary) -> None:
+    """A `vocabulary` is given by whoever is about to load weights. Without one, they are new or from `init_from`."""
+
+    def __init__(self, config: DnclConfig | Mapping[str, Any], vocabulary: Vocabulary | Sequence[str] | None = None):
         super().__init__()
-        self.config = config
-        self.network = Network(config.model, config.data, vocabulary)
-        # DDP waits for the gradient of every parameter that asks for one.
-        self.network.projection.requires_grad_(config.loss.contrastive_weight > 0)
-        self.clean_metrics, self.noisy_metrics = ViewMetrics(), ViewMetrics()
+        config = build_config(DnclConfig, config) if isinstance(config, Mapping) else config  # as a checkpoint has it
+        if not isinstance(config, DnclConfig):
+            raise InputError("DnclModule needs a config whose method is dncl")
+        self.config = config = config.completed()
+        tokens = first_vocabulary(config) if vocabulary is None else vocabulary
+        tokens = tokens if isinstance(tokens, Vocabulary) else Vocabulary(tokens)
+        with seeded(config.seed):
+            self.network = Network(config.model, config.data, tokens)
+            self.objective = Objective(config.loss, config.model)
+        if config.init_from is not None and vocabulary is None:
+            take_weights(self.network, config.init_from)
+        self.save_hyperparameters({"config": to_plain(config), "vocabulary": tokens.names})
+        self.validation = Validation(config.validation)
+        self.losses = torch.compile(self.objective.forward) if config.compile else self.objective.forward
         self.loss_sums: torch.Tensor | float = 0.0
         self.loss_count = 0
-        self.examples: list[dict[str, Any]] = []
+        self.is_checked = False
+
+    def check(self, trainer: Trainer) -> None:
+        """Tries the components as `trainer` will run them, and raises InputError for one that breaks its contract."""
+        if self.is_checked:
+            return
+        device, modes = trainer.strategy.root_device, {part: part.training for part in self.modules()}
+        half = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(trainer.precision)
+        self.to(device).eval()
+        with torch.autocast(device.type, half, enabled=half is not None):
+            check_network(self.network, self.config.model)
+            projected = check_losses(self.objective, self.network, self.config.data)
+        if not projected:  # DDP waits for the gradient of every parameter that asks for one.
+            self.network.projection.requires_grad_(False)
+        for part, training in modes.items():
+            part.training = training
+        self.is_checked = True
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit":
+            self.check(self.trainer)
+
+    def configure_callbacks(self) -> list[Callback]:
+        config, stopping = self.config, self.config.early_stopping
+        suite = [{"name": "recovery", "suite": config.validation.suite}] if config.validation.suite else []
+        plateau = [StopOnPlateau(stopping.window, stopping.patience, stopping.min_delta)] if stopping.patience else []
+        return [SeedEachBatch(config.seed), *plateau, *build_callbacks([*suite, *config.callbacks])]
 
     def training_step(self, batch: Batch) -> torch.Tensor:
-        losses = training_losses(self.network, batch, self.config.loss)
-        self.loss_sums = self.loss_sums + torch.stack(losses).detach()
+        losses = self.losses(self.network, self._for_compiler(batch) if self.config.compile else batch)
+        self.loss_sums = self.loss_sums + torch.stack(list(losses.values())).detach()
         self.loss_count += 1
-        return losses.total
-
-    def training_metrics(self, seconds: float) -> dict[str, float]:
+        # Means since the last row. They stay on the device until a logger wants them.
         means = self.trainer.strategy.reduce(self.loss_sums / self.loss_count, reduce_op="mean")
-        formulas = self.loss_count * self.config.data.batch_size * self.trainer.world_size
-        self.loss_sums, self.loss_count = 0.0, 0
-        return {
-            **dict(zip(_LOSS_NAMES, means.tolist())),
-            "learning_rate": self.trainer.optimizers[0].param_groups[0]["lr"],
-            "views_per_second": formulas * (2 if self.config.loss.contrastive_weight else 1) / seconds,
-        }
+        self.log_dict({**dict(zip(losses, means)), "learning_rate": torch.tensor(self._rate(), dtype=torch.float64)})
+        return losses["loss"]
 
     def on_train_batch_end(self, *_: Any) -> None:
+        if is_row_due(self.trainer):
+            self.loss_sums, self.loss_count = 0.0, 0
         if is_last_step(self.trainer):
-            self.trainer.should_stop = True  # This makes Lightning validate, whether it is due or not.
+            self.trainer.should_stop = True  # This makes Lightning log and validate, whether that is due or not.
 
-    def validation_step(self, batch: Batch, batch_index: int) -> None:
-        network, settings = self.network, self.config.validation
-        views = {"clean": (batch.clean, self.clean_metrics), "noisy": (batch.noisy, self.noisy_metrics)}
-        memories = {name: network.encode(points) for name, (points, _) in views.items()}
-        clean, noisy = (network.project(memory) for memory in memories.values())
-        similarities = pair_similarities(clean, noisy, torch.arange(len(clean), device=self.device), batch.forms)
-        truth = batch.clean[: settings.decoded].cpu().double().numpy()
-        for name, (points, metrics) in views.items():
-            logits, _ = network.decode(memories[name], batch.tokens, batch.mantissas)
-            beams = beam_search(network, memories[name][: settings.decoded], settings.beam_width)
-            fits = list(map(best_fit, beams, points[: settings.decoded].cpu().double().numpy(), truth))
-            metrics.update(
-                logits, batch.tokens, similarities if name == "clean" else similarities.T, [r2 for _, r2 in fits]
-            )
-            if batch_index == 0:
-                names = [f"x{column}" for column in range(network.n_variables)]
-                for (found, r2), tokens, mantissas in zip(fits, batch.tokens.tolist(), batch.mantissas.tolist()):
-                    true = network.vocabulary.decode(tokens, mantissas)
-                    texts = {"truth": to_text(true, names, digits=4), "decoded": to_text(found, names, digits=4)}
-                    self.examples.append({"view": name, **texts, "r2": r2})
+    def validation_step(self, batch: Batch) -> None:
+        self.validation.add(self.network, batch)
 
     def on_validation_epoch_end(self) -> None:
-        results = {"clean": self.clean_metrics.pop(), "noisy": self.noisy_metrics.pop()}
-        examples, self.examples = self.examples, []
+        with self.trainer.precision_plugin.val_step_context():
+            results, examples = self.validation.finish(self.network)
+        self.log_dict(results, sync_dist=True)
         if not self.trainer.sanity_checking:
-            row = {f"val_{view}_{name}": value for view in results for name, value in results[view].items()}
-            log_metrics(self.trainer, row)
             log_table(self.trainer, "val_formulas", examples)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -88,13 +107,14 @@ class DnclModule(LightningModule):
     def optimizer(self, fused: bool) -> torch.optim.Optimizer:
         settings = self.config.optimizer
         hidden = self.network.hidden_matrices() if settings.name == "muon" else []
-        weights = [weight for weight in self.network.parameters() if not any(weight is other for other in hidden)]
+        weights = [weight for weight in self.parameters() if not any(weight is other for other in hidden)]
         groups: list[dict[str, Any]] = [
             {"params": [weight for weight in weights if weight.ndim >= 2]},
             {"params": [weight for weight in weights if weight.ndim < 2], "weight_decay": 0.0},
         ]
         return (Muon if hidden else torch.optim.AdamW)(
             [*groups, {"params": hidden, "orthogonal": True}] if hidden else groups,
+            lr=settings.rate(0, -1),
             betas=settings.betas,
             weight_decay=settings.weight_decay,
             fused=fused,
@@ -103,7 +123,7 @@ class DnclModule(LightningModule):
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         # A function of the step, with no scheduler whose state would have to agree with a resumed run's config.
         for group in optimizer.param_groups:
-            group["lr"] = self.config.optimizer.rate(self.global_step, self.trainer.max_steps)
+            group["lr"] = self._rate()
 
     def configure_gradient_clipping(
         self,
@@ -115,11 +135,22 @@ class DnclModule(LightningModule):
         if gradient_clip_val:
             by_value = gradient_clip_algorithm == "value"
             clip = torch.nn.utils.clip_grad_value_ if by_value else torch.nn.utils.clip_grad_norm_
-            clip(
-                [weight for group in optimizer.param_groups for weight in group["params"]],
-                gradient_clip_val,
-                foreach=True,
-            )
+            clip([weight for group in optimizer.param_groups for weight in group["params"]], gradient_clip_val)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["vocabulary"] = self.network.vocabulary.names
+        # So that the checkpoint of any Trainer serves `srlab solve` and `init_from`.
+        checkpoint.setdefault("srlab", {"format": FORMAT, "config": to_plain(self.config), "step": self.global_step})
+
+    def _rate(self) -> float:
+        return self.config.optimizer.rate(self.global_step, self.trainer.max_steps)
+
+    def _for_compiler(self, batch: Batch) -> Batch:
+        """One graph for a whole run: all formulas are padded to one length, and the number of points is a symbol."""
+        data = self.config.data
+        if data.min_points < data.max_points:
+            for view in batch.clean, batch.noisy:
+                torch._dynamo.maybe_mark_dynamic(view, 1)
+        padding = (0, data.max_length - batch.tokens.shape[1])
+        tokens, mantissas = functional.pad(batch.tokens, padding, value=PAD), functional.pad(batch.mantissas, padding)
+        return batch._replace(tokens=tokens, mantissas=mantissas)

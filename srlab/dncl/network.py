@@ -4,13 +4,12 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from srlab.dncl import decoders, encoders  # noqa: F401 - importing registers the built-in components
+from srlab.dncl import decoders, embedding, encoders  # noqa: F401 - importing registers the built-in components
 from srlab.dncl.config import DataConfig, ModelConfig
-from srlab.dncl.embedding import EMBEDDINGS
 from srlab.dncl.vocabulary import PAD, START, Vocabulary
 from srlab.errors import InputError
 from srlab.expr.operators import CONSTANT
-from srlab.registry import DECODERS, ENCODERS
+from srlab.registry import DECODERS, EMBEDDINGS, ENCODERS, as_spec, blaming
 
 
 class Network(nn.Module):
@@ -20,8 +19,10 @@ class Network(nn.Module):
         super().__init__()
         n_variables, max_length = data.n_variables, data.max_length
         self.n_variables, self.vocabulary, self.max_length = n_variables, vocabulary, max_length
-        self.features, d_model = EMBEDDINGS[model.embedding], model.d_model
-        n_elements, in_features = self.features(torch.eye(data.min_points, n_variables + 1)[None]).shape[1:]
+        chosen, d_model = as_spec(model.embedding), model.d_model
+        self.features = EMBEDDINGS.build(chosen, n_variables=n_variables)
+        self.embedded_shape = _embedded_shape(self.features, f"the embedding {chosen['name']!r}", data)
+        in_features = self.embedded_shape[1]
         self.encoder: nn.Module = ENCODERS.build(model.encoder, in_features=in_features, d_model=d_model)
         self.decoder: nn.Module = DECODERS.build(model.decoder, d_model=d_model)
         self.memory_norm = nn.LayerNorm(d_model)
@@ -36,7 +37,10 @@ class Network(nn.Module):
         # A mantissa for each token, since 0.9 x 10^0 and 0.11 x 10^1 are neighbours with distant mantissas.
         self.mantissa_head = nn.Sequential(nn.Linear(d_model, 64), nn.ReLU(), nn.Linear(64, len(vocabulary)), nn.Tanh())
         self.register_buffer("is_constant", torch.tensor(vocabulary.codes) == CONSTANT, persistent=False)
-        self._check_components(model, n_elements, in_features)
+
+    @property
+    def device(self) -> torch.device:
+        return self.is_constant.device
 
     def encode(self, points: torch.Tensor) -> torch.Tensor:
         """(batch, points, variables + 1), with the target last, to the memory (batch, slots, d_model)."""
@@ -69,7 +73,7 @@ class Network(nn.Module):
 
     def _run_decoder(self, inputs: torch.Tensor, memory: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
         """Most formulas are far shorter than the batch's longest, and on a CPU padding costs its full price."""
-        if inputs.device.type != "cpu" or len(inputs) < 32:
+        if torch.compiler.is_compiling() or inputs.device.type != "cpu" or len(inputs) < 32:
             return self.decoder(inputs, memory)
         order = lengths.argsort(stable=True)
         states = []
@@ -79,42 +83,16 @@ class Network(nn.Module):
             states.append(functional.pad(unpadded, (0, 0, 0, inputs.shape[1] - length)))
         return torch.cat(states).index_select(0, order.argsort())
 
-    @torch.no_grad()
-    def _check_components(self, model: ModelConfig, n_points: int, in_features: int) -> None:
-        """A plugin of the wrong shape is named now, not by an obscure error in the first step."""
-        self.eval()
-        d_model, generator = model.d_model, torch.Generator().manual_seed(0)
-        encoder, decoder = f"the encoder {model.encoder['name']!r}", f"the decoder {model.decoder['name']!r}"
-        memory = _try(encoder, self.encoder, torch.randn(3, n_points, in_features, generator=generator))
-        if memory.ndim != 3 or (memory.shape[0], memory.shape[2]) != (3, d_model):
-            raise InputError(
-                f"{encoder} must return (batch, slots, d_model) = (3, any, {d_model}), not {tuple(memory.shape)}"
-            )
-        inputs = torch.randn(3, 4, d_model, generator=generator)
-        states = _try(decoder, self.decoder, inputs, memory)
-        if states.shape != inputs.shape:
-            raise InputError(
-                f"{decoder} must return (batch, length, d_model) = {tuple(inputs.shape)}, not {tuple(states.shape)}"
-            )
-        if not torch.allclose(_try(decoder, self.decoder, inputs[:, :2], memory), states[:, :2], atol=1e-3):
-            raise InputError(f"{decoder} looks ahead: its output at a position depends on later inputs")
-        if isinstance(self.decoder, decoders.SteppingDecoder):
-            cache = self.decoder.start(memory)
-            for position in range(inputs.shape[1]):
-                state, cache = self.decoder.step(inputs[:, position, None], cache)
-                if not torch.allclose(state, states[:, position, None], atol=1e-3):
-                    raise InputError(f"{decoder} has a `step` that disagrees with its `forward` at position {position}")
-        self.train()
 
-
-def _try(name: str, component: nn.Module, *inputs: torch.Tensor) -> torch.Tensor:
-    if not isinstance(component, nn.Module):
-        raise InputError(f"{name} must be a torch.nn.Module")
-    try:
-        output = component(*inputs)
-    except Exception as error:
-        shapes = " and ".join(str(tuple(tensor.shape)) for tensor in inputs)
-        raise InputError(f"{name} fails on input of the shape {shapes}: {error}") from error
-    if not isinstance(output, torch.Tensor):
-        raise InputError(f"{name} must return a tensor, not a {type(output).__name__}")
-    return output
+@torch.no_grad()
+def _embedded_shape(features: embedding.Embedding, name: str, data: DataConfig) -> tuple[int, int]:
+    """The elements and the features of one table. The encoder cannot be built before they are known."""
+    points = torch.randn(3, data.min_points, data.n_variables + 1, generator=torch.Generator().manual_seed(0))
+    with blaming(f"{name} fails on input of the shape {tuple(points.shape)}"):
+        embedded = features(points)
+    if not isinstance(embedded, torch.Tensor) or embedded.ndim != 3 or len(embedded) != 3:
+        found = tuple(embedded.shape) if isinstance(embedded, torch.Tensor) else f"a {type(embedded).__name__}"
+        raise InputError(f"{name} must return (batch, elements, features) = (3, any, any), not {found}")
+    if not embedded.isfinite().all():
+        raise InputError(f"{name} gives values that are not finite, for points drawn from a normal distribution")
+    return embedded.shape[1], embedded.shape[2]

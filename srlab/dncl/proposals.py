@@ -9,7 +9,7 @@ import torch
 
 from srlab.data.formulas import BOUND
 from srlab.dncl.checkpoint import TrainedModel
-from srlab.dncl.config import DataConfig, DecodingConfig
+from srlab.dncl.config import DecodingConfig
 from srlab.dncl.decoding import beam_search, sample
 from srlab.dncl.frames import Frame, frames, reduced_frames
 from srlab.expr import operators as op
@@ -29,7 +29,7 @@ def propose(
     rng: np.random.Generator,
 ) -> Iterator[Expression]:
     """Formulas in `columns`, the likeliest first. Those are no more than the model takes, and none is constant."""
-    views = list(_views(model.data, np.column_stack([X[:, columns], y]), rng))
+    views = list(_views(model, np.column_stack([X[:, columns], y]), rng))
     n_spare = model.data.n_variables - len(columns)
     without_spare = [*map(Expression.variable, range(len(columns))), *[Expression.constant(1.0)] * n_spare]
     seen = set()
@@ -41,16 +41,16 @@ def propose(
                     yield frame.to_user(reading, columns)
 
 
-def _views(data: DataConfig, points: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[Frame, np.ndarray]]:
+def _views(model: TrainedModel, points: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[Frame, np.ndarray]]:
     """The table as training showed one: in a frame, on so many rows, and with a filling for the columns it lacks."""
-    is_science, width = data.generator["name"] == "science", points.shape[1] - 1
-    choices = reduced_frames(points, bool(data.generator.get("symformer"))) if is_science else frames(points)
+    data, is_reduced, width = model.data, model.frame != "symformer", points.shape[1] - 1
+    choices = reduced_frames(points, model.frame == "reduced_and_symformer") if is_reduced else frames(points)
     n_samples = max(1, min(VIEWS // len(choices), len(points) // data.max_points))
     for _ in range(n_samples):
         shown = points[rng.choice(len(points), min(len(points), data.max_points), replace=False)]
         shown = np.tile(shown, (-(-data.min_points // len(shown)), 1))  # an encoder may count on that many
         # SymFormer's unused variables are uniform noise.
-        spare = rng.uniform(-BOUND, BOUND, (len(shown), data.n_variables - width)) * (not is_science)
+        spare = rng.uniform(-BOUND, BOUND, (len(shown), data.n_variables - width)) * (not is_reduced)
         for frame in choices:
             yield frame, np.insert(frame.to_model(shown), [width] * spare.shape[1], spare, axis=1)
 
@@ -64,10 +64,10 @@ def _decode(
     model: TrainedModel, points: np.ndarray, decoding: DecodingConfig, rng: np.random.Generator
 ) -> list[list[Expression]]:
     with torch.inference_mode(), one_thread():
-        memory = model.network.encode(torch.from_numpy(points).float())
+        memory = model.network.encode(torch.from_numpy(points).float().to(model.network.device))
         if decoding.strategy == "beam":
             return beam_search(model.network, memory, decoding.width)
-        generator = torch.Generator().manual_seed(int(rng.integers(2**32)))
+        generator = torch.Generator(memory.device).manual_seed(int(rng.integers(2**32)))
         return sample(model.network, memory, decoding.width, generator, decoding.temperature, decoding.top_k)
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from srlab.config import RunConfig
-from srlab.dncl.config import DataConfig, ModelConfig
-from srlab.options import require_range
-from srlab.registry import DECODERS, ENCODERS, GENERATORS, NOISES
+from srlab.dncl.config import DataConfig, FrameName, ModelConfig
+from srlab.errors import InputError
+from srlab.options import convert, require_range
+from srlab.registry import DECODERS, EMBEDDINGS, ENCODERS, GENERATORS, LOSSES, NOISES, as_spec
 
 
 @dataclass
@@ -16,11 +17,27 @@ class LossConfig:
     mantissa_weight: float = 1.0
     contrastive_weight: float = 0.1  # 0 also skips the projection, and the views that the decoder does not read
     temperature: float = 0.1
+    terms: list[dict[str, Any]] = field(default_factory=list)  # further losses: components, each with a `weight`
 
     def __post_init__(self) -> None:
         require_range(self, "loss", "label_smoothing", at_least=0, below=1)
         require_range(self, "loss", "mantissa_weight", "contrastive_weight", at_least=0)
         require_range(self, "loss", "temperature", above=0)
+        names = [convert(term.get("name"), str, "the name of each of loss.terms") for term in self.all_terms()]
+        for term in self.terms:
+            key = f"the weight of the loss {term['name']!r}"
+            if not 0 <= convert(term.get("weight", 1.0), float, key) < math.inf:
+                raise InputError(f"{key} must be finite and at least 0, not {term['weight']}")
+            if names.count(term["name"]) > 1:
+                raise InputError(f"loss.terms repeats {term['name']!r}. The keys beside it set {', '.join(names[:3])}")
+
+    def all_terms(self) -> list[dict[str, Any]]:
+        return [
+            {"name": "tokens", "weight": 1.0, "label_smoothing": self.label_smoothing},
+            {"name": "mantissas", "weight": self.mantissa_weight},
+            {"name": "contrastive", "weight": self.contrastive_weight, "temperature": self.temperature},
+            *({"weight": 1.0, **term} for term in self.terms),
+        ]
 
 
 @dataclass
@@ -64,6 +81,7 @@ class ValidationConfig:
     batch_size: int = 64
     decoded: int = 8  # formulas of each batch that are also decoded and fitted
     beam_width: int = 4
+    suite: str | None = None  # a benchmark suite, whose recovery is logged as val_recovered
 
     def __post_init__(self) -> None:
         require_range(self, "validation", "batches", "batch_size", "decoded", "beam_width", above=0)
@@ -85,6 +103,8 @@ class EarlyStoppingConfig:
 
 @dataclass
 class DnclConfig(RunConfig):
+    init_from: str | None = None  # a checkpoint, exported weights or "shipped"
+    compile: bool = False  # the forward pass and the losses, by torch.compile
     model: ModelConfig = field(default_factory=ModelConfig)
     data: DataConfig = field(default_factory=DataConfig)
     workers: int = 0  # processes that draw batches, for each rank; with 0 the rank draws its own
@@ -99,8 +119,21 @@ class DnclConfig(RunConfig):
 
     def completed(self) -> Self:
         model, data = self.model, self.data
+        embedding = EMBEDDINGS.complete(as_spec(model.embedding))
         return replace(
             self,
-            model=replace(model, encoder=ENCODERS.complete(model.encoder), decoder=DECODERS.complete(model.decoder)),
+            model=replace(
+                model,
+                embedding=embedding if len(embedding) > 1 else embedding["name"],
+                encoder=ENCODERS.complete(model.encoder),
+                decoder=DECODERS.complete(model.decoder),
+                frame=model.frame or _frame_of_generator(data),
+            ),
             data=replace(data, generator=GENERATORS.complete(data.generator), noise=NOISES.complete(data.noise)),
+            loss=replace(self.loss, terms=[LOSSES.complete({"weight": 1.0, **term}) for term in self.loss.terms]),
         )
+
+
+def _frame_of_generator(data: DataConfig) -> FrameName:
+    generator = GENERATORS.build(data.generator, n_variables=data.n_variables)
+    return convert(getattr(generator, "frame", "symformer"), FrameName, "the generator's frame")

@@ -5,10 +5,13 @@ result does not depend on the rows' order or the target's unit, and its size doe
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch.nn import functional
+
+from srlab.training.runtime import full_precision
 
 MAX_DEGREE = 8
 DEGREES = {1: MAX_DEGREE, 2: 6}  # of the polynomial in each column, by the number of columns; 4 with more
@@ -30,13 +33,21 @@ def column_features(points: torch.Tensor) -> torch.Tensor:
     n_variables = points.shape[-1] - 1
     places = torch.arange(1, n_variables + 1, device=points.device)
     widths = ((points.amax(1) > points.amin(1))[:, :-1] * places).amax(1).clamp(min=1)
-    order, groups = widths.argsort(stable=True), []
-    with torch.autocast(points.device.type, enabled=False):
-        for width in widths.unique().tolist():
-            tables = points[widths == width].float()
-            described = _describe(tables[..., :width], tables[..., -1], n_variables)
-            groups.append(functional.pad(described, (0, 0, 0, n_variables - width)))
-    features = torch.cat(groups)[order.argsort()].nan_to_num(0, 0, 0).clamp(-6, 6)
+    points = points.float()
+
+    def described(tables: torch.Tensor, width: int) -> torch.Tensor:
+        with full_precision(points.device):
+            features = _describe(tables[..., :width], tables[..., -1], n_variables)
+        return functional.pad(features, (0, 0, 0, n_variables - width))
+
+    if points.device.type == "cpu":
+        groups = [described(points[widths == width], width) for width in widths.unique().tolist()]
+        features = torch.cat(groups)[widths.argsort(stable=True).argsort()]
+    else:  # To sort the tables by width, the host would have to wait. So all are described at every width.
+        features = described(points, 1)
+        for width in range(2, n_variables + 1):
+            features = torch.where((widths == width)[:, None, None], described(points, width), features)
+    features = features.nan_to_num(0, 0, 0).clamp(-6, 6)
     return torch.cat([features, 3 * torch.eye(n_variables, device=points.device).expand(len(points), -1, -1)], dim=-1)
 
 
@@ -58,8 +69,8 @@ def _describe(x: torch.Tensor, y: torch.Tensor, n_variables: int) -> torch.Tenso
     plain = of_x.fit(_standardised(y), torch.ones_like(y))
 
     exponents = torch.cat([power_law.coefficients[:, 1:, None], of_logs.slopes(log_log)], dim=-1) / half_decades
-    turns = 2 * math.pi * exponents[..., [0, 1, 3, 5]]  # whole and half exponents stand out
-    quantiles = y.sort(1).values[:, [round(share * (n_points - 1)) for share in QUANTILES]]
+    turns = 2 * math.pi * exponents[..., _beside(x, [0, 1, 3, 5])]  # whole and half exponents stand out
+    quantiles = y.sort(1).values[:, _beside(x, [round(share * (n_points - 1)) for share in QUANTILES])]
     lower, median, upper = quantiles[:, 3:6].split(1, dim=1)
     tamed = torch.atan((y - median) / (2 * (upper - lower) + 1e-6))  # a pole would drown every wave
     signals = [tamed, tamed.abs(), _standardised(y) - plain.fitted, (log_y - log_log.fitted) * trust]
@@ -94,7 +105,7 @@ class _Design:
         degrees = [0, *(own for own in range(1, degree + 1) for _ in range(self.width)), *[2] * len(self.first)]
         n_terms, n_points = self.terms.shape[1:]
         # With few points to a term, high degrees are held back. The floor keeps single precision safe.
-        self.ridge = 0.01 * (columns.new_tensor(degrees) * n_terms / n_points) ** 2 + 1e-5 * n_points
+        self.ridge = 0.01 * (_beside(columns, degrees) * n_terms / n_points) ** 2 + 1e-5 * n_points
 
     def fit(self, target: torch.Tensor, root_weights: torch.Tensor) -> _Fit:
         root_weights = root_weights / (_rms(root_weights) + TINY)
@@ -114,7 +125,7 @@ class _Design:
         return torch.cat(readings, dim=-1)
 
     def slopes(self, fit: _Fit) -> torch.Tensor:
-        places, step = fit.coefficients.new_tensor(SLOPE_PLACES), 0.05
+        places, step = _beside(fit.coefficients, SLOPE_PLACES), 0.05
         above, below = (torch.stack(_legendre(places + shift, self.degree)) for shift in (step, -step))
         return self._own(fit.coefficients) @ (above - below) / (2 * step)
 
@@ -148,6 +159,11 @@ def _spectra(even: torch.Tensor, signals: torch.Tensor) -> torch.Tensor:
     cosines, sines = (wave @ signals.mT / even.shape[2] for wave in (phases.cos(), phases.sin()))
     spectra = torch.cat([4 * cosines, 8 * (cosines.square() + sines.square())], dim=-1)
     return functional.pad(spectra.unflatten(1, (even.shape[1], -1)), (0, 0, 0, HALF_CYCLES - fastest)).flatten(2)
+
+
+def _beside(tensor: torch.Tensor, values: Sequence[float]) -> torch.Tensor:
+    """`values` on the device of `tensor`. A plain copy, or a list as an index, would wait for all that is queued."""
+    return torch.tensor(values).to(tensor.device, non_blocking=True)
 
 
 def _legendre(x: torch.Tensor, degree: int) -> list[torch.Tensor]:

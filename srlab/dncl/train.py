@@ -7,7 +7,6 @@ from srlab.dncl.module import DnclModule
 from srlab.dncl.run_config import DnclConfig
 from srlab.dncl.vocabulary import Vocabulary
 from srlab.training.cpu import keep_freed_memory, share_cores
-from srlab.training.early_stopping import StopOnPlateau
 from srlab.training.run import Run
 
 Config = DnclConfig
@@ -15,10 +14,12 @@ Config = DnclConfig
 # What may change on a resume, beside the keys that all methods share.
 _ADJUSTABLE = (
     "workers",
+    "compile",
     "validation",
     "early_stopping",
     *(f"optimizer.{key}" for key in ("learning_rate", "warmup_steps", "schedule", "decay_steps")),
 )
+_BEST_BY = ("val_recovered", "val_noisy_token_accuracy")
 
 
 def fit(config: DnclConfig, resume: bool = False) -> None:
@@ -28,16 +29,14 @@ def fit(config: DnclConfig, resume: bool = False) -> None:
     share_cores(run.trainer.num_devices, config.workers)
     if run.trainer.strategy.root_device.type == "cpu":
         keep_freed_memory()
-    vocabulary = (
-        Vocabulary(run.checkpoint["vocabulary"]) if run.checkpoint else Vocabulary.default(config.data.n_variables)
-    )
     torch.manual_seed(config.seed)
-    module, data = DnclModule(config, vocabulary), FormulaDataModule(config, vocabulary)
+    module = DnclModule(config, Vocabulary(run.checkpoint["vocabulary"]) if run.checkpoint else None)
+    data = FormulaDataModule(config, module.network.vocabulary)
     run.check_weights(module)
-    stopping = config.early_stopping
-    callbacks = [StopOnPlateau(stopping.window, stopping.patience, stopping.min_delta)] if stopping.patience else []
+    module.check(run.trainer)
+    views = config.data.batch_size * run.trainer.world_size * (2 if module.objective.both_views else 1)
     with run.open():
         run.say(
             f"{sum(weight.numel() for weight in module.parameters()):,} parameters, threads: {torch.get_num_threads()}"
         )
-        run.fit(module, data, callbacks)
+        run.fit(module, data, views_per_batch=views, best_by=_BEST_BY)

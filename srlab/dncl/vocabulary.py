@@ -53,7 +53,7 @@ class Vocabulary:
                 power = 10.0 ** max(math.ceil(math.log10(abs(value))), -MAX_EXPONENT)
                 token, mantissa = self._by_meaning.get((op.CONSTANT, power)), value / power
             if token is None:
-                raise InputError(f"the model has no token for a variable, operator or constant of {expression}")
+                raise InputError(f"the model's vocabulary has no token for {_name(code, value)}, in {expression}")
             tokens.append(token)
             mantissas.append(mantissa)
         return tokens, mantissas
@@ -66,6 +66,12 @@ class Vocabulary:
             if token != PAD
         ]
         return Expression(*zip(*nodes, strict=True))
+
+
+def _name(code: int, value: float) -> str:
+    if code in (op.CONSTANT, op.NUMBER):
+        return f"the constant {value:g}"
+    return next((name for name, known in op.OPCODES.items() if known == code), f"the column x{code - op.VARIABLE}")
 
 
 def _meaning(name: str) -> tuple[int, float]:

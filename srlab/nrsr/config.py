@@ -52,7 +52,9 @@ class FormulaConfig:
     max_constants: int = 3  # fitted constants in one formula; 0 leaves the constant token out
     min_length: int = 1
     max_length: int = 64
-    priors: list[str] = field(default_factory=lambda: ["inverse", "trig", "uniform_arity", "soft_length"])
+    priors: list[dict[str, Any] | str] = field(
+        default_factory=lambda: ["inverse", "trig", "uniform_arity", "soft_length"]
+    )
     soft_length: int = 10  # the length towards which that prior leans
     soft_length_variance: float = 5.0
 
@@ -111,6 +113,7 @@ class Settings:
     gate: GateConfig = field(default_factory=GateConfig)
     formulas: FormulaConfig = field(default_factory=FormulaConfig)
     policy: dict[str, Any] = field(default_factory=lambda: {"name": "lstm"})
+    reward: dict[str, Any] = field(default_factory=lambda: {"name": "inverse_nrmse"})
     search: SearchConfig = field(default_factory=SearchConfig)
     ppo: PPOConfig = field(default_factory=PPOConfig)
 

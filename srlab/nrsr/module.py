@@ -12,11 +12,13 @@ from torch import Tensor
 
 from srlab.nrsr.config import Settings
 from srlab.nrsr.reward import Scorer, Scores
+from srlab.nrsr.rewards import checked_reward
 from srlab.nrsr.runners import runner_for
 from srlab.nrsr.sampler import Sampler, Samples
 from srlab.nrsr.vocabulary import Vocabulary
 from srlab.registry import POLICIES
 from srlab.training.runtime import seeded
+from srlab.training.trainer import is_row_due
 
 
 class SearchModule(LightningModule):
@@ -39,7 +41,7 @@ class SearchModule(LightningModule):
         self.runner = runner_for(self.policy, vocabulary)
         self.sampler = Sampler(vocabulary, settings.formulas)
         rows = reward_rows(y, settings.search.rows, seed)
-        self.scorer = Scorer(X, y, rows, vocabulary, settings.formulas.max_length)
+        self.scorer = Scorer(X, y, rows, vocabulary, settings.formulas.max_length, checked_reward(settings.reward))
         self.sampled = 0
         self.latest: dict[str, float] = {}
 
@@ -125,9 +127,11 @@ class SearchModule(LightningModule):
         self.policy.load_state_dict(_new_policy(self.settings, self.sampler.vocabulary, seed).state_dict())
         self.trainer.optimizers[0].state.clear()
 
-    def training_metrics(self, seconds: float) -> dict[str, float]:
-        totals = {"formulas": self.sampled, "distinct_formulas": self.scorer.distinct}
-        return {**totals, "reward_best": self.scorer.best_reward, **self.latest}
+    def on_train_batch_end(self, *_: Any) -> None:
+        if self.trainer.loggers and is_row_due(self.trainer):
+            totals = {"formulas": self.sampled, "distinct_formulas": self.scorer.distinct}
+            row = {**totals, "reward_best": self.scorer.best_reward, **self.latest}
+            self.log_dict({name: torch.tensor(value, dtype=torch.float64) for name, value in row.items()})
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.policy.parameters(), self.settings.ppo.learning_rate, fused=True)

@@ -1,4 +1,4 @@
-"""Rewards, 1 / (1 + NRMSE), worked out once for each distinct formula."""
+"""Fits and rewards, worked out once for each distinct formula."""
 
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from srlab.expr.jit import compiled
 from srlab.expr.kernels import evaluate, workspace
 from srlab.expr.operators import CONSTANT
 from srlab.fitting.least_squares import levenberg_marquardt
+from srlab.nrsr.rewards import Fits, InverseNrmse, Reward
 from srlab.nrsr.sampler import Samples
 from srlab.nrsr.vocabulary import Vocabulary
 
@@ -27,10 +28,21 @@ class Scores(NamedTuple):
 
 
 class Scorer:
-    """Scores formulas on some `rows` of a table, among which y must vary, and keeps the best of each length."""
+    """Scores formulas on some `rows` of a table, among which y must vary, and keeps the best of each length.
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, rows: np.ndarray, vocabulary: Vocabulary, max_length: int) -> None:
-        self.X, self.y, self.vocabulary = X, y, vocabulary
+    The `reward` steers the policy. The best are those of the least error, ranked by 1 / (1 + NRMSE) whatever it is.
+    """
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        rows: np.ndarray,
+        vocabulary: Vocabulary,
+        max_length: int,
+        reward: Reward | None = None,
+    ) -> None:
+        self.X, self.y, self.vocabulary, self.reward = X, y, vocabulary, reward or InverseNrmse()
         self._use(rows)
         self.cache_keys, self.cache_rewards = np.zeros(CACHE_SLOTS, np.int64), np.zeros(CACHE_SLOTS)
         self.cached = self.distinct = 0
@@ -51,6 +63,13 @@ class Scorer:
     @property
     def best_reward(self) -> float:
         return float(self.best_rewards.max())
+
+    def try_reward(self) -> None:
+        """On the first column as a formula, twice, so that a faulty reward fails before the search begins."""
+        columns, y, root_weights = self.table
+        error = np.linalg.norm((columns[0] - y) * root_weights)
+        if np.isfinite(error):
+            self.reward(Fits(np.full(2, error), np.ones(2, int), columns.T, y, lambda _: Expression.variable(0)))
 
     def best_formulas(self) -> list[Expression]:
         """The best of each length that has had a valid formula, by falling reward."""
@@ -101,7 +120,16 @@ class Scorer:
 
     def _score(self, tokens: np.ndarray, lengths: np.ndarray, formulas: np.ndarray) -> np.ndarray:
         best = self.best_rewards, self.best_codes, self.best_values
-        return _score((tokens, lengths, formulas, self.vocabulary.codes), self.table, best)
+        errors, codes, values = _score((tokens, lengths, formulas, self.vocabulary.codes), self.table, best)
+        valid, rewards = np.flatnonzero(np.isfinite(errors)), np.zeros(len(formulas))
+        sizes = lengths[formulas[valid]]
+
+        def expression(i: int) -> Expression:
+            return Expression(codes[valid[i], : sizes[i]], values[valid[i], : sizes[i]])
+
+        if len(valid):
+            rewards[valid] = self.reward(Fits(errors[valid], sizes, self.table[0].T, self.table[1], expression))
+        return rewards
 
     def _best_tokens(self) -> np.ndarray:
         return (self.best_codes[..., None] == self.vocabulary.codes).argmax(axis=-1).astype(np.int32)
@@ -129,18 +157,21 @@ def _look_up(tokens: np.ndarray, lengths: np.ndarray, keys: np.ndarray) -> tuple
 
 
 @compiled
-def _score(batch: tuple[np.ndarray, ...], table: tuple[np.ndarray, ...], best: tuple[np.ndarray, ...]) -> np.ndarray:
+def _score(
+    batch: tuple[np.ndarray, ...], table: tuple[np.ndarray, ...], best: tuple[np.ndarray, ...]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each formula's NRMSE, and its codes and fitted values in a row."""
     tokens, lengths, formulas, token_codes = batch
     columns, y, root_weights = table
     best_rewards, best_codes, best_values = best
-    all_codes, all_values = np.empty(len(tokens), np.int32), np.empty(len(tokens))
+    all_codes, all_values = np.empty((len(formulas), len(tokens)), np.int32), np.empty((len(formulas), len(tokens)))
     predicted, work = np.empty(len(y)), workspace(len(tokens))
-    rewards = np.zeros(len(formulas))
+    errors = np.empty(len(formulas))
     owners, bounds = np.arange(len(tokens)), np.full((2, len(tokens)), np.inf)  # each constant is free
     bounds[0] = -np.inf
     for i, formula in enumerate(formulas):
         n, has_constants = lengths[formula], False
-        codes, values = all_codes[:n], all_values[:n]
+        codes, values = all_codes[i, :n], all_values[i, :n]
         for node in range(n):
             codes[node] = token_codes[tokens[node, formula]]
             values[node] = codes[node] == CONSTANT  # constants start at 1
@@ -152,10 +183,9 @@ def _score(batch: tuple[np.ndarray, ...], table: tuple[np.ndarray, ...], best: t
         nmse = 0.0
         for row in range(len(y)):
             nmse += ((predicted[row] - y[row]) * root_weights[row]) ** 2
-        if nmse < np.inf:
-            rewards[i] = 1 / (1 + np.sqrt(nmse))
-        if rewards[i] > best_rewards[n]:
-            best_rewards[n] = rewards[i]
+        errors[i] = np.sqrt(nmse)
+        if 1 / (1 + errors[i]) > best_rewards[n]:
+            best_rewards[n] = 1 / (1 + errors[i])
             for node in range(n):
                 best_codes[n, node], best_values[n, node] = codes[node], values[node]
-    return rewards
+    return errors, all_codes, all_values

@@ -15,6 +15,7 @@ from srlab.nrsr import verdict
 from srlab.nrsr.config import DataConfig, Settings
 from srlab.nrsr.module import SearchModule
 from srlab.nrsr.screening import Screening, screen
+from srlab.training.callbacks import SeedEachBatch, build_callbacks
 from srlab.training.loggers import log_table
 from srlab.training.run import Run
 from srlab.training.runtime import one_thread
@@ -45,6 +46,7 @@ def fit(
     # Before the gate has run, any one column will do to find bad settings while nothing is written yet.
     search = SearchModule(X, y, screening.kept if screening else [0], config, config.seed)
     run.check_weights(search)
+    search.scorer.try_reward()
 
     with run.open(), one_thread():
         if screening is None:
@@ -52,7 +54,8 @@ def fit(
             search = SearchModule(X, y, screening.kept, config, config.seed)
         _say_gates(run, screening, names)
         if not search.finished:
-            run.fit(search, itertools.count(), [_SaveWithCheckpoint(screening=asdict(screening), checksum=checksum)])
+            saving = _SaveWithCheckpoint(screening=asdict(screening), checksum=checksum)
+            run.fit(search, itertools.count(), [SeedEachBatch(config.seed), saving, *build_callbacks(config.callbacks)])
             log_table(run.trainer, "gates", _gate_rows(screening, names))
         finish(run, search, screening)
 

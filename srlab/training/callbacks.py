@@ -1,16 +1,48 @@
-"""What happens around each step of a run: seeding, timing and reporting."""
+"""What happens around each step of a run: seeding, timing, and the callbacks that a config names."""
 
+import inspect
+import io
 import time
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer, callbacks
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from srlab.training.loggers import log_metrics
-from srlab.training.trainer import completed_steps, is_last_step
+from srlab.errors import InputError
+from srlab.registry import CALLBACKS, as_spec, blaming
+from srlab.training.trainer import completed_steps, is_row_due
+
+# Those of Lightning's that a config can set up, and that suit a stream with no epochs.
+for _name in ("DeviceStatsMonitor", "EarlyStopping", "LearningRateMonitor", "ModelCheckpoint", "ModelSummary", "Timer"):
+    CALLBACKS.register(_name)(getattr(callbacks, _name))
+
+
+def build_callbacks(choices: Iterable[str | Mapping[str, Any]]) -> list[Callback]:
+    built = []
+    for spec in map(as_spec, choices):
+        built.append(CALLBACKS.build(spec))
+        _check(built[-1], f"the callback {spec['name']!r}")
+    return built
+
+
+def _check(callback: object, name: str) -> None:
+    if not isinstance(callback, Callback):
+        raise InputError(f"{name} must be a lightning.Callback, not a {type(callback).__name__}")
+    for hook, base in inspect.getmembers(Callback, inspect.isfunction):
+        if hook.startswith("on_"):
+            wanted = [each.name for each in inspect.signature(base).parameters.values() if each.default is each.empty]
+            with blaming(f"{name} must have {hook}({', '.join(wanted)})"):
+                inspect.signature(getattr(callback, hook)).bind(*wanted[1:])
+    file = io.BytesIO()
+    with blaming(f"{name} must have only tensors and plain values in its state_dict, or no checkpoint would load"):
+        torch.save(callback.state_dict(), file)
+        file.seek(0)
+        if unsafe := torch.serialization.get_unsafe_globals_in_checkpoint(file):
+            raise InputError(f"it has {', '.join(unsafe)}")
 
 
 class SeedEachBatch(Callback):
@@ -29,61 +61,39 @@ class SeedEachBatch(Callback):
 
 
 class Stopwatch(Callback):
-    """Times training, without validation. It is the last callback, so what lies between its hooks is loading."""
+    """Logs the pace of training with each row. Validation and the writing of checkpoints are left out."""
 
-    def __init__(self) -> None:
-        self.mark = self.seconds = self.waiting = 0.0
-
-    def lap(self) -> tuple[float, float]:
-        """The seconds since the last lap, and those of them spent waiting for data."""
-        self._tick()
-        lap = self.seconds, self.waiting
-        self.seconds = self.waiting = 0.0
-        return lap
-
-    def on_train_start(self, *_: Any) -> None:
-        self.mark = time.perf_counter()
+    def __init__(self, views_per_batch: int | None) -> None:
+        self.views_per_batch = views_per_batch
+        self.mark: float | None = None
+        self.seconds = self.waiting = self.batches = 0.0
 
     def on_validation_end(self, *_: Any) -> None:
-        self.mark = time.perf_counter()
+        self.mark = None
+
+    def on_save_checkpoint(self, *_: Any) -> None:
+        self.mark = None
 
     def on_train_batch_start(self, *_: Any) -> None:
         self.waiting += self._tick()
 
-    def on_train_batch_end(self, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
+        due = is_row_due(trainer)
+        if due and module.device.type == "cuda":
+            torch.cuda.synchronize(module.device)  # The row waits for it anyway, and that is no waiting for data.
         self._tick()
+        self.batches += 1
+        if due:
+            if self.views_per_batch:
+                module.log("views_per_second", self.views_per_batch * self.batches / self.seconds)
+            module.log("data_wait_share", self.waiting / self.seconds)
+            self.seconds = self.waiting = self.batches = 0.0
 
     def _tick(self) -> float:
         before, self.mark = self.mark, time.perf_counter()
-        self.seconds += self.mark - before
-        return self.mark - before
-
-
-class Report(Callback):
-    """Log a row every `log_every_n_steps` and at the end.
-
-    The row is the module's `training_metrics(seconds)`, called on every rank, which covers the steps since last time.
-    """
-
-    def __init__(self, stopwatch: Stopwatch) -> None:
-        self.stopwatch = stopwatch
-        self.reported = 0
-
-    def on_train_start(self, trainer: Trainer, _: LightningModule) -> None:
-        self.reported = completed_steps(trainer)
-
-    def on_train_batch_end(self, trainer: Any, module: Any, *_: Any) -> None:
-        if completed_steps(trainer) % trainer.log_every_n_steps == 0 or is_last_step(trainer):
-            self._report(trainer, module)
-
-    def on_train_end(self, trainer: Trainer, module: Any) -> None:
-        self._report(trainer, module)
-
-    def _report(self, trainer: Trainer, module: Any) -> None:
-        if completed_steps(trainer) > self.reported:
-            self.reported = completed_steps(trainer)
-            seconds, waiting = self.stopwatch.lap()
-            log_metrics(trainer, {**module.training_metrics(seconds), "data_wait_share": waiting / seconds})
+        elapsed = 0.0 if before is None else self.mark - before
+        self.seconds += elapsed
+        return elapsed
 
 
 class Bar(Callback):

@@ -40,10 +40,23 @@ def read_checkpoint(path: str | Path, method: str) -> dict[str, Any]:
 
 
 def load_weights(module: torch.nn.Module, weights: Mapping[str, torch.Tensor], path: str | Path) -> None:
-    try:
-        module.load_state_dict(weights)
-    except RuntimeError as error:
-        raise InputError(f"the weights in {path} do not fit the model. Has a plugin changed? {error}") from error
+    """A mismatch is named by the parts that it lies in, with one weight of each."""
+    own = module.state_dict()
+    faults: dict[str, str] = {}
+    for name in {**own, **weights}:
+        here, there = (_describe(state.get(name)) for state in (own, weights))
+        if here != there:
+            part = name.removeprefix("network.").partition(".")[0]
+            faults.setdefault(part, f"{part} ({name} is {there} in the file and {here} in the model)")
+    if faults:
+        raise InputError(
+            f"the weights in {path} do not fit the model's settings or plugins: {'; '.join(faults.values())}"
+        )
+    module.load_state_dict(weights)
+
+
+def _describe(value: Any) -> str:
+    return "absent" if value is None else str(tuple(value.shape)) if isinstance(value, torch.Tensor) else "present"
 
 
 def differences(saved: Any, current: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:

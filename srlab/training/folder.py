@@ -14,7 +14,7 @@ from omegaconf import OmegaConf
 from srlab.config import RunConfig, to_plain
 from srlab.errors import InputError
 
-CONFIG, METRICS, CHECKPOINT = "config.yaml", "metrics.csv", "last.ckpt"
+CONFIG, METRICS, CHECKPOINT, KEPT = "config.yaml", "metrics.csv", "last.ckpt", "checkpoints"
 _HEADER = "# srlab run folder, format 1\n"
 
 

@@ -1,6 +1,7 @@
 """Where metrics go: metrics.csv and the console always, W&B on request."""
 
 import csv
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,13 +17,6 @@ from srlab.training.folder import replacing
 from srlab.training.trainer import completed_steps
 
 
-def log_metrics(trainer: Trainer, metrics: Mapping[str, Any], step: int | None = None) -> None:
-    """Log numbers that are already reduced over ranks. Unlike `self.log`, it costs nothing between two rows."""
-    for logger in trainer.loggers:
-        numbers = {name: float(value) for name, value in metrics.items()}
-        logger.log_metrics(numbers, completed_steps(trainer) if step is None else step)
-
-
 def log_table(trainer: Trainer, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
     for logger in trainer.loggers:
         if isinstance(logger, WandbLogger) and rows:
@@ -30,9 +24,17 @@ def log_table(trainer: Trainer, name: str, rows: Sequence[Mapping[str, Any]]) ->
             logger.log_table(name, list(rows[0]), data, step=completed_steps(trainer))
 
 
+def _row(metrics: Mapping[str, float]) -> dict[str, float]:
+    """A run has no epochs. Its loggers also count the steps that are done, where Lightning gives the last's index."""
+    return {name: value for name, value in metrics.items() if name != "epoch"}
+
+
 class _MetricsOnly(Logger):
-    name = "srlab"
-    version = None
+    name = version = ""  # so that a ModelCheckpoint writes to the run folder's checkpoints/
+
+    def __init__(self, trainer: Trainer) -> None:
+        super().__init__()
+        self.trainer = trainer
 
     def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
         """They are in config.yaml."""
@@ -41,8 +43,8 @@ class _MetricsOnly(Logger):
 class CsvLogger(_MetricsOnly):
     """Writes each row at once, and goes on with the file of a resumed run, which Lightning's CSVLogger deletes."""
 
-    def __init__(self, path: Path, resumed_step: int | None) -> None:
-        super().__init__()
+    def __init__(self, trainer: Trainer, path: Path, resumed_step: int | None) -> None:
+        super().__init__(trainer)
         self.path = path
         self.columns = ["step"]
         kept = []
@@ -52,7 +54,7 @@ class CsvLogger(_MetricsOnly):
         self._rewrite(kept)
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        row = {"step": step, **{name: f"{value:.9g}" for name, value in metrics.items()}}
+        row = {"step": completed_steps(self.trainer), **{name: f"{value:.9g}" for name, value in _row(metrics).items()}}
         if row.keys() - self.columns:
             self._rewrite([*self._read(), row])
         else:
@@ -75,8 +77,17 @@ class LineLogger(_MetricsOnly):
     """One plain line a row, on standard error."""
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        cells = (f"{name}={value:{'.0f' if 1e3 <= value < 1e9 else '.4g'}}" for name, value in metrics.items())
-        print(f"step {step}:", *cells, file=sys.stderr, flush=True)
+        cells = (f"{name}={value:{'.0f' if 1e3 <= value < 1e9 else '.4g'}}" for name, value in _row(metrics).items())
+        print(f"step {completed_steps(self.trainer)}:", *cells, file=sys.stderr, flush=True)
+
+
+class _WandbLogger(WandbLogger):
+    def __init__(self, trainer: Trainer, run: Any) -> None:
+        super().__init__(experiment=run)
+        self.trainer = trainer
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        super().log_metrics(_row(metrics), completed_steps(self.trainer))
 
 
 def check_wandb(config: WandbConfig) -> None:
@@ -93,24 +104,24 @@ def check_wandb(config: WandbConfig) -> None:
 
 
 @contextmanager
-def wandb_logger(config: RunConfig, folder: Path, run_id: str | None) -> Iterator[WandbLogger]:
+def wandb_logger(trainer: Trainer, config: RunConfig, folder: Path, run_id: str | None) -> Iterator[WandbLogger]:
     """Open the W&B run `run_id`, or a new one, and close it with the right status."""
     import wandb
 
     with _wandb_errors():
         run = wandb.init(
-            project=config.wandb.project,
+            project=config.wandb.project or os.environ.get("WANDB_PROJECT") or "srlab",
             mode=config.wandb.mode,
-            name=folder.name,
+            name=os.environ.get("WANDB_NAME") or folder.name,
             dir=folder,
             id=run_id,
-            resume="allow" if config.wandb.mode == "online" else None,  # Offline, the parts join by id when synced.
+            resume="allow",
         )
     exit_code = 1
     try:  # Not `with run`, which prints a traceback for a run that a signal has stopped.
         run.config.update({**to_plain(config), "run_dir": str(folder)}, allow_val_change=True)
         run.define_metric("*", step_metric="trainer/global_step")
-        yield WandbLogger(experiment=run)
+        yield _WandbLogger(trainer, run)
         exit_code = 0
     finally:
         run.finish(exit_code)

@@ -1,7 +1,6 @@
 """A training run: a Trainer together with its folder, loggers, checkpoints and signals."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,17 +8,20 @@ from typing import Any, NoReturn
 
 from lightning.fabric.plugins.environments import LightningEnvironment
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers.logger import DummyLogger
 
 from srlab.config import RunConfig, build_config, to_plain
 from srlab.errors import InputError
-from srlab.training.callbacks import Bar, Report, SeedEachBatch, Stopwatch
+from srlab.training.callbacks import Bar, Stopwatch, build_callbacks
 from srlab.training.checkpoints import FORMAT, differences, load_weights, read_checkpoint
 from srlab.training.folder import CHECKPOINT, METRICS, choose_folder, claim, write_config
+from srlab.training.keeping import Keeper
 from srlab.training.loggers import CsvLogger, LineLogger, check_wandb, wandb_logger
+from srlab.training.slurm import requeue, requeued_folder
 from srlab.training.survival import Stopped, Survival
-from srlab.training.trainer import build_trainer, completed_steps, quiet_lightning
+from srlab.training.trainer import build_trainer, completed_steps, has_apple_gpu, quiet_lightning
 
-_ALWAYS_ADJUSTABLE = ("run_dir", "plugins", "checkpoint_every", "trainer", "wandb")
+_ALWAYS_ADJUSTABLE = ("run_dir", "plugins", "checkpoint_every", "keep_checkpoints", "callbacks", "trainer", "wandb")
 
 
 class Run:
@@ -30,12 +32,14 @@ class Run:
 
     def __init__(self, config: RunConfig, resume: bool, adjustable: Collection[str] = (), **trainer_defaults: Any):
         config = config.completed()
-        self.config, self.resume = config, resume
-        self.folder = choose_folder(config, resume)
+        requeued = requeued_folder(config)
+        self.config, self.resume = config, resume or requeued is not None
+        self.folder = requeued or choose_folder(config, resume)
+        build_callbacks(config.callbacks)  # or refuses
         with quiet_lightning():
             self.trainer = build_trainer(config.trainer, trainer_defaults, self.folder)
         path = self.folder / CHECKPOINT
-        self.checkpoint = read_checkpoint(path, config.method) if resume and path.exists() else None
+        self.checkpoint = read_checkpoint(path, config.method) if self.resume and path.exists() else None
         saved = self.checkpoint["srlab"] if self.checkpoint else {}
         self.resumed_step: int | None = saved.get("step")
         self._header = {"format": FORMAT, "config": to_plain(config), "wandb_id": saved.get("wandb_id")}
@@ -53,22 +57,30 @@ class Run:
                 with ExitStack() as stack:
                     if self.trainer.is_global_zero:  # No other rank ever writes.
                         self._open_folder(stack)
+                    else:
+                        self.trainer.loggers = [DummyLogger()]  # Some callbacks refuse to run without.
                     yield
             except Stopped as stop:
                 self._exit(stop)
 
-    def fit(self, module: LightningModule, data: Any, callbacks: Sequence[Callback] = ()) -> None:
-        """Train `module`, from the checkpoint if there is one. It must have `training_metrics(seconds)`."""
-        trainer, stopwatch = self.trainer, Stopwatch()
+    def fit(
+        self,
+        module: LightningModule,
+        data: Any,
+        callbacks: Sequence[Callback] = (),
+        views_per_batch: int | None = None,
+        best_by: Sequence[str] = (),
+    ) -> None:
+        """Train `module`, from the checkpoint if there is one. It or the caller brings the config's callbacks."""
+        trainer = self.trainer
         show_bar = trainer.is_global_zero and sys.stderr.isatty()
+        self._survival.keeper = Keeper(self.config.keep_checkpoints, best_by)
         trainer.callbacks += [  # type: ignore[attr-defined]
             _AgreeOnFolder(self),
-            SeedEachBatch(self.config.seed),
             *callbacks,
             *([Bar()] if show_bar and self.config.trainer.get("enable_progress_bar") is not False else []),
-            Report(stopwatch),
+            Stopwatch(views_per_batch),
             self._survival,
-            stopwatch,
         ]
         resumed = self.folder / CHECKPOINT if self.checkpoint else None
         self.checkpoint = None  # Lightning reads its own copy.
@@ -101,20 +113,22 @@ class Run:
 
     def _open_folder(self, stack: ExitStack) -> None:
         stack.enter_context(claim(self.folder, self.resume))
-        remote = []
+        trainer, remote = self.trainer, []
         if self.config.wandb.mode != "disabled":
-            remote = [stack.enter_context(wandb_logger(self.config, self.folder, self._header["wandb_id"]))]
+            remote = [stack.enter_context(wandb_logger(trainer, self.config, self.folder, self._header["wandb_id"]))]
             self._header["wandb_id"] = remote[0].experiment.id
         write_config(self.folder, self.config)
-        self.trainer.loggers = [CsvLogger(self.folder / METRICS, self.resumed_step), LineLogger(), *remote]
+        trainer.loggers = [CsvLogger(trainer, self.folder / METRICS, self.resumed_step), LineLogger(trainer), *remote]
         start = "starting" if self.resumed_step is None else f"resuming after step {self.resumed_step}"
         hardware = f"{self.trainer.world_size} x {self.trainer.strategy.root_device.type}, {self.trainer.precision}"
         self.say(f"{start} in {self.folder} ({hardware})")
+        if has_apple_gpu():
+            self.say("Apple's GPU is not supported, so this runs on the CPU")
 
     def _exit(self, stop: Stopped) -> NoReturn:
         self.say(str(stop))
         if self.trainer.is_global_zero and stop.by and stop.by.name == "SIGUSR1" and "SLURM_JOB_ID" in os.environ:
-            subprocess.run(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]], check=False)
+            self.say(requeue(self.folder, self.config))
         # A launcher kills all ranks once one fails, so none leaves before rank 0 has closed its files.
         self.trainer.strategy.barrier()
         environment = getattr(self.trainer.strategy, "cluster_environment", None)

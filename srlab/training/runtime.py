@@ -1,7 +1,7 @@
 """Torch's global settings, borrowed for a while and left as they were."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import scipy.linalg  # noqa: F401 - loads the BLAS that kernels call, so that `one_thread` finds it
 import torch
@@ -18,6 +18,11 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[object]:
+    """Autocast switched off. The meta device has none to switch."""
+    return nullcontext() if device.type == "meta" else torch.autocast(device.type, enabled=False)
 
 
 @contextmanager

@@ -57,6 +57,10 @@ def build_trainer(settings: Mapping[str, Any], defaults: Mapping[str, Any], fold
         **check_options(Trainer, settings, "trainer", reserved=_RESERVED),
         **_BARE,
     }
+    if options["accelerator"] == "mps" or (options["accelerator"] == "gpu" and has_apple_gpu()):
+        raise InputError("Apple's GPU is not supported: leave trainer.accelerator out, to train on the CPU")
+    if options["accelerator"] == "auto" and has_apple_gpu():
+        options["accelerator"] = "cpu"
     if options["accelerator"] != "cpu" and torch.cuda.is_available():
         native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         options.setdefault("precision", "bf16-mixed" if native_bf16 else "16-mixed")
@@ -124,6 +128,18 @@ def completed_steps(trainer: Trainer) -> int:
 
 def is_last_step(trainer: Trainer) -> bool:
     return trainer.should_stop or 0 <= trainer.max_steps <= trainer.global_step
+
+
+def is_row_due(trainer: Trainer) -> bool:
+    """At the end of a batch, whether Lightning is about to hand the logged values to the loggers."""
+    if trainer.lightning_module.automatic_optimization and trainer.fit_loop._should_accumulate():
+        return False
+    every = trainer.log_every_n_steps  # type: ignore[attr-defined]
+    return is_last_step(trainer) or (every > 0 and completed_steps(trainer) % every == 0)
+
+
+def has_apple_gpu() -> bool:
+    return torch.backends.mps.is_available()
 
 
 def _launched_processes() -> dict[str, int]:

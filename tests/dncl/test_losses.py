@@ -6,12 +6,16 @@ import torch
 
 from srlab.dncl.batches import Batches
 from srlab.dncl.config import DataConfig, ModelConfig
-from srlab.dncl.losses import training_losses
 from srlab.dncl.metrics import ViewMetrics, best_fit
 from srlab.dncl.network import Network
+from srlab.dncl.objective import Objective
 from srlab.dncl.run_config import LossConfig
 from srlab.dncl.vocabulary import PAD, Vocabulary
 from srlab.expr.text import parse
+
+
+def training_losses(network, batch, config):
+    return Objective(config, ModelConfig(d_model=16))(network, batch)
 
 
 @pytest.fixture
@@ -46,7 +50,7 @@ def test_the_losses_are_their_definitions_row_by_row(network, batch):
         )
 
     expected = [np.mean(tokens), np.mean(mantissas), np.mean(contrastive)]
-    total, *parts = training_losses(network, batch, config)
+    total, *parts = training_losses(network, batch, config).values()
     np.testing.assert_allclose(parts, expected, rtol=1e-5)
     assert total.item() == pytest.approx(np.dot(expected, [1, 0.5, 0.3]))
 
@@ -56,26 +60,27 @@ def test_without_the_contrastive_loss_half_as_much_is_encoded(network, batch):
     network.encoder.register_forward_hook(lambda module, inputs, output: sizes.append(len(output)))
     full, ablated = (training_losses(network, batch, LossConfig(contrastive_weight=weight)) for weight in (0.1, 0))
     assert sizes == [12, 6]
-    assert ablated.total.item() == pytest.approx((full.tokens + full.mantissas).item())
+    assert ablated["loss"].item() == pytest.approx((full["loss_tokens"] + full["loss_mantissas"]).item())
 
 
 def test_a_batch_with_no_constant_and_one_formula_has_finite_gradients(network, batch):
     tokens = torch.full((6, 1), network.vocabulary.names.index("x0"))
     same = batch._replace(tokens=tokens, mantissas=torch.zeros(6, 1), forms=torch.zeros(6, dtype=torch.long))
     losses = training_losses(network, same, LossConfig())
-    losses.total.backward()
-    assert losses.mantissas == losses.contrastive == 0
+    losses["loss"].backward()
+    assert losses["loss_mantissas"] == losses["loss_contrastive"] == 0
     assert all(weight.grad.isfinite().all() for weight in network.parameters())
 
 
 def test_metrics_count_tokens_and_formulas_not_batches():
     def update(predicted, tokens, similarities, r2):
-        metrics.update(torch.eye(5)[torch.tensor(predicted)], torch.tensor(tokens), torch.tensor(similarities), r2)
+        metrics.update(torch.eye(5)[torch.tensor(predicted)], torch.tensor(tokens), torch.tensor(similarities))
+        metrics.add_fits(r2)
 
     metrics = ViewMetrics()
     update([[2, 3, 4], [2, 4, 4]], [[2, 3, 3], [2, PAD, PAD]], [[0.9, 0.1], [0.8, 0.2]], [1.0, 0.1])
     update([[3]], [[3]], [[0.5]], [0.4])
-    assert metrics.pop() == pytest.approx(
+    assert {name: value.item() for name, value in metrics.compute().items()} == pytest.approx(
         {
             "token_accuracy": 4 / 5,
             "sequence_accuracy": 2 / 3,
@@ -84,8 +89,9 @@ def test_metrics_count_tokens_and_formulas_not_batches():
             "r2_mean": 0.5,
         }
     )
+    metrics.reset()
     update([[2]], [[3]], [[0.5]], [0.0])
-    assert metrics.pop()["token_accuracy"] == 0
+    assert metrics.compute()["token_accuracy"] == 0
 
 
 def test_beams_are_fitted_to_what_was_seen_and_judged_on_the_truth():

@@ -11,7 +11,6 @@ from torch.nn import functional
 
 from srlab.config import load_config
 from srlab.dncl.batches import Batch, Batches
-from srlab.dncl.losses import training_losses
 from srlab.dncl.module import DnclModule
 from srlab.dncl.run_config import DnclConfig
 from srlab.dncl.vocabulary import PAD, Vocabulary
@@ -53,8 +52,8 @@ def test_two_ranks_equal_one_process_on_the_joined_batch(launch, fit, tmp_path, 
     parts = [Batches(config.data, vocabulary, config.seed, "training")[rank] for rank in range(2)]
     assert len({int((part.tokens != PAD).sum()) for part in parts}) == 2, "the ranks' token counts should differ"
     assert set(parts[0].forms.tolist()) & set(parts[1].forms.tolist()), "the ranks should share a formula"
-    losses = training_losses(module.network, join(parts), config.loss)
-    losses.total.backward()
+    losses = module.objective(module.network, join(parts))
+    losses["loss"].backward()
 
     weights = sorted(module.parameters(), key=lambda weight: weight.ndim < 2)  # The order of the optimiser's groups.
     moments = saved["optimizer_states"][0]["state"]
@@ -64,7 +63,7 @@ def test_two_ranks_equal_one_process_on_the_joined_batch(launch, fit, tmp_path, 
         rtol=1e-4,
         atol=1e-5,
     )
-    assert read_metrics(folder, "loss")[0]["loss"] == pytest.approx(losses.total.item(), rel=1e-5)
+    assert read_metrics(folder, "loss")[0]["loss"] == pytest.approx(losses["loss"].item(), rel=1e-5)
 
     fit("alone", *settings)
     (together,), (alone,) = (read_metrics(path, "val_noisy_r2_mean") for path in (folder, tmp_path / "alone"))

@@ -1,0 +1,59 @@
+"""`init_from`: what a new run takes over from a trained model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from srlab.config import Layer
+from srlab.dncl import SHIPPED_MODEL
+from srlab.dncl.checkpoint import read_model
+from srlab.dncl.network import Network
+from srlab.dncl.run_config import DnclConfig
+from srlab.dncl.vocabulary import Vocabulary
+from srlab.dncl.weights import Weights
+from srlab.errors import InputError
+from srlab.expr.operators import VARIABLE
+from srlab.options import convert
+from srlab.training.checkpoints import load_weights
+
+_SIZES = ("n_variables", "max_length")  # the keys of `data` that shape the network
+
+
+def with_inherited_settings(layers: Sequence[Layer]) -> list[Layer]:
+    """The source's model goes just beneath the layer that names it: over what that extends, and under what it says."""
+    place = max((index for index, layer in enumerate(layers) if "init_from" in layer), default=None)
+    if place is None or layers[place]["init_from"] is None or _is_resolved(layers[place]):
+        return list(layers)
+    config = _read(convert(layers[place]["init_from"], str, "init_from"))[0]["config"]
+    inherited = {"model": config["model"], "data": {key: config["data"][key] for key in _SIZES}}
+    return [*layers[:place], {"model": None}, inherited, *layers[place:]]
+
+
+def first_vocabulary(config: DnclConfig) -> Vocabulary:
+    if config.init_from is None:
+        return Vocabulary.default(config.data.n_variables)
+    vocabulary = Vocabulary(_read(config.init_from)[0]["vocabulary"])
+    if VARIABLE + config.data.n_variables - 1 not in vocabulary.codes:
+        raise InputError(
+            f"the vocabulary of init_from={config.init_from} has no token for the last of "
+            f"data.n_variables={config.data.n_variables} columns"
+        )
+    return vocabulary
+
+
+def take_weights(network: Network, source: str) -> None:
+    load_weights(network, _read(source)[1], f"init_from={source}")
+
+
+def _read(source: str) -> tuple[dict[str, Any], Weights]:
+    try:
+        return read_model(SHIPPED_MODEL if source == "shipped" else source)
+    except InputError as error:
+        raise InputError(f"init_from: {error}") from error
+
+
+def _is_resolved(layer: Layer) -> bool:
+    """As a run's own config.yaml is, which must resume after the source has gone."""
+    model, data = layer.get("model"), layer.get("data")
+    if not (isinstance(model, dict) and isinstance(data, dict)):
+        return False
+    return {"d_model", "embedding", "encoder", "decoder", "frame"} <= model.keys() and set(_SIZES) <= data.keys()
