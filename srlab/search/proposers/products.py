@@ -49,7 +49,7 @@ class Families(Proposer):
         self.tried = 0
 
     def share(self, search: Search) -> float:
-        return 0.025
+        return 0.04
 
     def propose(self, search: Search) -> Iterable[Expression]:
         products = _Products(search)
@@ -93,6 +93,7 @@ class _Products:
         groups = self._groups()
         fits = [fit_constants(self._start(family, groups), logs, y, weights, 25, 1e-4) for _ in range(STARTS)]
         self.search.budget.fitted += STARTS
+        self.search.budget.screened += 2 * STARTS  # with every exponent free, a fit costs as much as three
         fit = self._fit(min(fits, key=lambda fit: fit.rss).expression)
         if fit.rss < 3 * self.search.best.rss:
             self._submit(fit)

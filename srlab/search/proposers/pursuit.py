@@ -16,7 +16,7 @@ from srlab.search.state import Search
 
 MAX_TERMS, MAX_FACTORS = 7, 3
 FULL_TURNS = 3
-CELL_COST = 2e-5  # in fits, of one feature in one row
+CELL_COST = 3e-5  # in fits, of one feature in one row
 DENOMINATOR_TERMS = 300  # the simplest
 
 
@@ -47,7 +47,7 @@ class Pursuit(Proposer):
         self.full_turns = 0
 
     def share(self, search: Search) -> float:
-        return 0.025
+        return 0.06
 
     def propose(self, search: Search) -> Iterator[Expression]:
         rng, library, every = search.rng, library_for(search), range(len(TRANSFORMS))
