@@ -83,7 +83,7 @@ def _placed_costs(codes: np.ndarray, values: np.ndarray, ends: np.ndarray, colum
             has_function[i] = nested or is_function(code)
             costs[i] += NESTING_COST * (nested and is_function(code))
         if is_column(code):
-            costs[i] += column_cost * (code not in codes[:i])
+            costs[i] += column_cost * (not _holds(codes, 0, i, code))
         elif code == NUMBER:
             has_pi[i] = values[i] == math.pi
             costs[i] += PI_COST if has_pi[i] else _number_length(values[i])
@@ -105,7 +105,7 @@ def _placed_costs(codes: np.ndarray, values: np.ndarray, ends: np.ndarray, colum
 
 @compiled
 def _coincidences(codes: np.ndarray, values: np.ndarray, ends: np.ndarray) -> float:
-    scalable = codes == CONSTANT  # whether a subtree's own constants can absorb a change of its units
+    scalable = np.zeros(len(codes), np.bool_)  # whether a subtree's own constants can absorb a change of its units
     columns = np.zeros(len(codes), np.int64)  # of each subtree, as bits
     charged = np.zeros(len(codes), np.int64)  # the same, where there is a coincidence
     total = 0.0
@@ -113,7 +113,8 @@ def _coincidences(codes: np.ndarray, values: np.ndarray, ends: np.ndarray) -> fl
         code, fits_by_chance = codes[i], False
         if is_leaf(code):
             columns[i] = 1 << ((code - VARIABLE) % 62) if is_column(code) else 0
-            scalable[i] |= code == NUMBER and (values[i] == 0 or values[i] == math.pi)  # pi's price covers it
+            is_free = code == CONSTANT or (code == NUMBER and (values[i] == 0 or values[i] == math.pi))
+            scalable[i] = is_free  # zero has any unit, and the price of pi covers its coincidence
             continue
         left = i + 1
         right = ends[left] if arity(code) == 2 else left
@@ -137,7 +138,7 @@ def _coincidences(codes: np.ndarray, values: np.ndarray, ends: np.ndarray) -> fl
             scalable[i] = code == EXP and codes[left] == CONSTANT  # exp(u + c) has its factor inside
         if fits_by_chance:
             charged[i] = columns[i]
-            if columns[i] in charged[i + 1 :]:
+            if _holds(charged, i + 1, len(codes), columns[i]):
                 total += REPEATED_COINCIDENCE
             else:
                 total += SHARED_COINCIDENCE if columns[i] & (columns[i] - 1) else LONE_COINCIDENCE
@@ -157,6 +158,14 @@ def _is_copy(codes: np.ndarray, values: np.ndarray, ends: np.ndarray, node: int)
         if same == size:
             return True
     return False
+
+
+@compiled
+def _holds(items: np.ndarray, start: int, stop: int, item: int) -> bool:
+    """Numba's `in` would have every run import scipy.linalg."""
+    while start < stop and items[start] != item:
+        start += 1
+    return start < stop
 
 
 @compiled

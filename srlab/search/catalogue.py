@@ -18,15 +18,11 @@ _HOLES = ("u", "v", "w", "p", "q")
 def shapes(use: str, inside: str = "{}", of: str = "u") -> tuple[str, ...]:
     """Those with this use, with `of` in the place of u, and put `inside` a template."""
     return tuple(
-        inside.format(f"({nested(shape.replace('±', '{}').format(*signs), of)})")
+        inside.format("(" + re.sub(r"\bu\b", f"({of})", shape.replace("±", "{}").format(*signs)) + ")")
         for shape, uses in _catalogue().items()
         if use in uses.split()
         for signs in product("+-", repeat=shape.count("±"))
     )
-
-
-def nested(shape: str, argument: str) -> str:
-    return re.sub(r"\bu\b", f"({argument})", shape)
 
 
 def fill(template: str, *parts: Expression | float) -> Expression:

@@ -11,8 +11,8 @@ from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 from srlab.fitting.least_squares import levenberg_marquardt
 from srlab.problem.structure import FREE
-from srlab.scoring.forms import node_costs
-from srlab.search.catalogue import nested, shapes
+from srlab.scoring.forms import CONSTANT_COST, node_costs
+from srlab.search.catalogue import shapes
 from srlab.search.proposers.views import Curve
 
 _NAMES = ("x", "v", "m", "w", "t", "q", "p")  # as in shapes.toml
@@ -23,10 +23,6 @@ class Shape(NamedTuple):
     setting: str
     function: str
     argument: str
-
-    @property
-    def text(self) -> str:
-        return nested(self.setting, nested(self.function, self.argument))
 
 
 def curve_shapes(rng: np.random.Generator) -> list[Shape]:
@@ -50,7 +46,7 @@ class ShapeFitter:
         kind = shape.argument, shape.function in shapes("wave")
         if kind not in self.starts:
             self.starts[kind] = self._draw(*kind)
-        form, nodes, names = _form(shape.text)
+        form, nodes, names = _form(shape)
         trials = np.tile(form.values, (STARTS, 1))
         trials[:, nodes] = self.starts[kind][:, names]
         best = trials[np.argmin([levenberg_marquardt(form.codes, trial, *self.data, 0, 0.0) for trial in trials])]
@@ -81,19 +77,24 @@ def _frequencies(curve: Curve) -> np.ndarray:
 
 @cache
 def _length(part: str) -> float:
-    return node_costs(_form(nested(part, "x"))[0])
+    names = _parsed(part).codes - op.VARIABLE  # each but x and u becomes a free constant
+    return node_costs(_parsed(part)) + CONSTANT_COST * np.isin(names, range(1, len(_NAMES))).sum()
 
 
 @cache
 def _parsed(text: str) -> Expression:
-    return parse(text, _NAMES)
+    return parse(text, (*_NAMES, "u"))
 
 
 @cache
-def _form(text: str) -> tuple[Expression, np.ndarray, np.ndarray]:
+def _form(shape: Shape) -> tuple[Expression, np.ndarray, np.ndarray]:
     """With a free constant for each name but x; their nodes; and the name at each."""
-    parsed = parse(text, _NAMES)
-    is_name = np.array([op.is_column(code) and code != op.VARIABLE for code in parsed.codes.tolist()])
-    nodes = np.flatnonzero(is_name)
-    form = Expression(np.where(is_name, op.CONSTANT, parsed.codes), parsed.values)
-    return form, nodes, parsed.codes[nodes] - op.VARIABLE
+    whole = _parsed(shape.setting)
+    for part in shape[1:]:
+        whole = whole.replace(whole.codes.tolist().index(op.VARIABLE + len(_NAMES)), _parsed(part))
+    is_name = np.array([op.is_column(code) and code != op.VARIABLE for code in whole.codes.tolist()])
+    return (
+        Expression(np.where(is_name, op.CONSTANT, whole.codes), whole.values),
+        np.flatnonzero(is_name),
+        whole.codes[is_name] - op.VARIABLE,
+    )
