@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from srlab.search.selection import warm_up
 from threadpoolctl import threadpool_limits
 
-from srlab.data.formulas import SymFormerGenerator
+from srlab.data.symformer import SymFormerGenerator
 from srlab.data.trees import TreeSampler
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression

@@ -1,27 +1,25 @@
-"""Generators of training formulas and their points."""
+"""Training formulas with their boxes, and what a generator of them must do."""
 
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import combinations, product
-from typing import Protocol
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
-from srlab.data.trees import TreeSampler
+from srlab.data.expressions import Expressions
+from srlab.data.nodes import MAX_LENGTH
 from srlab.errors import InputError
-from srlab.expr import operators as op
-from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.expr.jit import compiled
 from srlab.expr.kernels import evaluate, workspace
-from srlab.registry import register_generator
 
 BOUND = 5.0
 MAX_TARGET = 1e7
-CONSTANT_RANGE = (1e-10, 1e5)
-PROBE_DRAWS, PROBE_POINTS = 4, 500
 MAX_REDRAWS = 50
-_FULL, _NEGATIVE, _POSITIVE = (-BOUND, BOUND), (-BOUND, 0.0), (0.0, BOUND)
+MAX_ATTEMPTS = 1000
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,11 @@ class Formula:
     expression: Expression
     low: np.ndarray  # the box, one entry for each variable, in which its points are drawn
     high: np.ndarray
+
+
+@dataclass(frozen=True)
+class Law(Formula):
+    logarithmic: np.ndarray  # for each column, whether its points are uniform in the logarithm
 
 
 class Generator(Protocol):
@@ -40,112 +43,107 @@ class Generator(Protocol):
         """X of the shape (n_points, n_variables), and finite y."""
 
 
-@register_generator("symformer")
-class SymFormerGenerator:
-    """Random trees in canonical form, kept under SymFormer's rules, on the first interval where they are defined.
+@dataclass(frozen=True)
+class Formulas:
+    """Many of `Law`, in arrays of (formulas, variables)."""
 
-    `expand` multiplies out, as SymFormer does. `one_sided` is the chance that half-intervals are tried first, which
-    shows the model ordinary formulas on positive data; SymFormer never does that.
-    """
+    expressions: Expressions
+    low: np.ndarray
+    high: np.ndarray
+    logarithmic: np.ndarray
 
-    def __init__(self, n_variables: int, max_operators: int = 10, expand: bool = False, one_sided: float = 0.0) -> None:
-        if max_operators < 1:
-            raise InputError(f"the generator's max_operators must be at least 1, but is {max_operators}")
-        if not 0 <= one_sided <= 1:
-            raise InputError(f"the generator's one_sided is a probability, but is {one_sided}")
-        self.n_variables, self.max_operators = n_variables, max_operators
-        self.expand, self.one_sided = expand, one_sided
-        self.trees = TreeSampler(n_variables, max_operators)
-        # The same probe points judge every formula, so that the choice of formulas is free of the stream of points.
-        self.probes = np.random.default_rng(0).random((PROBE_DRAWS, n_variables, PROBE_POINTS))
+    @classmethod
+    def joined(cls, parts: Sequence[Formulas]) -> Formulas:
+        boxes = zip(*((part.low, part.high, part.logarithmic) for part in parts), strict=True)
+        return cls(Expressions.of([part.expressions for part in parts]), *map(np.concatenate, boxes))
+
+    def tables(self, n_points: int, limit: float, rng: np.random.Generator) -> np.ndarray:
+        """(formulas, variables + 1, points), with the target last and no larger than `limit`."""
+        tables = self._any_tables(n_points, rng)
+        for _ in range(MAX_REDRAWS):  # a generator's probes can miss a pole, or a hole in the domain
+            bad = ~(np.abs(tables[:, -1]) <= limit)
+            rows = np.flatnonzero(bad.any(1))
+            if not len(rows):
+                return tables
+            tables[rows] = np.where(bad[rows, None], self[rows]._any_tables(n_points, rng), tables[rows])
+        raise InputError(f"{next(iter(self.expressions[rows]))} is undefined on most of its box")
+
+    def _any_tables(self, n_points: int, rng: np.random.Generator) -> np.ndarray:
+        count, width = self.low.shape
+        tables, expressions = rng.random((count, width + 1, n_points)), self.expressions
+        place(tables[:, :-1], self.low, self.high, self.logarithmic)
+        _evaluate_all(expressions.codes, expressions.values, expressions.lengths, tables)
+        return tables
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Formulas:
+        return Formulas(self.expressions[rows], self.low[rows], self.high[rows], self.logarithmic[rows])
+
+    def __iter__(self) -> Iterator[Law]:
+        return map(Law, self.expressions, self.low, self.high, self.logarithmic)
+
+    def __len__(self) -> int:
+        return len(self.expressions)
+
+
+class BulkGenerator(ABC):
+    """A generator that draws a whole batch at once, which is many times faster."""
+
+    max_target = MAX_TARGET
+
+    @abstractmethod
+    def candidates(self, count: int, rng: np.random.Generator) -> Formulas:
+        """About `count` independent draws; there may be none."""
+
+    def formulas(self, count: int, rng: np.random.Generator, max_length: int = MAX_LENGTH) -> Formulas:
+        """Each is shorter than `max_length`."""
+        parts, in_vain = [], 0
+        while in_vain < MAX_ATTEMPTS:
+            drawn = self.candidates(count + count // 32 + 1, rng)  # with a few to spare, one round mostly does
+            parts.append(drawn[np.flatnonzero(drawn.expressions.lengths < max_length)[:count]])
+            in_vain = 0 if parts[-1] else in_vain + max(1, len(drawn))
+            if not (count := count - len(parts[-1])):
+                return Formulas.joined(parts)
+        raise InputError(f"the generator draws no formula shorter than data.max_length ({max_length})")
 
     def formula(self, rng: np.random.Generator) -> Formula:
-        while True:
-            n_operators = 1 + int(rng.random() * self.max_operators)
-            tree = self.trees(n_operators, rng)
-            if not tree.variables:
-                continue
-            expression = canonical(tree, self.expand)
-            if not _constants_in_range(expression) or (n_operators > 1 and _is_linear(expression)):
-                continue
-            if formula := self._place(expression, positive_first=rng.random() < self.one_sided):
-                return formula
+        [formula] = self.formulas(1, rng)
+        return formula
 
     def points(self, formula: Formula, n_points: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        width = formula.high - formula.low
-        X = formula.low + width * rng.random((n_points, self.n_variables))
-        y = formula.expression(X)
-        for _ in range(MAX_REDRAWS):  # the probes can miss a narrow pole
-            bad = ~(np.abs(y) <= MAX_TARGET)
-            if not bad.any():
-                return X, y
-            X[bad] = formula.low + width * rng.random((int(bad.sum()), self.n_variables))
-            y[bad] = formula.expression(X[bad])
-        raise ValueError(f"{formula.expression} is undefined on most of its box")
-
-    def _place(self, expression: Expression, positive_first: bool) -> Formula | None:
-        used = np.array(expression.variables, np.int64)
-        if not len(used):
-            return None
-        boxes = _boxes(len(used), positive_first)
-        index = _first_usable_box(expression.codes, expression.values, used, boxes, self.probes)
-        if index < 0:
-            return None
-        low, high = np.full(self.n_variables, 0.0 if positive_first else -BOUND), np.full(self.n_variables, BOUND)
-        low[used], high[used] = boxes[index].T
-        return Formula(expression, low, high)
+        low, high = np.array([formula.low], float), np.array([formula.high], float)
+        formula.expression(low)  # It checks the expression and the box's width, which the kernel does not.
+        logarithmic = formula.logarithmic[None] if isinstance(formula, Law) else np.zeros(low.shape, bool)
+        alone = Formulas(Expressions.of([formula.expression]), low, high, logarithmic)
+        [table] = alone.tables(n_points, self.max_target, rng)
+        return table[:-1].T, table[-1]
 
 
-def _constants_in_range(expression: Expression) -> bool:
-    smallest, largest = CONSTANT_RANGE
-    return all(value == 0 or smallest <= abs(value) < largest for value in expression.values.tolist())
+def draws_in_bulk(generator: object) -> TypeGuard[BulkGenerator]:
+    """A subclass with a `formula` or `points` of its own must be asked for one formula at a time."""
+    methods = (getattr(type(generator), name, None) for name in ("formula", "points"))
+    return tuple(methods) == (BulkGenerator.formula, BulkGenerator.points)
 
 
-def _is_linear(expression: Expression) -> bool:
-    """In canonical form, a linear formula only adds, and multiplies by numbers that stand first."""
-    codes = expression.codes.tolist()
-    return all(
-        code >= op.CONSTANT
-        or code in (op.ADD, op.SUB, op.NEG)
-        or (code == op.MUL and codes[node + 1] in (op.CONSTANT, op.NUMBER))
-        for node, code in enumerate(codes)
-    )
-
-
-@cache
-def _boxes(n_variables: int, positive_first: bool) -> np.ndarray:
-    """(boxes, variables, 2), the least restricted first. Of the 3**n, those that halve at most two sides, or all."""
-    boxes = [(_POSITIVE,) * n_variables] if positive_first else []
-    for n_halved in range(min(n_variables, 2) + 1):
-        for halves in product((_NEGATIVE, _POSITIVE), repeat=n_halved):
-            for halved in combinations(reversed(range(n_variables)), n_halved):
-                sides = dict(zip(reversed(halved), halves, strict=True))
-                boxes.append(tuple(sides.get(variable, _FULL) for variable in range(n_variables)))
-    return np.array(list(dict.fromkeys([*boxes, (_NEGATIVE,) * n_variables, (_POSITIVE,) * n_variables])))
+def place(unit: np.ndarray, low: np.ndarray, high: np.ndarray, logarithmic: np.ndarray) -> None:
+    """Moves (formulas, variables, points) from the unit cube to the boxes."""
+    first, last = low[logarithmic][:, None], high[logarithmic][:, None]
+    by_decades = first * (last / first) ** unit[logarithmic]
+    unit *= (high - low)[..., None]
+    unit += low[..., None]
+    unit[logarithmic] = by_decades
 
 
 @compiled
-def _first_usable_box(
-    codes: np.ndarray, values: np.ndarray, used: np.ndarray, boxes: np.ndarray, probes: np.ndarray
-) -> int:
-    """The first box with a draw whose every value is finite and bounded; -1 if there is none or the formula is flat."""
-    n_draws, n_variables, n_points = probes.shape
-    chunk = 25  # most failures show within a few points
-    columns, y, work = np.empty((n_variables, chunk)), np.empty(chunk), workspace(len(codes))
-    for box in range(len(boxes)):
-        for draw in range(n_draws):
-            lowest, highest, usable = np.inf, -np.inf, True
-            for start in range(0, n_points, chunk):
-                for k in range(len(used)):
-                    low, high = boxes[box, k, 0], boxes[box, k, 1]
-                    for r in range(chunk):
-                        columns[used[k], r] = low + (high - low) * probes[draw, used[k], start + r]
-                evaluate(codes, values, columns, y, work)
-                for value in y:
-                    usable &= bool(abs(value) <= MAX_TARGET)
-                    lowest, highest = min(lowest, value), max(highest, value)
-                if not usable:
-                    break
-            if usable:
-                return box if highest - lowest > 1e-8 + 1e-5 * abs(highest) else -1
-    return -1
+def _evaluate_all(codes: np.ndarray, values: np.ndarray, lengths: np.ndarray, tables: np.ndarray) -> None:
+    end = 0
+    for row in range(len(lengths)):
+        start, end = end, end + lengths[row]
+        evaluate(codes[start:end], values[start:end], tables[row], tables[row, -1], workspace(end - start))
+
+
+def __getattr__(name: str) -> Any:
+    if name != "SymFormerGenerator":  # Plugins import it from here.
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from srlab.data.symformer import SymFormerGenerator
+
+    return SymFormerGenerator

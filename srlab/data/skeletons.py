@@ -7,8 +7,6 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 
-_POWERS = {op.INV: -1.0, op.SQRT: 0.5, op.SQUARE: 2.0, op.CUBE: 3.0}
-
 Factors = list[tuple[str, float]]  # a product: each factor's text and exponent; empty for a number
 Terms = list[Factors]
 
@@ -28,24 +26,25 @@ def skeleton_of_text(text: str) -> tuple[str, ...]:
 
 def _terms(expression: Expression, marked: int) -> Terms:
     code = int(expression.codes[0])
-    if code >= op.CONSTANT:
-        return [[("x" if code == op.VARIABLE + marked else "y", 1)] if code >= op.VARIABLE else []]
+    if op.is_leaf(code):
+        return [[("x" if code == op.VARIABLE + marked else "y", 1)] if op.is_column(code) else []]
     first = expression.subtree(1)
     left = _terms(first, marked)
     if code == op.NEG:
         return left
-    if code in _POWERS:
-        return [_power(left, _POWERS[code])]
+    operator = op.OPERATORS[code]
+    if operator.exponent:
+        return [_power(left, operator.exponent)]
     if op.arity(code) == 1:
-        return [[(f"{op.OPERATORS[code].name}({_write_sum(left)})", 1)]]
+        return [[(f"{operator.name}({_write_sum(left)})", 1)]]
     second = expression.subtree(1 + len(first))
     right = _terms(second, marked)
     if code in (op.ADD, op.SUB):
         return left + right
-    if code == op.POW:
-        if second.codes[0] == op.NUMBER:
-            return [_power(left, second.values[0])]
-        return [[(f"pow({_write_sum(left)}, {_write_sum(right)})", 1)]]
+    if code == op.POW and second.codes[0] == op.NUMBER:
+        return [_power(left, second.values[0])]
+    if code not in (op.MUL, op.DIV):
+        return [[(f"{operator.name}({_write_sum(left)}, {_write_sum(right)})", 1)]]
     if left == [[]] and code == op.MUL:
         return right
     return [_power(left, 1) + _power(right, 1 if code == op.MUL else -1)]

@@ -1,6 +1,5 @@
 """Training batches, each a function of (seed, split, index) alone."""
 
-import hashlib
 import math
 import zlib
 from typing import NamedTuple
@@ -9,14 +8,15 @@ import numpy as np
 import torch
 
 from srlab.data import science  # noqa: F401 - importing registers the generator
-from srlab.data.formulas import Formula, Generator
+from srlab.data.expressions import Expressions
+from srlab.data.formulas import MAX_ATTEMPTS, Formula, Generator, draws_in_bulk
 from srlab.data.noise import Noise
 from srlab.dncl.config import DataConfig
-from srlab.dncl.vocabulary import PAD, Vocabulary
+from srlab.dncl.vocabulary import Vocabulary
 from srlab.errors import InputError
 from srlab.registry import GENERATORS, NOISES
 
-MAX_ATTEMPTS = 1000
+STREAM = 2  # rises when a seed's batches change, so that a resumed run can say so
 
 
 class Batch(NamedTuple):
@@ -37,25 +37,29 @@ class Batches:
         self.noise: Noise = NOISES.build(data.noise)
 
     def __getitem__(self, index: int) -> Batch:
-        formulas = self.formulas(index)
-        rng = self._stream(index, "points")
-        n_points = self._n_points(rng)
-        clean = np.empty((len(formulas), n_points, self.data.n_variables + 1))
-        tokens = np.full((len(formulas), max(len(formula.expression) for formula in formulas)), PAD)
-        mantissas = np.zeros(tokens.shape, np.float32)
-        for row, formula in enumerate(formulas):
-            clean[row, :, :-1], clean[row, :, -1] = self._points(formula, n_points, rng)
-            length = len(formula.expression)
-            tokens[row, :length], mantissas[row, :length] = self.vocabulary.encode(formula.expression)
+        expressions, tables = self._tables(index)
+        clean = tables.transpose(0, 2, 1).astype(np.float32, order="C")
         noisy = clean.copy()
-        noisy[..., -1] = self.noise(noisy[..., -1], self._stream(index, "noise"))  # it may work in place
-        forms = np.array([_fingerprint(formula) for formula in formulas])
-        arrays = clean.astype(np.float32), noisy.astype(np.float32), tokens, mantissas, forms
-        return Batch(*map(torch.from_numpy, arrays))
+        noisy[..., -1] = self.noise(tables[:, -1], self._stream(index, "noise"))
+        tokens, mantissas = self.vocabulary.encode_all(expressions)
+        return Batch(*map(torch.from_numpy, (clean, noisy, tokens, mantissas.astype(np.float32), _forms(expressions))))
 
     def formulas(self, index: int) -> list[Formula]:
         rng = self._stream(index, "formulas")
+        if draws_in_bulk(self.generator):
+            return list(self.generator.formulas(self.data.batch_size, rng, self.data.max_length))
         return [self._short_formula(rng) for _ in range(self.data.batch_size)]
+
+    def _tables(self, index: int) -> tuple[Expressions, np.ndarray]:
+        """The formulas, and their points as (formulas, variables + 1, points)."""
+        rng = self._stream(index, "points")
+        n_points = self._n_points(rng)
+        if draws_in_bulk(self.generator):
+            drawn = self.generator.formulas(self.data.batch_size, self._stream(index, "formulas"), self.data.max_length)
+            return drawn.expressions, drawn.tables(n_points, self.generator.max_target, rng)
+        formulas = self.formulas(index)
+        tables = [np.column_stack(self._points(formula, n_points, rng)).T for formula in formulas]
+        return Expressions.of([formula.expression for formula in formulas]), np.array(tables, float)
 
     def _n_points(self, rng: np.random.Generator) -> int:
         if self.data.points_scale == "linear":
@@ -85,6 +89,8 @@ class Batches:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
 
 
-def _fingerprint(formula: Formula) -> int:
-    content = formula.expression.codes.tobytes() + formula.expression.values.tobytes()
-    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), "little", signed=True)
+def _forms(expressions: Expressions) -> np.ndarray:
+    """A multilinear hash: each 32 bits of a formula get a random factor for their place."""
+    words = np.column_stack([expressions.codes.view(np.uint32), expressions.values.view(np.uint32).reshape(-1, 2)])
+    factors = np.random.PCG64(0).random_raw((expressions.lengths.max(), 3))
+    return np.add.reduceat((words * factors[expressions.places]).ravel(), 3 * expressions.starts).view(np.int64)

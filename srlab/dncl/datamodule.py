@@ -1,5 +1,6 @@
 """The endless stream of batches, shared out over ranks and workers."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -11,7 +12,7 @@ import torch
 from lightning.pytorch import LightningDataModule, Trainer
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
-from srlab.dncl.batches import Batch, Batches
+from srlab.dncl.batches import STREAM, Batch, Batches
 from srlab.dncl.run_config import DnclConfig
 from srlab.dncl.transfer import first_vocabulary
 from srlab.dncl.vocabulary import Vocabulary
@@ -68,10 +69,16 @@ class FormulaDataModule(LightningDataModule):
         return batch
 
     def state_dict(self) -> dict[str, Any]:
-        return {"position": self.position}
+        return {"position": self.position, "stream": STREAM}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.position = state_dict["position"]
+        if state_dict.get("stream") != STREAM and self.trainer.is_global_zero:
+            print(
+                "srlab: the checkpoint comes from a release whose stream of batches differs: training goes on with "
+                "the same kind of data, but not with the batches that an unbroken run would have seen",
+                file=sys.stderr,
+            )
 
 
 class _Upcoming(DistributedSampler):

@@ -1,8 +1,10 @@
 """Formulas as token sequences. A real constant is a token for its power of ten, and a mantissa beside it."""
 
-import math
 from collections.abc import Sequence
 
+import numpy as np
+
+from srlab.data.expressions import Expressions
 from srlab.errors import InputError
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
@@ -10,6 +12,7 @@ from srlab.expr.expression import Expression
 PAD, START = 0, 1  # no token ends a formula: a prefix sequence is complete when no operand is missing
 MAX_INTEGER = 5
 MAX_EXPONENT = 10
+_POWERS = np.array([10.0**exponent for exponent in range(-MAX_EXPONENT, MAX_EXPONENT + 2)])  # the last has no token
 # Listed, so that a new operator changes no network's size and no seed's run.
 OPERATORS = (
     *("add", "sub", "mul", "div", "pow", "neg", "inv", "sqrt", "square", "cube", "exp", "log"),
@@ -26,7 +29,8 @@ class Vocabulary:
         self.codes = [code for code, _ in meanings]
         self.values = [value for _, value in meanings]  # an integer itself, or a constant's power of ten
         self.arities = [op.arity(code) if code >= 0 else 0 for code in self.codes]
-        self._by_meaning = {meaning: token for token, meaning in enumerate(meanings)}
+        self._meanings = np.array([complex(*meaning) for meaning in meanings])  # NumPy sorts and searches such pairs
+        self._order = self._meanings.argsort()
 
     @classmethod
     def default(cls, n_variables: int) -> "Vocabulary":
@@ -45,18 +49,29 @@ class Vocabulary:
         return len(self.names)
 
     def encode(self, expression: Expression) -> tuple[list[int], list[float]]:
-        """Tokens, and mantissas: in (0.1, 1] by size at a constant, and 0 elsewhere."""
-        tokens, mantissas = [], []
-        for code, value in zip(expression.codes.tolist(), expression.values.tolist(), strict=True):
-            token, mantissa = self._by_meaning.get((op.NUMBER if code == op.CONSTANT else code, value)), 0.0
-            if token is None and code in (op.CONSTANT, op.NUMBER):
-                power = 10.0 ** max(math.ceil(math.log10(abs(value))), -MAX_EXPONENT)
-                token, mantissa = self._by_meaning.get((op.CONSTANT, power)), value / power
-            if token is None:
-                raise InputError(f"the model's vocabulary has no token for {_name(code, value)}, in {expression}")
-            tokens.append(token)
-            mantissas.append(mantissa)
-        return tokens, mantissas
+        [tokens], [mantissas] = self.encode_all(Expressions.of([expression]))
+        return tokens.tolist(), mantissas.tolist()
+
+    def encode_all(self, expressions: Expressions) -> tuple[np.ndarray, np.ndarray]:
+        """Padded tokens, and mantissas: in (0.1, 1] by size at a constant, and 0 elsewhere."""
+        codes, values = expressions.codes, expressions.values
+        is_numeric = (codes == op.CONSTANT) | (codes == op.NUMBER)
+        tokens, mantissas = self._tokens(np.where(is_numeric, op.NUMBER, codes), values), np.zeros(len(codes))
+        real = is_numeric & (tokens == PAD) & np.isfinite(values) & (values != 0)
+        powers = _POWERS[np.searchsorted(_POWERS[:-1], np.abs(values[real]))]
+        tokens[real], mantissas[real] = self._tokens(op.CONSTANT, powers), values[real] / powers
+        if (tokens == PAD).any():
+            node = np.argmax(tokens == PAD)
+            name, [expression] = _name(codes[node], values[node]), expressions[expressions.owners[[node]]]
+            raise InputError(f"the model's vocabulary has no token for {name}, in {expression}")
+        return expressions.padded(tokens, PAD), expressions.padded(mantissas, 0)
+
+    def _tokens(self, codes: np.ndarray | int, values: np.ndarray) -> np.ndarray:
+        """PAD where there is none."""
+        meanings = np.empty(len(values), complex)
+        meanings.real, meanings.imag = codes, values
+        tokens = self._order[np.searchsorted(self._meanings[self._order[:-1]], meanings)]
+        return np.where(self._meanings[tokens] == meanings, tokens, PAD)
 
     def decode(self, tokens: Sequence[int], mantissas: Sequence[float]) -> Expression:
         """Padding is ignored."""

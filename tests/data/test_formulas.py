@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from srlab.data.formulas import SymFormerGenerator
+from srlab.data.expressions import Expressions
 from srlab.data.noise import GaussianNoise
+from srlab.data.symformer import SymFormerGenerator
 from srlab.data.trees import TreeSampler
 from srlab.errors import InputError
 from srlab.expr import operators as op
@@ -15,14 +16,14 @@ from srlab.expr.text import parse
 def test_every_shape_is_equally_likely(monkeypatch):
     monkeypatch.setattr("srlab.data.trees.POWER_WEIGHTS", {})  # they would look like binary nodes
     sampler, rng = TreeSampler(1, 3), np.random.default_rng(0)
-    shapes = Counter(tuple(map(op.arity, sampler(3, rng).codes)) for _ in range(4000))
+    shapes = Counter(tuple(map(op.arity, tree.codes)) for tree in sampler.many(np.full(4000, 3), rng))
     assert len(shapes) == 22  # the large Schröder number
     assert chisquare(list(shapes.values())).pvalue > 0.001
 
 
 def test_operators_and_leaves_have_symformers_weights():
     sampler, rng = TreeSampler(1, 1), np.random.default_rng(0)
-    trees = [sampler(1, rng) for _ in range(10_000)]
+    trees = list(sampler.many(np.full(10_000, 1), rng))
     roots, leaves = Counter(tree.codes[0] for tree in trees), Counter(tree.codes[1] for tree in trees)
     expected = {op.ADD: 8 / 56, op.DIV: 5 / 56, op.POW: 2 / 56 + 11 / 126, op.SQRT: 8 / 126, op.ACOT: 1 / 126}
     assert {code: roots[code] / 10_000 for code in expected} == pytest.approx(expected, rel=0.2)
@@ -60,13 +61,13 @@ def test_formulas_obey_the_rejection_rules(n_variables, expand):
     ],
 )
 def test_intervals_fall_back_in_order(text, low, high):
-    formula = SymFormerGenerator(2)._place(parse(text, ["x", "y"]), positive_first=False)
+    [formula] = SymFormerGenerator(2)._placed(Expressions.of([parse(text, ["x", "y"])]), np.array([False]))
     assert (formula.low.tolist(), formula.high.tolist()) == (low, high)
 
 
 @pytest.mark.parametrize("text", ["asin(x)", "exp(x**2 + 30)", "sin(x)**2 + cos(x)**2"])
 def test_undefined_huge_and_flat_formulas_have_no_interval(text):
-    assert SymFormerGenerator(1)._place(parse(text, ["x"]), positive_first=False) is None
+    assert not SymFormerGenerator(1)._placed(Expressions.of([parse(text, ["x"])]), np.array([False]))
 
 
 def test_noise_scales_with_each_formulas_rms():

@@ -27,5 +27,9 @@ def test_it_resumes(srlab_cli, tmp_path, load):
     saved = load(tmp_path)
     (tmp_path / "old.yaml").write_text(yaml.safe_dump(saved["srlab"]["config"]))
     longer = f"trainer.max_steps={saved['global_step'] + 2}"
-    assert srlab_cli("fit", "--config", tmp_path / "old.yaml", "--resume", f"run_dir={tmp_path}", longer).code == 0
+    resume = "fit", "--config", tmp_path / "old.yaml", "--resume", f"run_dir={tmp_path}"
+    resumed = srlab_cli(*resume, longer)
+    assert resumed.code == 0
+    assert "stream of batches differs" in resumed.err
     assert load(tmp_path)["global_step"] == saved["global_step"] + 2
+    assert "differs" not in srlab_cli(*resume, f"trainer.max_steps={saved['global_step'] + 3}").err
