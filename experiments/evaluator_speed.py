@@ -66,11 +66,11 @@ def time_operon(expression: Expression, X: np.ndarray, times: int) -> dict[str, 
     hashes = [variable.Hash for variable in sorted(data.Variables, key=lambda variable: variable.Index)]
 
     def leaf(code: int, value: float) -> list[Any]:
-        if code >= op.VARIABLE:
+        if op.is_column(code):
             node = pyoperon.Node(pyoperon.NodeType.Variable, hashes[code - op.VARIABLE])
         else:
             node = pyoperon.Node(pyoperon.NodeType.Constant)
-        node.Value = 1.0 if code >= op.VARIABLE else value  # a variable's is its weight
+        node.Value = 1.0 if op.is_column(code) else value  # a variable's is its weight
         return [node]
 
     def apply(code: int, *operands: list[Any]) -> list[Any]:

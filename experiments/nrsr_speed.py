@@ -11,7 +11,7 @@ import torch
 
 from srlab.bench.problems import make_problem
 from srlab.config import load_config
-from srlab.expr.operators import OPERATORS, VARIABLE
+from srlab.expr.operators import OPERATORS, VARIABLE, is_column
 from srlab.nrsr.module import SearchModule
 from srlab.nrsr.reward import Scorer, Scores
 from srlab.nrsr.runners import Runner, TorchRunner
@@ -68,7 +68,7 @@ class PlainScorer(Scorer):
             for formula, length in enumerate(samples.lengths):
                 stack: list[np.ndarray] = []
                 for code in self.vocabulary.codes[samples.tokens[:length, formula]][::-1].tolist():
-                    if code >= VARIABLE:
+                    if is_column(code):
                         stack.append(columns[code - VARIABLE])
                     else:
                         stack.append(OPERATORS[code].function(*[stack.pop() for _ in range(OPERATORS[code].arity)]))

@@ -7,7 +7,7 @@ from scipy import stats
 
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
-from srlab.expr.operators import CONSTANT, COS, EXP, LOG, SIN, SQRT, SQUARE, VARIABLE, arity
+from srlab.expr.operators import CONSTANT, COS, EXP, LOG, SIN, SQRT, SQUARE, arity, is_column, is_leaf
 from srlab.nrsr import lstm_kernels
 from srlab.nrsr.runners import TorchRunner
 from srlab.nrsr.vocabulary import FEATURES
@@ -38,7 +38,7 @@ def slots_by_recursion(tokens, vocabulary):
                 "in_trig": in_trig,
                 "beside_constant": sibling is not None and codes[sibling] == CONSTANT,
                 "constants": before.count(CONSTANT),
-                "has_variable": any(code >= VARIABLE for code in before),
+                "has_variable": any(map(is_column, before)),
             }
         )
         for child in range(arity(codes[position])):
@@ -64,7 +64,7 @@ def test_formulas_obey_the_priors_and_the_mask(make_sampler):
     for codes in formulas:
         formula = Expression(codes, np.zeros(len(codes)))
         assert formula.variables in [(2,), (7,), (2, 7)]
-        for node in np.flatnonzero(codes < CONSTANT):
+        for node in np.flatnonzero(~is_leaf(codes)):
             below = formula.subtree(node).codes[1:].tolist()
             assert {codes[node], below[0]} not in [{EXP, LOG}, {SQRT, SQUARE}]
             assert codes[node] not in (SIN, COS) or not {SIN, COS} & set(below)
