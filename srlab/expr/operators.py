@@ -140,14 +140,14 @@ _ARITIES = tuple(operator.arity for operator in OPERATORS)
 _IS_FUNCTION = tuple(code not in _ARITHMETIC for code in range(CONSTANT))
 
 
-# These serve Python and kernels alike.
+# These serve Python and kernels alike, and the first two take an array of codes as well.
 @register_jitable
-def is_column(code: int) -> bool:
+def is_column(code: Any) -> Any:
     return code >= VARIABLE
 
 
 @register_jitable
-def is_leaf(code: int) -> bool:
+def is_leaf(code: Any) -> Any:
     return code >= CONSTANT
 
 
