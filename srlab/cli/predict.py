@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> int:
 
     from srlab.export.saved import load
     from srlab.report.progress import announcing_compilation
-    from srlab.tables.table import read_columns
+    from srlab.tables.new_rows import read_columns
 
     with announcing_compilation():
         model = load(args.model)

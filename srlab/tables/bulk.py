@@ -2,29 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from srlab.tables import numerals
+from srlab.tables import numerals, summaries
+from srlab.tables.rows import SAMPLE, Bulk
 
 if TYPE_CHECKING:
     import pandas as pd
 
+HEAD = 2 * SAMPLE  # Rows past these are read in bulk.
 CHUNK = 65_536  # rows; a stray word slows only its own chunk
 TAIL = 20  # The last rows may be totals.
-
-
-class Bulk(NamedTuple):
-    lines: np.ndarray
-    columns: dict[int, np.ndarray]  # by place, with NaN for gaps; columns of text are absent
-
-    def without(self, odd: np.ndarray) -> "Bulk":
-        kept = ~odd if odd[:-TAIL].any() else slice(-TAIL)  # A slice spares a copy.
-        return Bulk(self.lines[kept], {place: values[kept] for place, values in self.columns.items()})
-
-
-NO_BULK = Bulk(np.empty(0, np.int64), {})
 
 
 class Irregular(Exception):
@@ -42,7 +32,9 @@ def read_bulk(
     head: Sequence[Sequence[str]], chunks: Iterable["pd.DataFrame"], first_line: int, mark: str = "."
 ) -> tuple[Bulk, np.ndarray]:
     """The rows that follow `head`, and a mask of those that hold more than plain numbers and gaps."""
-    text = {place for place, cells in enumerate(zip_longest(*head[-100:], fillvalue="")) if _is_text(cells)}
+    sample = list(zip_longest(*head[-100:], fillvalue=""))
+    text = {place for place, cells in enumerate(sample) if _is_text(cells)}
+    times: dict[int, list[np.ndarray]] = {place: [] for place in text if numerals.are_times(sample[place])}
     pieces: dict[int, list[np.ndarray]] = {}
     masks = []
     for chunk in chunks:
@@ -56,11 +48,20 @@ def read_bulk(
                 pieces.setdefault(place, []).append(values)
             elif any(numerals.is_number(str(cell)) for cell in column.iloc[:: CHUNK // 64]):
                 raise Irregular
+            else:
+                cells = column.astype(str).where(column.notna(), "").to_numpy(object)
+                odd[list(summaries.labelled(cells.tolist()))] = True
+                if place in times:
+                    times[place].append(cells)
         masks.append(odd | empty)
     odd = np.concatenate(masks)
     odd[-TAIL:] = True
     columns = {place: np.concatenate(pieces.pop(place)) for place in list(pieces)}
-    return Bulk(first_line + np.arange(len(odd)), columns), odd
+    return Bulk(first_line + np.arange(len(odd)), columns, {p: np.concatenate(times[p]) for p in times}), odd
+
+
+def without(bulk: Bulk, odd: np.ndarray) -> Bulk:
+    return bulk.take(~odd if odd[:-TAIL].any() else slice(-TAIL))  # A slice spares a copy.
 
 
 def _is_text(cells: Sequence[str]) -> bool:

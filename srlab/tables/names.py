@@ -1,4 +1,4 @@
-"""Symbols for columns: as close to their headers as SymPy's plain `parse_expr` allows, and one for each."""
+"""The names of columns, and their symbols: as close to the headers as SymPy's plain `parse_expr` allows."""
 
 import builtins
 import keyword
@@ -6,6 +6,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+
+from srlab.errors import InputError
+from srlab.options import unknown
 
 # `parse_expr` looks names up in these before it makes them symbols. SymPy itself is slow to import.
 _SYMPY_NAMES = Path(__file__).with_name("sympy_names.txt").read_text("utf-8").split()
@@ -34,6 +37,32 @@ def plain_name(column: str) -> str:
     name = "".join(letter if letter.isalnum() and f"x{letter}".isidentifier() else " " for letter in name)
     name = "_".join(name.split())
     return name if name.isidentifier() else f"x{name}"
+
+
+def distinct_names(headers: Sequence[str], notes: list[str]) -> list[str]:
+    names: list[str] = []
+    for place, header in enumerate(headers, 1):
+        name = header or f"column{place}"
+        while name in names:
+            name = f"{name} {place}"
+        if header and name != header:
+            notes.append(f"two columns are named {header!r}; the one in place {place} is now {name!r}")
+        names.append(name)
+    return names
+
+
+def find_column(wanted: str, names: list[str]) -> str:
+    """The column with this header or, failing that, the only one with it in another case or as its symbol."""
+    if wanted in names:
+        return wanted
+    folded = " ".join(wanted.split()).casefold()
+    matches = [name for name in names if folded in (name.casefold(), symbols_for([name])[0].casefold().rstrip("_"))]
+    matches = matches or [name for name in names if folded.lstrip("%# ") == name.casefold().lstrip("%# ")]
+    if len(matches) > 1:
+        raise InputError(f"{wanted!r} could be any of the columns {', '.join(map(repr, matches))}")
+    if not matches:
+        raise unknown("column", wanted, names)
+    return matches[0]
 
 
 def _symbol(column: str) -> str:

@@ -1,4 +1,4 @@
-"""Numbers as people write them: decimal points or commas, grouped thousands, a unit, and the ways to say "none"."""
+"""Numbers as people write them: decimal points or commas, grouped thousands, a unit, an error, or "none"."""
 
 import math
 import re
@@ -7,8 +7,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from srlab.tables.times import is_time
+
+PLUS_MINUS = r"±|\+/?[-−]|\$?\\pm\$?"
+
 _GAP = re.compile(
-    r"[-–—?.]*|(?-i:NA|na)|n/a|n\.a\.|null|none|missing|[+-]?(nan|inf|infinity)|#(n/a|[a-z/0]+[!?])", re.IGNORECASE
+    r"[-–—?.]*|(?-i:NA|na)|n/a|n\.a\.|(?-i:NaT)|null|none|missing|[+-]?(nan|inf|infinity)|#(n/a|[a-z/0]+[!?])",
+    re.IGNORECASE,
 )  # Na is sodium.
 _PLAIN = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?", re.ASCII)  # most cells, which need no closer look
 _EXPONENT = re.compile(r"(?<=[\d.,])(?:[eEdD]|\s?[x×*·]\s?10\^)([+-]?\d+)$")
@@ -22,7 +27,11 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 _TO_PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in (".,", ",.")}
-_WITH_UNIT = re.compile(r"([+−-]?)([$€£¥]?)\s?([+−-]?[\d.,][\d.,\s]*(?:[eE][+-]?\d+)?)([^\d.,\s:/_+-]\S{0,9})?")
+_WITH_UNIT = re.compile(r"([+−-]?)([$€£¥±]?)\s?([+−-]?[\d.,][\d.,\s]*(?:[eE][+-]?\d+)?)([^\d.,\s:/_+-]\S{0,9})?")
+_WITH_ERROR = re.compile(rf"(.*?\d.*?)\s*(?:{PLUS_MINUS})\s*([$€£¥]?[\d.,].*)")
+_ERROR_IN_BRACKETS = re.compile(r"([+−-]?\d+(?:[.,](\d*))?)(\s?)\(±?([\d.,]+)\)(.*)")  # 2.51(3), or 2.51 (0.03)
+_BRACKETED = re.compile(r"\((.*)\)(.*)")  # (2.5 ± 0.3)e-3
+_BEYOND_LIMIT = re.compile(r"[<>≤≥~≈]=?\s*([-+]?[.,]?\d.*|lo[dq]|m?dl)|n\.?d\.?|b\.?d\.?l\.?", re.IGNORECASE)
 
 
 def is_gap(cell: str) -> bool:
@@ -45,8 +54,43 @@ def split_unit(cell: str) -> tuple[str, str]:
     return sign + number.strip(), currency + suffix
 
 
+def split_error(cell: str) -> tuple[str, str]:
+    """`2.5 ± 0.3 kg` as ("2.5 kg", "0.3 kg"). Any other cell comes back whole, with no error."""
+    if _PLAIN.fullmatch(cell) or len(cell) > 80:
+        return cell, ""
+    if match := _ERROR_IN_BRACKETS.fullmatch(cell):
+        value, decimals, space, error, rest = match.groups("")
+        if error.isdigit() and decimals and not space:  # It counts in the value's last digits.
+            error = f"{int(error) / 10 ** len(decimals):.{len(decimals)}f}".replace(".", value[-len(decimals) - 1])
+        return value + rest, error + rest
+    inner, rest = match.groups() if (match := _BRACKETED.fullmatch(cell)) else (cell, "")
+    if not (match := _WITH_ERROR.fullmatch(inner)):
+        return cell, ""
+    value, error = match[1] + rest, match[2] + rest
+    unit = split_unit(error)[1]
+    is_shared = unit not in ("", "%") and not split_unit(value)[1]  # The 3% of 10 ± 3% is a share of the 10.
+    return (f"{value} {unit}" if is_shared else value), error
+
+
 def is_number(cell: str) -> bool:
-    return bool(_PLAIN.fullmatch(cell) or readings(split_unit(cell)[0]))
+    return bool(_PLAIN.fullmatch(cell) or readings(split_unit(split_error(cell)[0])[0]))
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_time(cell)
+
+
+def is_beyond_limit(cell: str) -> bool:
+    """A measurement that gave no number, such as <0.01."""
+    return bool(_BEYOND_LIMIT.fullmatch(cell))
+
+
+def are_times(cells: Sequence[str]) -> bool:
+    """Whether most cells are dates, clock times or durations. `30 s` throughout is a number with a unit."""
+    filled = [cell for cell in cells[:: len(cells) // 200 + 1] if not is_gap(cell)]
+    times = [cell for cell in filled if not _PLAIN.fullmatch(cell) and is_time(cell)]
+    units = {split_unit(cell)[1] for cell in times}
+    return 2 * len(times) >= len(filled) > 0 and (len(units) > 1 or not all(map(is_number, times)))
 
 
 def strip_shared_unit(cells: Sequence[str]) -> tuple[Sequence[str], str]:

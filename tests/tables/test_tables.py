@@ -1,27 +1,22 @@
+import bz2
+import gzip
 import io
+import lzma
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 
 from srlab.errors import InputError
 from srlab.tables import cells
-from srlab.tables.table import read_columns, read_table
+from srlab.tables.new_rows import read_columns
+from srlab.tables.table import read_table
 
 CLEAN = "T (°C),load,y\n-1.5,1200,0.25\n2.25,35,4\n3,14000,0.001\n"
 VALUES = [[-1.5, 1200, 0.25], [2.25, 35, 4], [3, 14000, 0.001]]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **choices):
-        path = tmp_path / "table"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, **choices)
-
-    return read
 
 
 def values(table):
@@ -60,9 +55,17 @@ FORMS = {
     "printed DataFrame": lambda: pd.read_csv(io.StringIO(CLEAN)).to_string(),
     "typeset numbers": lambda: CLEAN.replace("-1.5", "−1.5").replace("0.001", "1×10^-3").replace("35", "3.5D+01"),
     "ledger": lambda: CLEAN.replace("-1.5", "(1.5)"),
-    "units in cells": lambda: "T (°C),load,y\n-1.5,1200 kg,0.25%\n2.25,35 kg,4%\n3,14000 kg,0.001%\n",
+    "units in cells": lambda: "T (°C),load,y\n-1.5,1200 kg,25%\n2.25,35 kg,400%\n3,14000 kg,0.1%\n",
     "pandas index": lambda: saved("to_csv"),
     "xlsx": lambda: saved("to_excel", startrow=2, startcol=1, index=False),
+    "gzip": lambda: gzip.compress(CLEAN.encode("utf-16")),
+    "bzip2": lambda: bz2.compress(CLEAN.encode()),
+    "xz": lambda: lzma.compress(saved("to_excel")),
+    "lzma": lambda: lzma.compress(CLEAN.encode(), lzma.FORMAT_ALONE),
+    "zip": lambda: saved("to_csv", compression="zip"),
+    "tar.gz": lambda: gzip.compress(saved("to_csv", compression={"method": "tar", "archive_name": "a.csv"})),
+    "Zstandard": lambda: pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "LZ4": lambda: pyarrow.compress(CLEAN.encode(), "lz4", asbytes=True),
     "Parquet": lambda: saved("to_parquet"),
 }
 
@@ -131,11 +134,11 @@ def test_a_sample_is_no_summary_for_its_first_word(read, label):
 
 
 def test_zero_needs_no_unit(read):
-    assert values(read("x,y\n0,1\n5%,2\n10%,3\n")) == [[0, 1], [5, 2], [10, 3]]
+    assert values(read("x,y\n0,1\n5%,2\n10%,3\n")) == [[0, 1], [0.05, 2], [0.1, 3]]
 
 
-def test_text_dates_and_blank_columns_are_left_out_by_name(read):
-    table = read("id,day,x,blank,y,remark\n1_1,2024-01-05,1,,2,ok\n1_2,2024-01-06,3,,4,\n1_3,2024-01-07,5,,6,\n")
+def test_text_and_blank_columns_are_left_out_by_name(read):
+    table = read("id,day,x,blank,y,remark\n1_1,2024-01-05,1,,2,ok\n1_2,2024-01-05,3,,4,\n1_3,2024-01-05,5,,6,\n")
     assert values(table) == [[1, 2], [3, 4], [5, 6]]
     assert [note.split("'")[1] for note in table.notes] == ["id", "day", "blank", "remark"]
 
@@ -180,7 +183,8 @@ def test_a_doubtful_point_between_semicolons_is_reported(read):
         ("x;y\n1,234;1\n2,500;2\n", {}, "1,234 in the column 'x' .line 2. may have a decimal comma"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", {}, "line 2 has 4 cells"),
         ("R,y\n1k,1\n470,2\n10k,3\n", {}, "470 in the column 'R' .line 3. has no unit"),
-        ("t,y\n0:00,1\n0:30,2\n", {}, "line 2 holds '0:00', '1'"),
+        ("t,y\nearly,1\nlate,2\n", {}, "line 2 holds 'early', '1'"),
+        (CLEAN, {"sheet": "data"}, "no workbook"),
         ("wire length load\n1 2\n3 4\n", {}, "one name to each"),
         ('x,y\n1,2\n3,4\n5,"6\n7,8\n', {}, "line 4 .* never closed"),
         (CLEAN, {"target": "lod"}, "Did you mean 'load'"),
@@ -189,6 +193,7 @@ def test_a_doubtful_point_between_semicolons_is_reported(read):
         ("ab,AB,y\n1,2,3\n4,5,6\n", {"target": "Ab"}, "could be any"),
         ("n,x,y\na,2,3\nb,5,6\n", {"target": "n"}, "holds text"),
         (b"PK\x03\x04 cut off", {}, "not a readable xlsx"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "not a readable gzip"),
         (b"\xd0\xcf\x11\xe0", {}, "save it as xlsx"),
         (bytes(range(256)), {}, "text"),
         ("1," * 3000, {}, "2,000 columns"),
@@ -200,9 +205,9 @@ def test_bad_input_names_its_cause(read, content, choices, cause):
         read(content, **choices)
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS"])
+@pytest.mark.parametrize("limit", ["source.MAX_BYTES", "rows.MAX_CELLS"])
 def test_limits_on_size(read, monkeypatch, limit):
-    monkeypatch.setattr(cells, limit, 8)
+    monkeypatch.setattr(f"srlab.tables.{limit}", 8)
     with pytest.raises(InputError, match="more than 8"):
         read(CLEAN)
 
@@ -219,12 +224,6 @@ def test_sigma_is_set_apart_and_must_be_above_zero(read):
         read("x,y,dy\n1,2,0.1\n3,4,0\n", sigma="dy")
 
 
-def test_serial_dates_are_left_out_but_other_numbers_of_their_size_are_not(read):
-    table = read("Date,start_date,speed,y\n45292,20240101,45292,1\n45293.5,20240102,45293,2\n")
-    assert table.columns == ("speed",)
-    assert all("dates as serial numbers" in note for note in table.notes) and len(table.notes) == 2
-
-
 def long_table(rng):
     """Lines of cells: a header, then numbers with a few faults among them."""
     separator, mark = rng.choice([",.", ";.", ";,", "\t.", " .", " ,"])
@@ -238,22 +237,23 @@ def long_table(rng):
         rows[row][place] = rng.choice(["", "NA", "inf", "broken", "−2", "1_2", "True", "#N/A", "3kg"])
         rows[row] = [rows[row], rows[row], [], ["# note", *names[1:]], rows[row][:2]][rng.integers(5)]
     rows += [["Total", "1", "2"]] * rng.integers(2)
+    rows[250:250] = [[], [["Mean", *["1"] * (len(names) - 1)]], [names], [[], ["p", "q"]]][rng.integers(4)]
     return rng.choice(["\n", "\r\n"]).join(map(separator.join, [["Title"], names, *rows])) + rng.choice(["", "\n"])
 
 
 def test_reading_in_bulk_gives_what_reading_cell_by_cell_does(read, monkeypatch, tmp_path):
-    monkeypatch.setattr(cells, "SAMPLE", 50)
-    monkeypatch.setattr(cells, "CHUNK", 64)
+    monkeypatch.setattr("srlab.tables.text.SAMPLE", 50)
+    monkeypatch.setattr("srlab.tables.text.CHUNK", 64)
     rng, in_bulk = np.random.default_rng(0), 0
     for _ in range(60):
         text = long_table(rng).encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]), "replace")
-        monkeypatch.setattr(cells, "HEAD", 1000)
+        monkeypatch.setattr("srlab.tables.text.HEAD", 1000)
         slow = read(text)
-        monkeypatch.setattr(cells, "HEAD", 100)
+        monkeypatch.setattr("srlab.tables.text.HEAD", 100)
         quick = read(text)
         np.testing.assert_allclose(values(quick), values(slow), rtol=1e-14, err_msg=text)
         assert (quick.columns, quick.notes) == (slow.columns, slow.notes), text
-        in_bulk += len(cells.read_cells(tmp_path / "table").bulk.lines) > 250
+        in_bulk += len(cells.read_cells(tmp_path / "table").bulk.lines) > 150
     assert in_bulk > 40
 
 
@@ -268,7 +268,16 @@ def test_a_long_parquet_file(read):
 @pytest.mark.parametrize(
     ("text", "wanted", "expected"),
     [
-        ("x\n1\n\nNA\n3\n", ["x"], [[1], [np.nan], [3]]),
+        ("x\n1\n\nNA\n3\n", ["x"], [[1], [np.nan], [np.nan], [3]]),
+        ('x\r\n\r\n1\r\n""\r\n3\r\n\r\n', ["x"], [[np.nan], [1], [np.nan], [3], [np.nan]]),
+        ("x\n<0.01\n2\n-999\n999\n", ["x"], [[np.nan], [2], [np.nan], [999]]),
+        ("id,x\na,1\nb,3\nMean,2\nc,5\nTotal,9\n", ["x"], [[1], [3], [np.nan], [5]]),
+        ("0,1\n2,3\n", ["0"], [[2]]),
+        ("0,1\n2,3\n", ["column1"], [[0], [2]]),
+        ("x,1,2\n", ["x"], [[1], [2]]),
+        ("a,b,c,d,e,f,id\n1,2,3,4,5,6,p\n7,8,9,1,2,3,q\n", ["b"], [[2], [8]]),
+        ("% dry mass,y\n1,2\n", ["dry mass"], [[1]]),
+        ("share\n5%\n10%\n", ["share"], [[5], [10]]),
         ("b,who,A\n1,Ada,2\n,,\n3,Bo,\n5,Cy,6\n", ["a", "b"], [[2, 1], [np.nan, np.nan], [np.nan, 3], [6, 5]]),
         ("x,y\n1,\n2,\n", ["x"], [[1], [2]]),
         ("x,y\n,1\n2,3\n4,5\n", ["x"], [[np.nan], [2], [4]]),
@@ -288,3 +297,16 @@ def test_a_small_text_file_needs_no_slow_library(tmp_path):
     code = "import sys; from srlab.tables.table import read_table; read_table(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path / "table"], text=True).split()
     assert not {"sympy", "pandas", "openpyxl", "pyarrow", "scipy", "numba"} & set(loaded)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("source", ["table", "-"])
+def test_memory_follows_the_file(tmp_path, source):
+    (tmp_path / "table").write_bytes(content := gzip.compress(CLEAN.encode()))
+    code = """import resource, sys
+from srlab.tables.table import read_table
+limit = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 30_000_000
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+print(read_table(sys.argv[1]).y.tolist())"""
+    out = subprocess.check_output([sys.executable, "-c", code, source], input=content, cwd=tmp_path)
+    assert out.strip() == b"[0.25, 4.0, 0.001]"

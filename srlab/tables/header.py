@@ -1,0 +1,160 @@
+"""Which of a file's rows names the columns, and where the data start."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise, zip_longest
+from statistics import mode
+from typing import NamedTuple
+
+from srlab.errors import InputError
+from srlab.tables.numerals import is_beyond_limit, is_gap, is_number, is_value
+from srlab.tables.rows import SAMPLE, Cells, Row, name_lines
+from srlab.tables.times import is_time
+
+_ONE_UNIT = (
+    r"([pnµμumcdhkMG]?(m|g|s|A|K|mol|Hz|N|Pa|J|W|V|Ω|[lL]|eV|bar|pc|cal|rad)|[pnµμum][MFTH]|°[CF]?|deg ?[CF]?|%|h|AU|au"
+    r"|a\.u\.|ppm|rpm|psi|atm|ft|dB|(?i:(min|minute|sec|second|hr|hour|day|yr|year|volt|amp|ohm|degree|count|lb)s?)"
+    r"|(?i:[ymdhs]{2,4}([-/.: ][ymdhs]{2,4})+|UTC))"
+)
+_UNIT = re.compile(rf"\(.*\)|\[.*\]|-?|{_ONE_UNIT}(\^?-?[\d²³])?([/·* ]{_ONE_UNIT}(\^?-?[\d²³])?)*")
+
+Pattern = frozenset[tuple[int, bool]]  # the places of a row's values, and whether each is a time
+
+
+class Top(NamedTuple):
+    header: Row | None
+    start: int  # the index of the first row of data
+    notes: list[str]
+
+
+def find_header(rows: list[Row], cells: Cells, least: int, may_be_numbers: bool) -> Top:
+    """Of the first table in which rows have `least` values."""
+    header, start = _names_and_start(rows[:SAMPLE], least, cells)
+    if header is None and may_be_numbers and _numbers_the_columns(rows[start], rows[start + 1 : SAMPLE]):
+        note = f"took line {rows[start].line}, which numbers the columns, as the header; if it is data, add a header"
+        return Top(rows[start], start + 1, [note])
+    if header is None:
+        return Top(None, start, ["found no header, so the columns are named by their place"])
+    notes, above = [], [row for row in rows[:start] if row.line < header.line and not row.comment]
+    for row in above[-1:]:
+        is_like_header = len(row.cells) == len(header.cells) and not any(map(is_value, row.cells))
+        if row.line == header.line - 1 and is_like_header:
+            notes.append(f"took the columns' names from line {header.line}, and line {row.line} as a title")
+    if lines := [row.line for row in above if sum(map(is_number, row.cells)) > 1]:
+        notes.append(f"left out the numbers above the header, on {name_lines(lines)}")
+    return Top(header, start, notes)
+
+
+def is_name(cell: str) -> bool:
+    return not (is_gap(cell) or is_number(cell) or is_beyond_limit(cell))
+
+
+def could_be_header(row: Row) -> bool:
+    return not any(map(is_value, row.cells)) and len(set(filter(is_name, row.cells))) > 1
+
+
+def _names_and_start(rows: list[Row], least: int, cells: Cells) -> tuple[Row | None, int]:
+    patterns = [frozenset() if row.comment else _pattern(row) for row in rows]
+    span = _first_table(rows, patterns)
+    if not (full := [patterns[i] for i in span if len(patterns[i]) >= least]):
+        lack = "two numbers; a table needs a target and at least one other column" if least > 1 else "a number"
+        shown = rows[len(rows) // 2]
+        raise InputError(
+            f"found no row with {lack} (line {shown.line} holds {', '.join(repr(c[:40]) for c in shown.cells[:4])})"
+        )
+    usual = mode(full)
+    start = first = next(i for i in span if patterns[i] >= usual)
+    width = min(len(rows[i].cells) for i in span if patterns[i] == usual) if cells.separator != " " else 0
+    width, places = width or len(rows[first].cells), {place for place, _ in usual}
+
+    def at_values(i: int) -> list[str]:
+        return [cell for place, cell in enumerate(rows[i].cells) if place in places]
+
+    # Going up from the first full row: rows with gaps or stray words, then the header, then titles.
+    for i in [i for i in reversed(range(first)) if not rows[i].comment]:
+        names = list(filter(is_name, at_values(i)))
+        if not patterns[i] & usual and (len(names) >= min(2, len(usual)) or (names and _gives_units(rows[i].cells))):
+            return _header(rows, i, width, cells), i + 1
+        if patterns[i] & usual or any(map(is_beyond_limit, at_values(i))):
+            start = i
+    # No row of names alone. Some names may be numbers, or the header may be written as a comment.
+    if start and rows[start - 1].comment and len(rows[start - 1].cells) == len(rows[first].cells):
+        return rows[start - 1], start
+    if start < first and any(is_name(cell) and not is_time(cell) for cell in at_values(start)):
+        return rows[start], start + 1
+    if start and len(rows[start - 1].cells) == width > 1 and any(map(is_name, at_values(start - 1))):
+        return rows[start - 1], start  # pandas gives an index of dates no name.
+    return None, start
+
+
+def _pattern(row: Row) -> Pattern:
+    return frozenset((place, not is_number(cell)) for place, cell in enumerate(row.cells) if is_value(cell))
+
+
+def _first_table(rows: list[Row], patterns: list[Pattern]) -> range:
+    """The rows of the first table that is more than a line or two of settings."""
+    heads = [i for i in range(len(rows) - 1) if patterns[i + 1] and not patterns[i] and could_be_header(rows[i])]
+    for head, end in pairwise([*(i for i in heads if not rows[i].comment), len(rows)]):
+        above = [i for i in range(head) if len(patterns[i]) > 1]
+        if sum(len(patterns[i]) == len(rows[i].cells) for i in above) >= 3:
+            return range(head)
+        is_apart = not head or not patterns[head - 1] or rows[head - 1].line < rows[head].line - 1
+        named = [i for i in range(head, end) if len(patterns[i]) > 1 and len(rows[i].cells) <= len(rows[head].cells)]
+        if len(named) >= 3 and (is_apart or (head == heads[0] and len(above) < 2)):
+            return range(head, end)
+    return range(len(rows))
+
+
+def _header(rows: list[Row], index: int, width: int, cells: Cells) -> Row:
+    """The header in rows[index], joined to the row above it if they name the columns together."""
+    header, separator = rows[index], cells.separator
+    above = rows[index - 1] if index and not rows[index - 1].comment else Row(0, [])
+    fills_in = any(upper and not lower for upper, lower in zip_longest(above.cells[:width], header.cells))
+    is_layered = above.line in cells.merged or (fills_in and separator != " " and could_be_header(above))
+    if len(above.cells) >= width and _gives_units(header.cells) and above.line not in cells.merged:
+        return Row(above.line, [_with_unit(*pair) for pair in zip_longest(above.cells, header.cells, fillvalue="")])
+    if is_layered and above.line == header.line - 1:
+        upper = _header(rows, index - 1, width, cells) if above.line - 1 in cells.merged else above
+        return Row(upper.line, [_joined(*pair) for pair in zip_longest(upper.cells, header.cells, fillvalue="")])
+    if separator in (" ", "\t") and len(header.cells) == width - 1 and _are_numbered(rows[index + 1 :]):
+        return Row(header.line, ["", *header.cells])  # R and pandas give the rows' numbers no name.
+    if separator == " " and len(header.cells) != width:
+        phrases = header.cells[header.cells[0].endswith(":") :]  # as in "Data:  y  x"
+        words = phrases if len(phrases) == width else " ".join(phrases).split()
+        if len(words) != width:
+            raise InputError(
+                f"line {header.line} does not give one name to each of the {width} columns; "
+                "set the names apart by two spaces, or start the line with # if it is no header"
+            )
+        return Row(header.line, words)
+    return header
+
+
+def _with_unit(name: str, unit: str) -> str:
+    unit = unit.strip("()[]-")
+    return name if not unit or name.endswith(f"({unit})") else f"{name} ({unit})"
+
+
+def _joined(upper: str, lower: str) -> str:
+    if upper.endswith(lower):
+        return upper
+    return _with_unit(upper, lower) if upper and _gives_units([lower]) else f"{upper} {lower}".strip()
+
+
+def _numbers_the_columns(row: Row, below: list[Row]) -> bool:
+    """0, 1, 2 as pandas writes them, or any run of whole numbers over columns that have no others."""
+    names = row.cells[not row.cells[0] :]
+    if not below or not all(name.isascii() and name.isdigit() for name in names):
+        return False
+    is_run = list(names) == [str(int(names[0]) + place) for place in range(len(names))]
+    whole = any(cell.lstrip("-").isdigit() for other in below for cell in other.cells[-len(names) :])
+    return is_run and (names[0] == "0" or (len(below) > 4 and not whole))
+
+
+def _are_numbered(rows: list[Row]) -> bool:
+    labels = [row.cells[0] for row in rows if not row.comment]
+    return any(labels == [str(first + place) for place in range(len(labels))] for first in (0, 1))
+
+
+def _gives_units(cells: Sequence[str]) -> bool:
+    return all(map(_UNIT.fullmatch, cells))

@@ -1,0 +1,78 @@
+"""The columns of a table to predict from, read as the model's own were."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from srlab.errors import InputError
+from srlab.tables import sifting
+from srlab.tables.cells import naming, read_cells
+from srlab.tables.columns import Column, how_read, read_as_dates, to_columns
+from srlab.tables.layout import Layout, find_layout
+from srlab.tables.names import distinct_names, find_column
+from srlab.tables.neighbours import is_date_and_clock, join_times
+from srlab.tables.scales import PERCENT, Scale
+
+
+def read_columns(
+    source: str | Path, wanted: Sequence[str], scales: Mapping[str, Scale] = {}, sheet: str | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """The named columns on a model's scales, for every row of data and with NaN for gaps, and notes on the reading."""
+    with naming(source):
+        layout = find_layout(read_cells(source, sheet), 2 if len(wanted) > 1 else 1, wanted)
+        notes = list(layout.notes)
+        names = distinct_names(layout.names, notes)
+        found = [find_column(name, names) for name in wanted]
+        notes += [f"took the column {name!r} for {asked!r}" for name, asked in zip(found, wanted) if name != asked]
+        if len(set(found)) < len(found):
+            raise InputError(f"the columns {', '.join(map(repr, wanted))} are needed, each under its own name")
+        scales = {name: scales[asked] for name, asked in zip(found, wanted) if asked in scales}
+        clocks = {scale.clock: Scale("clock") for scale in scales.values() if scale.clock and scale.clock in names}
+        columns = to_columns(
+            layout, {name: names.index(name) for name in [*found, *clocks]}, notes, {**scales, **clocks}
+        )
+
+        lines = np.r_[layout.lines, layout.empty].astype(np.int64)
+        X = np.full((len(lines), len(wanted)), np.nan)
+        for out, name in zip(X.T, found):
+            column = columns[name]
+            try:
+                _put_on_scale(name, columns, scales.get(name), layout, notes)
+            except InputError as error:
+                raise InputError(f"the column {name!r} {error}") from error
+            out[: len(column.values)] = column.values
+            if np.isnan(out).any():
+                notes.append(sifting.name_gaps(name, column, lines[np.isnan(out)]))
+        X[: len(layout.lines)][sifting.labelled_totals(layout, columns, notes)] = np.nan
+        return X[np.argsort(lines, kind="stable")], notes
+
+
+def _put_on_scale(name: str, columns: dict[str, Column], scale: Scale | None, layout: Layout, notes: list[str]) -> None:
+    """Read a column as the model's was. An error's message follows the column's name."""
+    column = columns[name]
+    if scale and scale.kind == "date" and not column.times:
+        read_as_dates(name, column, layout.lines, expected=True)
+    if scale and scale != PERCENT and column.times:
+        if (clock := columns.get(scale.clock)) and clock.times and is_date_and_clock(column, clock):
+            join_times(column, clock)
+        elif scale.clock and not (column.times.seconds > 0).any():
+            raise InputError(f"needs its clock times, in the column {scale.clock!r} or in its own cells")
+        column.measure(scale, layout.lines)
+        notes += [f"the column {name!r} {doubt}" for doubt in scale.doubts(column.times)]
+    elif column.times:
+        raise InputError(
+            f"holds times such as {next(filter(None, column.cells))!r}, but the model was fitted to numbers"
+        )
+    elif scale and scale != PERCENT and not np.isnan(column.values).all():
+        raise InputError(f"holds plain numbers, but the model was fitted to times, which it counts in {scale}")
+    else:
+        sifting.blank_codes(name, column, layout.lines, notes, below=-98)  # Any other may be a question.
+        if scale:
+            column.take_as_fractions()
+        elif column.unit == "%":
+            notes.append(f"read 5% as 5 in the column {name!r}, since the model was fitted to plain numbers")
+    if flaw := sifting.find_flaw(column, needed=True):
+        raise InputError(flaw)
+    notes += how_read(name, replace(column, errors=None), is_target=False)

@@ -1,0 +1,99 @@
+"""Which columns and rows hold measurements. A note names all that is left out."""
+
+import numpy as np
+
+from srlab.errors import InputError
+from srlab.tables import summaries
+from srlab.tables.codes import find_codes
+from srlab.tables.columns import Column
+from srlab.tables.layout import Layout, name_totals
+from srlab.tables.rows import name_lines
+
+
+def blank_codes(name: str, column: Column, lines: np.ndarray, notes: list[str], below: float = np.inf) -> None:
+    for code in (code for code in find_codes(column.values) if code < below):
+        coded = column.values == code
+        column.values[coded] = np.nan
+        place = f"in the column {name!r} ({name_lines(np.sort(lines[coded]).tolist())})"
+        notes.append(f"took {code:.10g} {place} as a code for a missing value")
+
+
+def leave_out_flawed(columns: dict[str, Column], roles: dict[str, str], unnamed: set[str], notes: list[str]) -> None:
+    stray = unnamed if len(unnamed) < len(columns) else set()  # beside columns that have names
+    for name, column in list(columns.items()):
+        flaw = find_flaw(column, needed=name in roles, may_count=name in stray)
+        if flaw and name in roles:
+            raise InputError(f"the {roles[name]} {name!r} {flaw}")
+        if flaw:
+            del columns[name]
+            if any(column.cells) or name not in stray:
+                notes.append(f"left out the column {name!r}, which {flaw}")
+    if len(columns) < 2 + ("sigma column" in roles.values()):
+        raise InputError("; ".join(["a target and at least one other column of numbers are needed", *notes]))
+
+
+def find_flaw(column: Column, needed: bool, may_count: bool = False) -> str:
+    """Why a column is not one of measurements."""
+    if column.flaw:
+        return column.flaw
+    values, words = column.values, column.words()
+    count = len(values) - np.count_nonzero(np.isnan(values))
+    if len(words) > count:
+        return f"holds text such as {words[0][:40]!r}"
+    if count == 0:
+        return "is empty"
+    if needed:
+        return ""
+    if count < len(values) / 2:
+        return f"has a number in only {count:,} of {len(values):,} rows"
+    if column.times:
+        return "has the same time in every row" if np.nanmin(values) == np.nanmax(values) else ""
+    if may_count and values[0] in (0, 1) and (np.diff(np.sort(values)) == 1).all():
+        return "only numbers the rows"
+    return ""
+
+
+def labelled_totals(layout: Layout, columns: dict[str, Column], notes: list[str]) -> np.ndarray:
+    """A mask of the rows that are the totals, means or the like that some cell of theirs says they are."""
+    found = np.zeros(len(layout.lines), bool)
+    labels = {row: label for cells in reversed(layout.columns) for row, label in summaries.labelled(cells).items()}
+    if labels and (numbers := [column for column in columns.values() if not column.times]):
+        order = np.argsort(layout.lines, kind="stable")
+        lines = layout.lines[order]
+        labels = dict(zip(np.searchsorted(lines, layout.lines[list(labels)]).tolist(), labels.values()))
+        breaks = np.searchsorted(lines, layout.totals).tolist()
+        totals, doubted = summaries.confirmed([column.values[order] for column in numbers], labels, breaks)
+        found[order[totals]] = True
+        if totals:
+            notes.append(name_totals(lines[totals].tolist()))
+        if doubted := [row for row in doubted if not any(np.isnan(c.values[order[row]]) for c in numbers)]:
+            place, label = name_lines(lines[doubted].tolist()), labels[doubted[0]]
+            notes.append(f"kept {place} in spite of the label {label!r}, since the numbers sum no other rows up")
+    return found
+
+
+def measured_rows(layout: Layout, columns: dict[str, Column], notes: list[str]) -> np.ndarray:
+    """Those that are complete and sum no others up, in the file's order."""
+    lines, data = layout.lines, ~labelled_totals(layout, columns, notes)
+    kept, causes = data.copy(), []
+    for name, column in columns.items():
+        if (gaps := np.isnan(column.values) & data).any():
+            kept &= ~gaps
+            causes.append(name_gaps(name, column, lines[gaps]))
+    if causes:
+        notes.append(f"left out {data.sum() - kept.sum():,} of {data.sum():,} rows: {'; '.join(causes)}")
+    if kept.sum() < 2:
+        raise InputError("; ".join([f"at least 2 complete rows are needed, and it has {kept.sum()}", *notes]))
+    order = np.argsort(lines, kind="stable")
+    rows = order[kept[order]]
+    numbers = [column.values for column in columns.values() if not column.times]
+    with np.errstate(all="ignore"):
+        totals = summaries.unlabelled(numbers, rows) if len(numbers) > 1 else []
+    if totals:
+        notes.append(name_totals(np.sort(lines[totals]).tolist()))
+    return rows[~np.isin(rows, totals)] if totals else rows
+
+
+def name_gaps(name: str, column: Column, lines: np.ndarray) -> str:
+    found = "".join(f" (found {word[:40]!r})" for word in column.words()[:1])
+    return f"{name!r} has no number on {name_lines(np.sort(lines).tolist())}{found}"
