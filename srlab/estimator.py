@@ -26,6 +26,7 @@ from srlab.report.progress import announcing_compilation
 from srlab.results.answer import Answer
 from srlab.results.diagnostics import Sample
 from srlab.results.model import Equation, Model
+from srlab.tables import frames
 from srlab.tables.names import symbols_for
 from srlab.tables.table import Table
 
@@ -39,6 +40,7 @@ _DERIVED = {
     "_model",
     "_answer",
     "equations_",
+    "scales_",
     "variables_",
     "constants_",
     "covariance_",
@@ -83,6 +85,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         from the chosen one. Methods that take `index` take a row of it.
     variables_ : dict
         The column behind each symbol of `equations_["formula"]`.
+    scales_ : dict
+        For each column of dates or durations, the `unit` and the `origin` in which the formula counts it.
     constants_, covariance_ : DataFrame
         The chosen formula's constants by name, with `value`, `stderr` and the 95% interval `low` to `high`.
     dof_, reduced_chi2_ : int, float
@@ -130,6 +134,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         effort = methods.Effort(self.method, _seed(self.random_state), *limits, checkpoint)
         if self.__sklearn_is_fitted__():  # If this fit fails, the last formula must not meet the new columns.
             del self.equations_
+        scales = frames.scales_of(X)
+        X = frames.measured(X, scales)
         inputs, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         columns = tuple(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
         label = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
@@ -137,7 +143,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         # Copies, since compiled code takes neither read-only nor integer arrays.
         inputs, target = np.array(inputs, order="F"), np.array(target, dtype=np.float64)
         assert_all_finite(target, input_name="y")  # a None among objects has only now become NaN
-        table = Table(inputs, target, columns, tuple(symbols_for(columns)), name, sigma=_deviations(sigma, len(target)))
+        deviations, by_name = _deviations(sigma, len(target)), {columns[at]: scales[at] for at in scales}
+        table = Table(inputs, target, columns, tuple(symbols_for(columns)), name, sigma=deviations, scales=by_name)
         with announcing_compilation():
             self._answer = methods.solve(pose(table, question), effort)
         self._adopt(self._answer.model)
@@ -147,12 +154,12 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike, index: int | None = None) -> np.ndarray:
         """NaN outside the formula's domain."""
-        return self._pick(index).expression(validate_data(self, X, dtype=np.float64, reset=False))
+        return self._pick(index).expression(self._inputs(X))
 
     def predict_intervals(self, X: ArrayLike, index: int | None = None, level: float = 0.95) -> pd.DataFrame:
         """The columns of `srlab predict --intervals`. It warns when it extrapolates."""
         check_is_fitted(self)
-        inputs = validate_data(self, X, dtype=np.float64, reset=False)
+        inputs = self._inputs(X)
         for message in self._model.extrapolations(inputs, index):
             warnings.warn(message, stacklevel=2)
         rows = X.index if isinstance(X, pd.DataFrame) else None
@@ -257,6 +264,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     def _adopt(self, model: Model) -> None:
         self._model, best = model, model.best
         self.variables_ = dict(zip(model.symbols, model.names))
+        self.scales_ = {column.name: column.scale for column in model.columns if column.scale}
         names, margins = list(best.form.names), best.reach(0.95) * best.stderr
         estimates = {"value": best.values, "stderr": best.stderr}
         self.constants_ = pd.DataFrame(estimates | {"low": best.values - margins, "high": best.values + margins}, names)
@@ -272,6 +280,12 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             }
             for index, equation in enumerate(model.front)
         )
+
+    def _inputs(self, X: ArrayLike) -> np.ndarray:
+        scales = {at: c.scale for at, c in enumerate(self._model.columns) if c.scale and c.scale.unit}
+        if scales:  # The columns' names come first, since times are found by their places.
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return validate_data(self, frames.measured(X, scales), dtype=np.float64, reset=False)
 
     def _pick(self, index: int | None) -> Equation:
         check_is_fitted(self)

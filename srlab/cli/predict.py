@@ -9,6 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="written by `srlab solve --save`")
     add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first visible table)")
     add("--pick", type=int, metavar="N", help="a row of the front (default: the chosen one)")
     add("--intervals", type=float, nargs="?", const=0.95, metavar="LEVEL", help="add intervals (default level: 0.95)")
 
@@ -23,7 +24,8 @@ def run(args: argparse.Namespace) -> int:
     with announcing_compilation():
         model = load(args.model)
         used = list(model.pick(args.pick).expression.variables)
-        given, notes = read_columns(args.table, [model.names[place] for place in used])
+        scales = {column.name: column.scale for column in model.columns if column.scale}
+        given, notes = read_columns(args.table, [model.names[place] for place in used], scales, args.sheet)
         X = np.zeros((len(given), len(model.columns)))
         X[:, used] = given
         table = model.predict(X, args.pick, args.intervals)

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.formatter_class = partial(argparse.HelpFormatter, max_help_position=26)
     add = parser.add_argument_group("the table").add_argument
     add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first visible table)")
     add("--target", metavar="COLUMN", help="the column to explain (default: the last of numbers)")
     add("--ignore", nargs="+", action="extend", default=[], metavar="COL", help="columns to leave out")
     add = parser.add_argument_group("what you know").add_argument
@@ -62,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     seconds = TIME_LIMIT if args.time_limit is None and args.max_evaluations is None else args.time_limit
     effort = methods.Effort(args.method, args.seed, seconds, args.max_evaluations, args.jobs, args.checkpoint)
     _check_outputs(args)
-    table = read_table(args.table, args.target, args.ignore, args.sigma)
+    table = read_table(args.table, args.target, args.ignore, args.sigma, args.sheet)
     for note in table.notes:
         _tell(f"note: {note}")
     _tell(f"target: {table.target}" + " (the last column of numbers; --target picks another)" * (args.target is None))

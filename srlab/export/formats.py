@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from srlab.export.times import NUMPY_HELPER, numpy_column, sheet_column
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text, write_call, written_out
@@ -26,13 +27,14 @@ def latex(model: Model, equation: Equation, digits: int | None = None) -> str:
 def numpy_source(model: Model, equation: Equation) -> str:
     columns, constants, formula = _python(model, equation, "numpy", "{}", _numpy_call)
     body = [
-        "X = np.asarray(X, dtype=float)",
+        "X = np.asarray(X)" if _has_times(model) else "X = np.asarray(X, dtype=float)",
         *columns,
         *(f"{name} = np.float64({value!r})" for name, value in constants.items()),
         f"return {formula}",
     ]
     imports = ["import math", ""] * ("(math." in formula) + ["import numpy as np"]
-    return "\n".join([*imports, "", "", "def formula(X):", *_indented(body, 1), ""])
+    helper = [NUMPY_HELPER, "", ""] * any(" = elapsed(" in line for line in columns)
+    return "\n".join([*imports, "", "", *helper, "def formula(X):", *_indented(body, 1), ""])
 
 
 def torch_source(model: Model, equation: Equation) -> str:
@@ -53,7 +55,7 @@ def torch_source(model: Model, equation: Equation) -> str:
 
 def spreadsheet(model: Model, equation: Equation) -> str:
     """For row 2 of a sheet whose columns stand as they did in the table."""
-    cells = [f"{_column_letters(column.place)}2" for column in model.columns]
+    cells = list(map(sheet_column, model.columns))
     text = to_text(equation.expression, cells, digits=17, language="sheet")
 
     class ForSheets(ast.NodeTransformer):
@@ -98,16 +100,23 @@ def _python(
     model: Model, equation: Equation, language: op.Language, reference: str, call: Callable[[str, Sequence[str]], str]
 ) -> tuple[list[str], dict[str, float], str]:
     """The lines that name the columns, the constants, and the formula, in which `reference` spells a constant."""
-    module, taken = "np" if language == "numpy" else language, ["np", "torch", "math", "X", "self"]
+    module, taken = (
+        "np" if language == "numpy" else language,
+        ["np", "torch", "math", "X", "self"] + ["elapsed"] * _has_times(model),
+    )
     names = symbols_for([*taken, *model.symbols, *equation.form.names])[len(taken) :]
     symbols, constants = names[: len(model.columns)], names[len(model.columns) :]
     used = equation.expression.variables
-    columns = [f"{symbols[place]} = X[:, {place}]  # {model.names[place]!r}" for place in used]
+    taken_out = [f"X[:, {place}]" for place in range(len(model.columns))]
+    if language == "numpy" and _has_times(model):
+        taken_out = list(map(numpy_column, model.columns, taken_out))
+    columns = [f"{symbols[place]} = {taken_out[place]}  # {model.columns[place].label!r}" for place in used]
     references = [reference.format(name, index) for index, name in enumerate(constants)]
     expression = _numbers_folded(written_out(equation.form.expression, language))
     text = to_text(expression, [*symbols, *references], language=language, call=call)
     text = re.sub(r"\bpi\b", f"{module}.pi", text)
-    formula = text if used else f"{module}.zeros_like(X[:, 0]) + ({text})"
+    zeros = "np.zeros(len(X))" if language == "numpy" else f"{module}.zeros_like(X[:, 0])"
+    formula = text if used else f"{zeros} + ({text})"
     return columns, dict(zip(constants, equation.values.tolist())), formula
 
 
@@ -127,5 +136,5 @@ def _indented(lines: list[str], depth: int) -> list[str]:
     return ["    " * depth + line for line in lines]
 
 
-def _column_letters(place: int) -> str:
-    return (_column_letters(place // 26 - 1) if place >= 26 else "") + chr(ord("A") + place % 26)
+def _has_times(model: Model) -> bool:
+    return any(column.scale and column.scale.unit for column in model.columns)

@@ -3,8 +3,10 @@
 import json
 import math
 import os
+from dataclasses import fields
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
@@ -19,6 +21,8 @@ from srlab.problem.dataset import Column
 from srlab.problem.problem import Noise
 from srlab.results.model import Equation, Model
 from srlab.tables.names import symbols_for
+from srlab.tables.scales import PERCENT, UNITS, Scale
+from srlab.tables.times import Kind
 
 FORMAT, VERSION = "srlab model", 1
 MAX_BYTES = 50_000_000
@@ -43,7 +47,7 @@ def to_content(model: Model) -> dict[str, Any]:
         "rows": model.rows,
         "method": model.method,
         "warnings": list(model.warnings),
-        "columns": [column._asdict() for column in model.columns],
+        "columns": list(map(_write_column, model.columns)),
         "chosen": model.chosen,
         "front": [_write_equation(equation) for equation in model.front],
     }
@@ -52,7 +56,9 @@ def to_content(model: Model) -> dict[str, Any]:
 def load(path: str | os.PathLike[str]) -> Model:
     try:
         with Path(path).expanduser().open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+            raw = b"".join(
+                islice(iter(lambda: file.read(2**20), b""), MAX_BYTES // 2**20 + 1)
+            )  # memory follows the file
     except OSError as error:
         raise InputError(f"cannot open the model {path}: {error.strerror}") from error
     if len(raw) > MAX_BYTES:
@@ -68,6 +74,13 @@ def load(path: str | os.PathLike[str]) -> Model:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged, or is no model from `srlab solve --save`: {cause}") from error
     raise InputError(f"{path} is in format {version}, from a newer srlab; this one reads format {VERSION}")
+
+
+def _write_column(column: Column) -> dict[str, Any]:
+    content = column._asdict()
+    if scale := content.pop("scale"):
+        content["scale"] = {f.name: value for f in fields(scale) if (value := getattr(scale, f.name)) != f.default}
+    return content
 
 
 def _write_equation(equation: Equation) -> dict[str, Any]:
@@ -99,7 +112,9 @@ def from_content(content: dict[str, Any]) -> Model:
             _typed(c["name"], str),
             _typed(c["symbol"], str),
             _typed(c["place"], int),
-            *map(_finite, (c["low"], c["high"])),
+            _finite(c["low"]),
+            _finite(c["high"]),
+            _read_scale(c["scale"]) if "scale" in c else None,
         )
         for c in _typed(content["columns"], list)
     )
@@ -114,6 +129,16 @@ def from_content(content: dict[str, Any]) -> Model:
     warnings = tuple(_typed(warning, str) for warning in _typed(content["warnings"], list))
     target, method = _typed(content["target"], str), _typed(content["method"], str)
     return Model(target, columns, front, content["chosen"], _typed(content["rows"], int), method, warnings)
+
+
+def _read_scale(entry: dict[str, Any]) -> Scale:
+    keys = "unit", "origin", "order", "clock"
+    unit, origin, order, clock = (_typed(_typed(entry, dict).get(key, ""), str) for key in keys)
+    lead = _finite(entry["lead"]) if "lead" in entry else None
+    scale = Scale(entry["kind"], unit, origin, order, lead, clock, _typed(entry.get("clock_place", 0), int))
+    is_time = scale.kind in get_args(Kind) and scale.unit in UNITS and scale.clock_place >= 0 and bool(scale.start)
+    _require(is_time or scale == PERCENT, "a column's scale is amiss")
+    return scale
 
 
 def _read_equation(entry: dict[str, Any], width: int) -> Equation:

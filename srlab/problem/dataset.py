@@ -13,6 +13,7 @@ import numpy as np
 from srlab.errors import InputError
 from srlab.expr.expression import as_columns, only_columns
 from srlab.problem.frame import Frame
+from srlab.tables.scales import Scale
 from srlab.tables.table import Table
 
 # Residuals below these shares of the target's spread and of its size are rounding, and earn nothing.
@@ -28,6 +29,11 @@ class Column(NamedTuple):
     place: int  # among the table's columns, from 0
     low: float  # The range of the rows that were fitted.
     high: float
+    scale: Scale | None = None  # how its times or percentages became numbers
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}, in {self.scale}" if self.scale else self.name
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Dataset:
         X = as_columns(table.X).T
         frame, places = Frame.of(X), {name: place for place, name in enumerate(table.headers or table.columns)}
         named = zip(table.columns, table.symbols, frame.low.tolist(), frame.high.tolist())
-        columns = tuple(Column(name, symbol, places[name], low, high) for name, symbol, low, high in named)
+        columns = tuple(Column(n, symbol, places[n], low, high, table.scales.get(n)) for n, symbol, low, high in named)
         return cls(X, np.array(table.y, np.float64), table.sigma, frame, columns, table.target)
 
     @property

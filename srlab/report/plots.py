@@ -86,7 +86,7 @@ def _along(model: Model, equation: Equation, sample: Sample, place: int, axes: A
         axes.set_ylim(axes.get_ylim())  # These limits show the band, but let no pole flatten the data.
         axes.fill_between(grid[:, place], curve - margin, curve + margin, color=FIT, alpha=0.2, linewidth=0)
     axes.plot(grid[:, place], curve, color=FIT, linewidth=1.4)
-    _label(axes, column.name, model.target)
+    _label(axes, column.label, model.target)
 
 
 def _agreement(model: Model, equation: Equation, sample: Sample, axes: Axes) -> None:
@@ -107,7 +107,7 @@ def _residuals(model: Model, equation: Equation, sample: Sample, place: int | No
     axes.axhline(0, color=GUIDE, linewidth=1)
     _scatter(axes, x, sample.y - prediction if plain else sample.standardised_residuals(equation))
     unit = "measured − predicted" if plain else "residual / standard deviation"
-    _label(axes, f"predicted {model.target}" if place is None else model.names[place], unit)
+    _label(axes, f"predicted {model.target}" if place is None else model.columns[place].label, unit)
 
 
 def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray, sigma: np.ndarray | None = None) -> None:

@@ -46,6 +46,8 @@ def summary(answer: Answer) -> dict[str, Any]:
         "evaluations": answer.evaluations,
         "warnings": [*answer.notes, *model.warnings],
     }
+    if scales := {column.symbol: column.scale for column in model.columns if column.scale}:
+        content["scales"] = {s: {"kind": c.kind, "unit": c.unit, "origin": c.origin} for s, c in scales.items()}
     if answer.details.get("gates") is not None:
         content["gates"] = dict(zip(symbols, map(_number, answer.details["gates"])))
         content["gate_cut"] = _number(answer.details["gate_cut"])

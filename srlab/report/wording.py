@@ -57,7 +57,7 @@ def columns(answer: Answer) -> Rows:
     used = model.best.expression.variables
     rows = [["Column", "Symbol", "Used", "Relevance"]]
     for place, (column, share) in enumerate(zip(model.columns, answer.relevance)):
-        rows.append([column.name, column.symbol, *(["yes", _share(share)] if place in used else ["no", ""])])
+        rows.append([column.label, column.symbol, *(["yes", _share(share)] if place in used else ["no", ""])])
     if details.get("gates") is not None:
         rows[0].append(f"Gate (cut at {details['gate_cut']:.3f})")
         for place, (row, gate) in enumerate(zip(rows[1:], details["gates"])):

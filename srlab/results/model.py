@@ -119,8 +119,9 @@ class Model:
         for place in self.pick(index).expression.variables:
             column = self.columns[place]
             if outside := np.count_nonzero((X[:, place] < column.low) | (X[:, place] > column.high)):
+                unit = f" {column.scale}" if column.scale and column.scale.unit else ""
                 warnings.append(
                     f"extrapolating: {column.name!r} lies outside the fitted range, "
-                    f"{column.low:.8g} to {column.high:.8g}, in {outside:,} of {len(X):,} rows"
+                    f"{column.low:.8g} to {column.high:.8g}{unit}, in {outside:,} of {len(X):,} rows"
                 )
         return warnings

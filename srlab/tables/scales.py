@@ -27,6 +27,7 @@ class Scale:
     order: str = ""  # how cells such as 01/02/2024 were taken
     lead: float | None = None  # A clock's day starts this many seconds before the origin; None if it ran for days.
     clock: str = ""  # the column beside a date that holds its time of day
+    clock_place: int = 0
 
     def __str__(self) -> str:
         if self.kind == "percent":

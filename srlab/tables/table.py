@@ -74,6 +74,7 @@ def read_table(
         for out, column in zip(X.T, columns.values()):
             column.values.take(rows, out=out, mode="clip")  # which, unlike "raise", needs no buffer
         y, symbols = measured.values[rows], tuple(symbols_for(list(columns)))
+        target = f"{target} ({measured.scale})" if measured.times else target
         return Table(X, y, tuple(columns), symbols, target, tuple(notes), deviations, tuple(names), scales)
 
 
@@ -90,6 +91,7 @@ def _measurements(layout: Layout, places: dict[str, int], roles: dict[str, str],
     for name, column in columns.items():
         if column.times:
             column.measure(None, layout.lines)
-            column.scale = column.scale and replace(column.scale, clock=clocks.get(name, ""))
+        if column.scale and name in clocks:
+            column.scale = replace(column.scale, clock=clocks[name], clock_place=places[clocks[name]])
     sifting.leave_out_flawed(columns, roles, {name for name in columns if not layout.names[places[name]]}, notes)
     return columns
