@@ -12,6 +12,7 @@ from srlab.expr.expression import Expression
 from srlab.fitting.constants import fit_constants
 
 _ITERATIONS = 30  # of the constant fitter, for each beam
+NAMES = ("token_accuracy", "sequence_accuracy", "retrieval_accuracy", "r2_median", "r2_mean")
 
 
 class ViewMetrics(Metric):
@@ -39,8 +40,8 @@ class ViewMetrics(Metric):
         self.r2.append(torch.tensor(r2, dtype=torch.float32, device=self.device))
 
     def compute(self) -> dict[str, torch.Tensor]:
-        names, r2 = ("token_accuracy", "sequence_accuracy", "retrieval_accuracy"), dim_zero_cat(self.r2)
-        return {**dict(zip(names, self.right / self.seen)), "r2_median": r2.quantile(0.5), "r2_mean": r2.mean()}
+        r2 = dim_zero_cat(self.r2)
+        return dict(zip(NAMES, [*(self.right / self.seen), r2.quantile(0.5), r2.mean()]))
 
 
 def best_fit(beams: Sequence[Expression], seen: np.ndarray, clean: np.ndarray) -> tuple[Expression, float]:

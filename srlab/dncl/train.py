@@ -5,7 +5,9 @@ import torch
 from srlab.dncl.datamodule import FormulaDataModule
 from srlab.dncl.module import DnclModule
 from srlab.dncl.run_config import DnclConfig
+from srlab.dncl.validation import METRICS
 from srlab.dncl.vocabulary import Vocabulary
+from srlab.training.callbacks import check_monitors
 from srlab.training.cpu import keep_freed_memory, share_cores
 from srlab.training.run import Run
 
@@ -34,6 +36,9 @@ def fit(config: DnclConfig, resume: bool = False) -> None:
     data = FormulaDataModule(config, module.network.vocabulary)
     run.check_weights(module)
     module.check(run.trainer)
+    losses = ["loss", *(f"loss_{name}" for name in module.objective.weights)]
+    recovery = ["val_recovered"] if config.validation.suite else []
+    check_monitors(module.configure_callbacks(), [*losses, "learning_rate", *METRICS, *recovery])
     views = config.data.batch_size * run.trainer.world_size * (2 if module.objective.both_views else 1)
     with run.open():
         run.say(

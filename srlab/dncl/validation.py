@@ -9,13 +9,14 @@ from torch import Tensor, nn
 from srlab.dncl.batches import Batch
 from srlab.dncl.decoding import beam_search
 from srlab.dncl.losses import pair_similarities
-from srlab.dncl.metrics import ViewMetrics, best_fit
+from srlab.dncl.metrics import NAMES, ViewMetrics, best_fit
 from srlab.dncl.network import Network
 from srlab.dncl.run_config import ValidationConfig
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
 
 VIEWS = ("clean", "noisy")
+METRICS = [f"val_{view}_{name}" for view in VIEWS for name in NAMES]
 MAX_BEAMS = 4096  # decoded at once
 
 

@@ -3,7 +3,7 @@
 import inspect
 import io
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,14 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from srlab.errors import InputError
+from srlab.options import unknown
 from srlab.registry import CALLBACKS, as_spec, blaming
 from srlab.training.trainer import completed_steps, is_row_due
 
 # Those of Lightning's that a config can set up, and that suit a stream with no epochs.
 for _name in ("DeviceStatsMonitor", "EarlyStopping", "LearningRateMonitor", "ModelCheckpoint", "ModelSummary", "Timer"):
     CALLBACKS.register(_name)(getattr(callbacks, _name))
+_OF_MONITORS = ("lr-", "step", "epoch")  # what Lightning's callbacks add
 
 
 def build_callbacks(choices: Iterable[str | Mapping[str, Any]]) -> list[Callback]:
@@ -27,6 +29,15 @@ def build_callbacks(choices: Iterable[str | Mapping[str, Any]]) -> list[Callback
         built.append(CALLBACKS.build(spec))
         _check(built[-1], f"the callback {spec['name']!r}")
     return built
+
+
+def check_monitors(built: Sequence[Callback], logged: Collection[str]) -> None:
+    """Lightning would find a misspelt metric only at the first validation. A plugin's callback may log any."""
+    if all(type(callback).__module__.startswith(("lightning.", "srlab.")) for callback in built):
+        for callback in built:
+            monitor = getattr(callback, "monitor", None)
+            if monitor is not None and monitor not in logged and not monitor.startswith(_OF_MONITORS):
+                raise unknown("metric to monitor", monitor, logged)
 
 
 def _check(callback: object, name: str) -> None:

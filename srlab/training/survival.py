@@ -57,7 +57,9 @@ class Survival(Checkpoint):
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def on_train_start(self, *_: Any) -> None:
+    def on_train_start(self, trainer: Trainer, _: LightningModule) -> None:
+        # Lightning spaces its rows by this count, which it restores one short from a checkpoint made at validation.
+        trainer.fit_loop.epoch_loop._batches_that_stepped = completed_steps(trainer)
         self._install_handlers()  # Again, over Lightning's, which starts a collective of its own and can hang.
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any) -> None:

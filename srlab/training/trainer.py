@@ -42,6 +42,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
         content = io.BytesIO()  # Written by torch itself, a full disk would be an obscure RuntimeError.
         torch.save(checkpoint, content)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         with replacing(Path(path), "wb") as file:
             file.write(content.getbuffer())
 

@@ -7,9 +7,10 @@ import torch
 import srlab.data.formulas
 import srlab.data.noise
 import srlab.data.science
-import srlab.dncl.network  # noqa: F401 - importing registers the built-in components
+import srlab.research  # importing registers the built-in components
 from srlab.dncl.decoders import SteppingDecoder
-from srlab.registry import DECODERS, ENCODERS, GENERATORS, NOISES, load_plugins
+from srlab.registry import CALLBACKS, DECODERS, EMBEDDINGS, ENCODERS, GENERATORS, LOSSES, NOISES, load_plugins
+from srlab.training.callbacks import build_callbacks
 
 IN_FEATURES, D_MODEL = 5, 16
 
@@ -93,3 +94,44 @@ def test_noise_makes_a_seeded_copy_and_vanishes_at_level_zero(name):
     assert first.shape == y.shape and not np.array_equal(first, y)
     np.testing.assert_array_equal(first, again)
     np.testing.assert_array_equal(NOISES.build({"name": name, "level": 0})(y, np.random.default_rng(1)), y)
+
+
+@pytest.fixture
+def examples(request, forget_plugins):
+    load_plugins(map(str, (request.config.rootpath / "examples").glob("my_*.py")))
+
+
+@pytest.mark.parametrize("name", [*EMBEDDINGS.names(), "waves"])
+def test_an_embedding_reads_each_table_alone_in_any_order_and_at_any_length(examples, name):
+    torch.manual_seed(0)
+    embedding, points = EMBEDDINGS.build({"name": name}, n_variables=2), torch.randn(3, 41, 3)
+    embedded = embedding(points)
+    assert embedded.ndim == 3 and len(embedded) == 3 and embedded.isfinite().all()
+    assert embedding(points[:, :2]).shape[2] == embedded.shape[2]
+    close = {"atol": 0.05, "rtol": 0}
+    torch.testing.assert_close(embedding(points.flip(1)).sort(1).values, embedded.sort(1).values, **close)
+    torch.testing.assert_close(embedding(points[1:2]), embedded[1:2], **close)
+
+
+@pytest.mark.parametrize("size", [1, 8])
+@pytest.mark.parametrize("name", [*LOSSES.names(), "align_uniform"])
+def test_a_loss_is_a_finite_number_that_falls_along_its_gradient(examples, request, name, size):
+    config = srlab.load_config(request.config.rootpath / "tests/training/tiny.yaml", f"data.batch_size={size}")
+    module, batch = srlab.DnclModule(config).eval(), srlab.FormulaDataModule(config).training[0]
+    loss = LOSSES.build({"name": name}, d_model=16, projection_size=8)
+    module.objective.both_views = getattr(loss, "both_views", True)
+    before = loss(module.objective.outputs(module.network, batch))
+    before.backward()
+    gradients = [weight.grad for weight in module.parameters() if weight.grad is not None]
+    assert before.shape == () and before.isfinite() and all(gradient.isfinite().all() for gradient in gradients)
+    if size > 1:
+        torch.optim.SGD(module.parameters(), 1e-3 / torch.nn.utils.get_total_norm(gradients).item()).step()
+        assert loss(module.objective.outputs(module.network, batch)) < before
+
+
+@pytest.mark.parametrize("name", [*CALLBACKS.names(), "fade_in"])
+def test_a_callback_has_lightnings_hooks_and_restores_its_state(examples, name):
+    required = {"EarlyStopping": {"monitor": "loss"}, "recovery": {"suite": "Koza"}}.get(name, {})
+    first, second = build_callbacks([{"name": name, **required}] * 2)
+    second.load_state_dict(first.state_dict())
+    assert str(second.state_dict()) == str(first.state_dict())

@@ -102,3 +102,12 @@ def test_beams_are_fitted_to_what_was_seen_and_judged_on_the_truth():
     assert found.constants == pytest.approx([2])
     assert r2 == pytest.approx(1 - 1 / 9)
     assert best_fit([undefined], seen, clean)[1] == 0
+
+
+@torch.no_grad()
+def test_barlow_twins_is_its_definition(network, batch):
+    clean, noisy = (network.project(network.encode(view)).numpy() for view in (batch.clean, batch.noisy))
+    correlations = np.corrcoef(clean.T, noisy.T)[:64, 64:]
+    expected = (np.where(np.eye(64), 1, 0.02) * (correlations - np.eye(64)) ** 2).sum()
+    losses = training_losses(network, batch, LossConfig(terms=[{"name": "barlow_twins", "redundancy": 0.02}]))
+    assert losses["loss_barlow_twins"].item() == pytest.approx(expected, rel=0.02)

@@ -40,6 +40,7 @@ def test_two_ranks_equal_one_process_on_the_joined_batch(launch, fit, tmp_path, 
         *("model.encoder.dropout=0", "model.decoder.dropout=0", "data.min_points=16", "loss.contrastive_weight=1"),
         *("seed=1", "data.generator.max_operators=1", "trainer.max_steps=1", "trainer.gradient_clip_val=null"),
         # Adam's first moment is then the gradient itself, and the weights stay where they were.
+        "loss.terms=[{name: barlow_twins, weight: 0.01}]",
         *("optimizer.betas=[0, 0.9]", "optimizer.learning_rate=1e-30"),
     ]
     assert finish(launch("fit", "--config", TINY, *settings, "trainer.devices=2", cwd=tmp_path)) == 0
@@ -71,7 +72,12 @@ def test_two_ranks_equal_one_process_on_the_joined_batch(launch, fit, tmp_path, 
 
 
 def test_a_signal_to_the_whole_job_then_a_resume_under_slurm(launch, probe, tmp_path, load, assert_same_state):
-    command = "fit", "--config", TINY, *probe, "--resume", "optimizer.decay_steps=100000", "trainer.limit_val_batches=0"
+    plugins = [Path(__file__).with_name("probe.py"), *(TINY.parents[2] / "examples").glob("my_*.py")]
+    command = [
+        *("fit", "--config", TINY, *probe, "--resume", "optimizer.decay_steps=100000", "trainer.limit_val_batches=0"),
+        f"plugins=[{', '.join(map(str, plugins))}]",
+        *("loss.terms=[{name: align_uniform}]", "callbacks=[{name: fade_in, loss: align_uniform}]"),
+    ]
     parts, whole, log = tmp_path / "parts", tmp_path / "whole", {"PROBE_LOG": str(tmp_path / "views")}
 
     job = launch(*command, f"run_dir={parts}", "trainer.devices=2", "workers=2", "trainer.max_steps=100000", env=log)

@@ -1,6 +1,5 @@
 """However a run was cut short, going on gives what an unbroken run gives."""
 
-import os
 import resource
 import signal
 
@@ -142,20 +141,49 @@ def test_early_stopping_counts_across_a_resume(fit, tmp_path, load, read_metrics
     assert load(tmp_path / "run")["callbacks"]["StopOnPlateau"]["best"] == pytest.approx(sum(first_window) / 3)
 
 
-def test_slurm_requeues_and_the_job_goes_on(srlab_cli, fit, probe, tmp_path, monkeypatch, request, assert_same_state):
-    fit("whole", *probe)
+@pytest.fixture
+def slurm(tmp_path, monkeypatch):
+    """A job of one task, in which the third step gets SIGUSR1, and an scontrol that writes down what it is asked."""
     scontrol = tmp_path / "scontrol"
     scontrol.write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/asked\n')
     scontrol.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("PATH", str(tmp_path))
     job = {"JOB_ID": 77, "JOB_NAME": "srlab", "NTASKS": 1, "NNODES": 1, "PROCID": 0, "LOCALID": 0, "NODEID": 0}
     for key, value in job.items():
         monkeypatch.setenv(f"SLURM_{key}", str(value))
-    monkeypatch.chdir(tmp_path)
-    command = "fit", "--config", request.path.with_name("tiny.yaml"), "--resume", *probe
-
     monkeypatch.setenv("PROBE_FAULT", "SIGUSR1@3")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("flags", [["--resume"], [], ["run_dir=runs/mine"]])
+def test_slurm_requeues_and_the_job_goes_on(
+    srlab_cli, fit, probe, slurm, tmp_path, monkeypatch, request, assert_same_state, flags
+):
+    command = "fit", "--config", request.path.with_name("tiny.yaml"), *flags, *probe
     assert srlab_cli(*command).code == 128 + signal.SIGUSR1
     assert (tmp_path / "asked").read_text() == "requeue 77\n"
     assert "resuming after step 3" in srlab_cli(*command).err
-    assert_same_state(tmp_path / "whole", tmp_path / "runs" / "dncl-slurm-77")
+    monkeypatch.delenv("PROBE_FAULT")
+    fit("whole", *probe)
+    (folder,) = (tmp_path / "runs").iterdir()
+    assert_same_state(tmp_path / "whole", folder)
+
+
+def test_a_task_of_an_array_requeues_itself_alone_and_a_missing_scontrol_is_named(
+    fit, probe, slurm, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SLURM_ARRAY_JOB_ID", "77")
+    monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "5")
+    fit("first", *probe)
+    assert (tmp_path / "asked").read_text() == "requeue 77_5\n"
+    (tmp_path / "scontrol").unlink()
+    stopped = fit("second", *probe)
+    assert stopped.code == 128 + signal.SIGUSR1 and "cannot requeue the job 77_5 with scontrol" in stopped.err
+
+
+def test_rows_keep_their_pace_after_a_resume(fit, tmp_path, read_metrics):
+    for steps, batches in (3, 0), (5, 1), (9, 1):  # saved after a step, and after its validation
+        settings = "trainer.log_every_n_steps=2", f"trainer.limit_val_batches={batches}", f"trainer.max_steps={steps}"
+        assert fit("run", *settings, "--resume").code == 0
+    assert [row["step"] for row in read_metrics(tmp_path / "run", "data_wait_share")] == [2, 3, 4, 5, 6, 8, 9]
+    assert "epoch" not in (tmp_path / "run" / "metrics.csv").read_text()

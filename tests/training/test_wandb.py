@@ -42,6 +42,15 @@ def test_offline_is_one_run_across_a_resume(fit, probe, tmp_path, monkeypatch, l
         assert all("x0" in row[1] for row in table["data"])
 
 
+def test_the_environment_names_the_run_and_offline_may_resume(fit, monkeypatch):
+    seen, finish = [], wandb.Run.finish
+    monkeypatch.setattr(wandb.Run, "finish", lambda run, *args: (seen.append(run.settings), finish(run, *args)))
+    monkeypatch.setenv("WANDB_PROJECT", "theirs")
+    monkeypatch.setenv("WANDB_NAME", "chosen")
+    assert fit("run", "wandb.mode=offline", "trainer.max_steps=1", "trainer.limit_val_batches=0").code == 0
+    assert (seen[0].project, seen[0].run_name, seen[0].resume) == ("theirs", "chosen", "allow")
+
+
 def test_a_missing_login_is_a_one_line_hint(fit, tmp_path):
     refused = fit("run", "wandb.mode=online")
     assert refused.code == 2
