@@ -57,9 +57,7 @@ class Survival(Checkpoint):
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def on_train_start(self, trainer: Trainer, _: LightningModule) -> None:
-        # Lightning spaces its rows by this count, which it restores one short from a checkpoint made at validation.
-        trainer.fit_loop.epoch_loop._batches_that_stepped = completed_steps(trainer)
+    def on_train_start(self, *_: Any) -> None:
         self._install_handlers()  # Again, over Lightning's, which starts a collective of its own and can hang.
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any) -> None:
@@ -94,9 +92,11 @@ class Survival(Checkpoint):
         if is_best or again:  # Again, since a resumed run does not repeat the validation that its callbacks missed.
             self._save(trainer, is_best, is_regular=again)
 
-    def on_train_batch_start(self, *_: Any) -> None:
+    def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
         if self.stop:
             raise self.stop
+        # Lightning spaces its rows by this count, which it restores one short from a checkpoint made at validation.
+        trainer.fit_loop.epoch_loop._batches_that_stepped = completed_steps(trainer)
 
     def on_train_end(self, trainer: Trainer, _: LightningModule) -> None:
         if self.stop:
