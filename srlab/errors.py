@@ -1,6 +1,7 @@
 """Errors that are the user's to fix, and those that are no errors at all."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,3 +39,16 @@ def ctrl_c_put_off() -> Iterator[None]:
         signal.signal(signal.SIGINT, before)
         if heard:
             signal.raise_signal(signal.SIGINT)
+
+
+@contextmanager
+def ctrl_c_held_back() -> Iterator[None]:
+    """New processes inherit this, which covers their imports, before they can ignore the signal themselves."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -19,7 +19,7 @@ from srlab import methods
 from srlab.errors import InputError
 from srlab.export import files, formats, saved
 from srlab.expr.symbolic import to_sympy
-from srlab.fitting.snapping import Unsnapped
+from srlab.fitting.simplify import Unsnapped
 from srlab.methods.question import Question, pose
 from srlab.migrations import upgrade_estimator
 from srlab.report.progress import announcing_compilation

@@ -1,6 +1,8 @@
 """The `srlab` command."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -34,6 +36,11 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if (
+        argv is None
+    ):  # The process is ours. Collecting garbage amid imports, and at the exit, takes a tenth of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     parser = build_parser()
     args, rest = parser.parse_known_args(argv)
     if rest:

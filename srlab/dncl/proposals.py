@@ -14,7 +14,7 @@ from srlab.dncl.decoding import beam_search, sample
 from srlab.dncl.frames import Frame, frames, reduced_frames
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.fitting.snapping import EXPONENTS
+from srlab.fitting.simplify import EXPONENTS
 from srlab.training.runtime import one_thread
 
 VIEWS = 4  # a long table is shown in several samples of its rows, up to this many views in all

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from srlab.expr import kernels
 from srlab.expr.intervals import Interval
-from srlab.expr.operators import CONSTANT, NUMBER, OPERATORS, VARIABLE, arity, is_column
+from srlab.expr.operators import CONSTANT, NUMBER, OPERATORS, VARIABLE, arity, is_column, is_leaf
 
 T = TypeVar("T")
 
@@ -85,6 +85,18 @@ class Expression:
         end = self._end(node)
         return Expression(self.codes[node:end], self.values[node:end])
 
+    def second(self, node: int) -> int:
+        """The node of an operator's second operand. Its first is at node + 1."""
+        return self._end(node + 1)
+
+    def operands(self, node: int) -> list[Expression]:
+        firsts = [] if is_leaf(self.codes[node]) else [node + 1, self.second(node)][: arity(self.codes[node])]
+        return list(map(self.subtree, firsts))
+
+    def nodes(self, *codes: int) -> list[int]:
+        """Those that hold one of these."""
+        return [node for node, code in enumerate(self.codes.tolist()) if code in codes]
+
     def replace(self, node: int, subtree: Expression) -> Expression:
         end = self._end(node)
         return Expression(
@@ -137,6 +149,13 @@ class Expression:
                 return out
         self.check()
         raise self._misfit(columns)
+
+    def with_slopes(self, X: ArrayLike, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values, and their derivatives with respect to these nodes: (nodes, rows)."""
+        self.check_columns(columns := as_columns(X))
+        values, slopes = np.empty(columns.shape[1]), np.empty((len(nodes), columns.shape[1]))
+        kernels.differentiate(self.codes, self.values, columns, nodes, values, slopes, kernels.workspace(len(self)))
+        return values, slopes
 
     def _misfit(self, columns: np.ndarray) -> ValueError:
         needed = kernels.columns_needed(self.codes)

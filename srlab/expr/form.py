@@ -4,7 +4,7 @@ import ast
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,8 +12,7 @@ import numpy as np
 
 from srlab.errors import InputError
 from srlab.expr import operators as op
-from srlab.expr.expression import Expression, as_columns
-from srlab.expr.kernels import differentiate, workspace
+from srlab.expr.expression import Expression
 from srlab.expr.text import FUNCTIONS, MAX_TEXT_LENGTH, parse
 
 MAX_DEPTH = 100
@@ -62,21 +61,11 @@ class Form:
         codes[nodes], numbers[nodes] = op.CONSTANT, values[owners]
         return Expression(codes, numbers)
 
-    def linearised(self, X: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
-        """A function from the constants to the values at the rows of X and their derivatives (rows, constants)."""
-        expression, columns = self.at(np.zeros(len(self.names))), as_columns(X)
-        expression.check_columns(columns)
+    def with_slopes(self, X: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The formula at the rows of X, and its derivatives with respect to the constants: (rows, constants)."""
         nodes, owners = self.leaves
-        ownership = (owners[:, None] == np.arange(len(self.names))).astype(float)
-        numbers, work = expression.values.copy(), workspace(len(expression))
-
-        def linearise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            numbers[nodes] = values[owners]
-            prediction, derivatives = np.empty(len(X)), np.empty((len(nodes), len(X)))
-            differentiate(expression.codes, numbers, columns, nodes, prediction, derivatives, work)
-            return prediction, derivatives.T @ ownership
-
-        return linearise
+        prediction, slopes = self.at(values).with_slopes(X, nodes)
+        return prediction, slopes.T @ (owners[:, None] == np.arange(len(self.names)))
 
 
 class Hints(NamedTuple):

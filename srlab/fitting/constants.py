@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from srlab.expr.expression import Expression, as_columns
-from srlab.expr.kernels import differentiate, workspace
 from srlab.expr.operators import CONSTANT
 from srlab.fitting.least_squares import levenberg_marquardt
-from srlab.problem.problem import Likelihood, Problem
-from srlab.problem.structure import FREE, Constants
+from srlab.problem.problem import FREE, Constants, Likelihood, Problem
 
 _UNDETERMINED = 1e-11  # a singular value of the unit-column Jacobian below this is a direction that the data leave free
+SETTLED = 1e-6
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def fit_constants(
     if not target.shape == root_weights.shape == columns.shape[1:]:
         raise ValueError(f"X has {columns.shape[1]} rows, y the shape {target.shape}, weights {root_weights.shape}")
     codes, values = expression.codes, expression.values.copy()
-    rss = levenberg_marquardt(codes, values, *constants, columns, target, root_weights, max_iterations, tolerance)
+    rss = levenberg_marquardt(codes, values[None], *constants, columns, target, root_weights, max_iterations, tolerance)
     # From the formula itself, since huge terms that cancel keep less than the solver's algebra.
     fit = as_it_stands(Expression(codes, values), columns.T, target, root_weights, constants)
     return fit if rss < np.inf else Fit(expression, np.inf, fit.jacobian)
@@ -70,9 +69,7 @@ def fit_constants(
 def as_it_stands(
     expression: Expression, X: np.ndarray, y: np.ndarray, root_weights: np.ndarray, constants: Constants = FREE
 ) -> Fit:
-    codes, nodes = expression.codes, np.flatnonzero(expression.codes == CONSTANT)
-    prediction, derivatives = np.empty_like(y), np.empty((len(nodes), len(y)))
-    differentiate(codes, expression.values, as_columns(X), nodes, prediction, derivatives, workspace(len(codes)))
+    prediction, derivatives = expression.with_slopes(X, np.flatnonzero(expression.codes == CONSTANT))
     with np.errstate(all="ignore"):
         if constants is not FREE:
             derivatives = (np.arange(constants.bounds.shape[1])[:, None] == constants.owners) @ derivatives
@@ -81,30 +78,12 @@ def as_it_stands(
         return Fit(expression, rss if rss < np.inf else np.inf, (derivatives * root_weights).T)
 
 
-def fit_likelihood(
-    formula: Expression,
-    problem: Problem,
-    likelihood: Likelihood,
-    rounds: int,
-    tolerance: float = 1e-10,
-    weights: np.ndarray | None = None,
-) -> Expression:
-    """Least squares with the likelihood's own weights, until those have settled. Give those that it was fitted with."""
-    data, constants = problem.data, problem.structure.constants(formula)
+def fit_likelihood(formula: Expression, problem: Problem, likelihood: Likelihood, rounds: int) -> Expression:
+    """Goes on from a least-squares fit, with the weights that the likelihood gives, until those settle."""
+    data, constants, weights = problem.data, problem.structure.constants(formula), problem.weights(likelihood)
     for _ in range(rounds):
-        previous, weights = weights, relative(likelihood.weights(data, data.resolved(problem.predict(formula))))
-        if previous is not None and np.allclose(weights, previous, rtol=tolerance**0.5, atol=0):
+        previous, weights = weights, problem.weights(likelihood, formula)
+        if np.allclose(weights, previous, rtol=SETTLED, atol=0):
             break
-        fit = fit_constants(formula, data.X, data.y, weights, 30, tolerance, constants)
-        if fit.rss == np.inf:
-            break
-        formula = fit.expression
+        formula = fit_constants(formula, data.X, data.y, weights, 30, SETTLED**2, constants).expression
     return formula
-
-
-def relative(weights: np.ndarray) -> np.ndarray:
-    """With a geometric mean of 1, under which a sum of squares compares with that of any other weights."""
-    if weights.min() == weights.max():
-        return np.ones(len(weights))
-    logs = np.log(np.maximum(weights, 1e-300))
-    return np.exp(logs - logs.mean())

@@ -7,8 +7,8 @@ to unit length, so the result does not depend on units. `owners` and `bounds` ar
 
 import numpy as np
 
-from srlab.expr.jit import compiled, compiled_into_callers
-from srlab.expr.kernels import Workspace, differentiate, find_ends, workspace
+from srlab.expr.jit import compiled
+from srlab.expr.kernels import differentiate, find_ends, workspace
 from srlab.expr.operators import ADD, CONSTANT, DIV, MUL, NEG, SUB
 from srlab.fitting.linear import back_substitute, bounded_step, dot, factorise
 
@@ -19,7 +19,7 @@ MAX_DAMPING = 1e8
 @compiled
 def levenberg_marquardt(
     codes: np.ndarray,
-    values: np.ndarray,
+    starts: np.ndarray,
     owners: np.ndarray,
     bounds: np.ndarray,
     columns: np.ndarray,
@@ -28,48 +28,53 @@ def levenberg_marquardt(
     max_steps: int,
     tolerance: float,
 ) -> float:
-    """Fits the free constants in `values`, in place, and returns the weighted residual sum of squares.
+    """Descends from the best row of `starts`, which hold a formula's values, and writes the result to the first.
 
-    It stops when a step gains less than the share `tolerance` of that sum. It returns infinity, and changes nothing,
-    if the formula is not finite at the start.
+    It stops when a step gains less than the share `tolerance` of the weighted residual sum of squares, and returns
+    that. It returns infinity, and changes nothing, if the formula is not finite at any start.
     """
     nodes, slots, constants, n_linear = order_constants(codes, owners)
-    k, linear_nodes, floor = len(constants), 0, 0.0
+    values, k, n, linear, floor = starts[0], len(constants), len(nodes), 0, 0.0
     trial, work = values.copy(), workspace(len(codes))
-    system = np.empty((len(nodes) + 1, len(y)))  # a row for each constant's derivative, and one for the residuals
-    best, step, norms, room, triangle = np.empty(k), np.zeros(k), np.ones(k), np.empty((2, k)), np.empty((k, k + 1))
-    for j in range(len(nodes)):
-        best[slots[j]] = values[nodes[j]]
-        linear_nodes += slots[j] < n_linear
+    system = np.empty((n + 1, len(y)))  # a row for each constant's derivative, and one for the residuals
+    step, norms, room, triangle = np.empty(k), np.empty(k), np.empty((2, k)), np.empty((k, k + 1))
+    for slot in slots[:n]:
+        linear += slot < n_linear
     for r in range(len(y)):
         floor += ROUNDING * (y[r] * root_weights[r]) ** 2
 
-    rss, damping, steps = np.inf, 1e-2, 0
+    rss, damping, steps, tried = np.inf, 1e-3, 0, 0
     while damping < MAX_DAMPING:
-        for j in range(len(nodes)):  # from zero, a linear start that is wrong by many decades cannot swamp the target
-            s, c = slots[j], constants[slots[j]]
-            trial[nodes[j]] = min(max(best[s] + step[s] / norms[s], bounds[0, c]), bounds[1, c]) if s >= n_linear else 0
-        _linearise(codes, trial, columns, y, root_weights, nodes[:linear_nodes], slots, n_linear, system, work)
+        for j in range(n):  # from zero, a linear start that is wrong by many decades cannot swamp the target
+            node, s, c = nodes[j], slots[j], constants[slots[j]]
+            value = starts[tried, node] if tried < len(starts) else values[node] + step[s] / norms[s]
+            trial[node] = 0.0 if j < linear else min(max(value, bounds[0, c]), bounds[1, c])
+        differentiate(codes, trial, columns, nodes[:linear], system[linear], system, work)
+        _weigh(system, slots, linear, n_linear, y, root_weights)
         solution, trial_rss = _solve_linear(system, n_linear, constants, bounds)
+        gain, tried = rss - trial_rss, tried + 1
         if trial_rss < rss:
-            for j in range(len(nodes)):
-                best[slots[j]] = values[nodes[j]] = solution[slots[j]] if j < linear_nodes else trial[nodes[j]]
-            gain, rss, damping, steps = rss - trial_rss, trial_rss, max(damping / 10, 1e-30), steps + 1
-            if steps > max_steps or k == n_linear or rss <= floor or (gain < tolerance * rss and damping < 1e-6):
+            rss = trial_rss
+            for j in range(n):
+                values[nodes[j]] = solution[slots[j]] if j < linear else trial[nodes[j]]
+        if tried < len(starts):
+            continue
+        if tried > len(starts):
+            damping, steps = (max(damping / 10, 1e-30), steps + 1) if gain > 0 else (damping * 8, steps)
+        if gain > 0 or tried == len(starts):  # it stands somewhere new
+            has_stalled = gain < tolerance * rss and damping < 1e-6
+            if has_stalled or steps >= max_steps or k == n_linear or not floor < rss < np.inf:
                 break
-            _linearise(codes, values, columns, y, root_weights, nodes, slots, k, system, work)
-            triangle, norms = factorise(system, k)
-            reachable = 0.0
-            for s in range(k):
+            differentiate(codes, values, columns, nodes, system[n], system, work)
+            _weigh(system, slots, n, k, y, root_weights)
+            (triangle, norms), reachable = factorise(system, k), 0.0
+            for j in range(n):
+                s, c = slots[j], constants[slots[j]]
                 reachable += triangle[s, k] ** 2
                 for side in range(2):
-                    room[side, s] = (bounds[side, constants[s]] - best[s]) * norms[s]
+                    room[side, s] = (bounds[side, c] - values[nodes[j]]) * norms[s]
             if not reachable > tolerance * rss:
                 break
-        elif rss == np.inf:
-            break
-        else:
-            damping *= 8.0
         step = bounded_step(triangle, damping, n_linear, room)
     return rss
 
@@ -127,26 +132,9 @@ def order_constants(codes: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, 
     return nodes[:found], slots, constants, n_linear
 
 
-@compiled_into_callers
-def _linearise(
-    codes: np.ndarray,
-    values: np.ndarray,
-    columns: np.ndarray,
-    y: np.ndarray,
-    root_weights: np.ndarray,
-    nodes: np.ndarray,
-    slots: np.ndarray,
-    k: int,
-    system: np.ndarray,
-    work: Workspace,
-) -> None:
-    """Writes the weighted derivatives for the k slots of these nodes, and after them the weighted residuals."""
-    differentiate(codes, values, columns, nodes, system[len(nodes)], system, work)
-    _gather(system, slots, len(nodes), k, y, root_weights)
-
-
 @compiled
-def _gather(system: np.ndarray, slots: np.ndarray, n: int, k: int, y: np.ndarray, root_weights: np.ndarray) -> None:
+def _weigh(system: np.ndarray, slots: np.ndarray, n: int, k: int, y: np.ndarray, root_weights: np.ndarray) -> None:
+    """From the derivatives at n nodes and the prediction, to the weighted ones of their k slots and the residuals."""
     for j in range(n + 1):
         source, target = system[j], system[slots[j] if j < n else k]
         for r in range(len(y) if j == n else 0):

@@ -1,18 +1,24 @@
 """The formulas that are one step simpler than a fitted one. The score decides which of them stay."""
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import Fit
-from srlab.fitting.snapping import snapped
+from srlab.fitting.constants import Fit, fit_constants
 
 TIE = 0.2  # constants that differ by less than this share are tried as one
 STEEP = 4.0  # an exponent past this may only imitate an exponential
+EXPONENTS = {code: float(o.exponent) for code, o in enumerate(op.OPERATORS) if o.exponent and o.exponent > 0}
+MAX_DENOMINATOR, MAX_NUMERATOR = 5, 20
+MAX_PI_RATIO = 8  # the largest numerator and denominator beside pi
+PI_PRECISION = 0.0025  # a constant that is rougher than this stays a measurement
+SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
 
 
 def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
@@ -26,24 +32,20 @@ def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
 
 def pruned(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
     """An operator gives way to one of its operands, or to its typical value."""
-    for node, code in enumerate(expression.codes.tolist()):
-        if op.is_leaf(code):
-            continue
-        first = expression.subtree(node + 1)
-        yield expression.replace(node, first)
-        if op.arity(code) == 2:
-            second = expression.subtree(node + 1 + len(first))
-            yield expression.replace(node, Expression.apply(op.NEG, second) if code == op.SUB else second)
+    for node in expression.nodes(*op.OPCODES.values()):
+        for place, operand in enumerate(expression.operands(node)):
+            is_subtracted = place and expression.codes[node] == op.SUB
+            yield expression.replace(node, Expression.apply(op.NEG, operand) if is_subtracted else operand)
         values = np.sort(expression.subtree(node)(X))
         yield expression.replace(node, Expression.constant(values[len(values) // 2]))
 
 
 def _over_one_denominator(expression: Expression) -> Iterator[Expression]:
     """A denominator that leaves its sum may cancel outside it: (1 - a/b)*b becomes b - a."""
-    for node in np.flatnonzero(np.isin(expression.codes, (op.ADD, op.SUB))).tolist():
+    for node in expression.nodes(op.ADD, op.SUB):
         old = expression.subtree(node)
-        for divide in np.flatnonzero(old.codes == op.DIV).tolist():
-            factor = old.subtree(divide + 1 + len(old.subtree(divide + 1)))
+        for divide in old.nodes(op.DIV):
+            factor = old.subtree(old.second(divide))
             new = canonical(Expression.apply(op.MUL, old, factor), expand=True)
             if len(new) <= len(old) + len(factor):
                 yield expression.replace(node, Expression.apply(op.DIV, new, factor))
@@ -51,10 +53,9 @@ def _over_one_denominator(expression: Expression) -> Iterator[Expression]:
 
 def _with_common_factor(expression: Expression) -> Iterator[Expression]:
     """Two terms with nearly equal or opposite constants share one: 3.1*a - 2.9*b becomes 3.1*(a - b)."""
-    for node in np.flatnonzero(expression.codes == op.ADD).tolist():
+    for node in expression.nodes(op.ADD):
         total = expression.subtree(node)
-        coefficients = list(_coefficients(total, 0))
-        for first, second in combinations(coefficients, 2):
+        for first, second in combinations(_coefficients(total, 0), 2):
             factor = total.values[first]
             if abs(abs(total.values[second]) - abs(factor)) < TIE * abs(factor):
                 sign = np.sign(total.values[second] / factor)
@@ -68,7 +69,7 @@ def _coefficients(total: Expression, node: int) -> Iterator[int]:
     """The nodes of the free constants that lead the terms of a canonical sum."""
     if total.codes[node] == op.ADD:
         yield from _coefficients(total, node + 1)
-        yield from _coefficients(total, node + 1 + len(total.subtree(node + 1)))
+        yield from _coefficients(total, total.second(node))
     elif total.codes[leader := node + (total.codes[node] in (op.MUL, op.DIV))] == op.CONSTANT:
         yield leader
 
@@ -81,9 +82,9 @@ def _term(total: Expression, coefficient: int, number: float) -> Expression:
 
 def _as_exponentials(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
     """A steep power gives way to the exponential of u, or of 1/u, that matches it at a typical value of u."""
-    for node in np.flatnonzero(expression.codes == op.POW).tolist():
+    for node in expression.nodes(op.POW):
         base = expression.subtree(node + 1)
-        exponent = expression.values[node + 1 + len(base)]  # zero, unless it is a plain number
+        exponent = expression.values[expression.second(node)]  # zero, unless it is a plain number
         if abs(exponent) > STEEP and (typical := np.median(base(X))) > 0:
             for code, sign in (op.MUL, 1), (op.DIV, -1):
                 slope = Expression.apply(code, Expression.constant(sign * exponent / typical**sign), base)
@@ -99,3 +100,66 @@ def _into_exponentials(expression: Expression) -> Iterator[Expression]:
             argument = Expression.apply(op.ADD, expression.subtree(node + 3), Expression.constant(np.log(abs(factor))))
             power = Expression.apply(op.EXP, argument)
             yield expression.replace(node, power if factor > 0 else Expression.apply(op.NEG, power))
+
+
+class Unsnapped(NamedTuple):
+    """A number or exponent that the formula takes as exact, and what the data say when it alone is set free."""
+
+    node: int  # of the number; of the operator, for a square, cube or square root
+    exact: float
+    value: float
+    stderr: float
+
+
+def snapped(fit: Fit) -> Iterator[Expression]:
+    """A free constant becomes a simple number that its error allows. One that is redundant becomes 1."""
+    expression = fit.expression
+    nodes = expression.nodes(op.CONSTANT)
+    for node, value, error in zip(nodes, expression.constants.tolist(), fit.standard_errors().tolist(), strict=True):
+        if error == np.inf:
+            numbers = [Expression.number(1 if value > 0 else -1)]
+        else:
+            reach = max(SNAP_ERRORS * error, 1e-3 * abs(value))  # a slightly wrong form has too small errors
+            numbers = [*_fractions(value, reach), *_multiples_of_pi(value, reach)]
+        for number in dict.fromkeys(numbers):
+            yield expression.replace(node, number)
+
+
+def _fractions(value: float, reach: float) -> Iterator[Expression]:
+    for limit in (1, 2, MAX_DENOMINATOR):
+        if (nearest := _nearest(value, limit, MAX_NUMERATOR)) is not None and abs(nearest - value) <= reach:
+            yield Expression.number(nearest)
+
+
+def _nearest(value: float, max_denominator: int, max_numerator: int) -> float | None:
+    if abs(value) > max_numerator + 1:
+        return None
+    below = min(range(1, max_denominator + 1), key=lambda below: abs(round(value * below) / below - value))
+    return round(value * below) / below if abs(round(value * below)) <= max_numerator else None
+
+
+def _multiples_of_pi(value: float, reach: float) -> Iterator[Expression]:
+    """And of 1/pi."""
+    if not reach < SNAP_ERRORS * PI_PRECISION * abs(value):
+        return
+    for code, unit in (op.MUL, math.pi), (op.DIV, 1 / math.pi):
+        if (ratio := _nearest(value / unit, MAX_PI_RATIO, MAX_PI_RATIO)) and abs(ratio * unit - value) <= reach:
+            yield Expression.apply(code, Expression.number(ratio), Expression.number(math.pi))
+
+
+def unsnapped(expression: Expression, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Iterator[Unsnapped]:
+    """Frees each exact number and exponent in turn. One that the data cannot test is skipped."""
+    for node, (code, value) in enumerate(zip(expression.codes.tolist(), expression.values.tolist(), strict=True)):
+        if code == op.NUMBER:
+            freed = Expression.constant(value)
+        elif code in EXPONENTS:
+            value = EXPONENTS[code]
+            freed = Expression.apply(op.POW, expression.subtree(node + 1), Expression.constant(value))
+        else:
+            continue
+        trial = expression.replace(node, freed)
+        index = np.count_nonzero(trial.codes[: node + len(freed) - 1] == op.CONSTANT)
+        fit = fit_constants(trial, X, y, weights, max_iterations=20)
+        error = fit.standard_errors()[index]
+        if error < np.inf and (code == op.NUMBER or (expression.subtree(node + 1)(X) >= 0).all()):
+            yield Unsnapped(node, value, float(fit.expression.constants[index]), float(error))

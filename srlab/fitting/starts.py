@@ -3,17 +3,18 @@
 import math
 import time
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from srlab.errors import InputError
+from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import fit_likelihood, relative
+from srlab.expr.form import Form
+from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.least_squares import levenberg_marquardt, order_constants
-from srlab.fitting.magnitudes import Guesses
 from srlab.problem.dataset import SCREENING_ROWS, Dataset
-from srlab.problem.problem import Problem
-from srlab.problem.structure import Given
+from srlab.problem.problem import Given, Problem
 
 DRAWS = 100  # a round, for each constant that is not linear
 DESCENTS = 3  # from a round's best draws, and as many from others
@@ -47,7 +48,7 @@ class ManyStarts:
     def fit(self) -> Expression:
         """By least squares; or, if outliers are expected, near enough to the likelihood's best for it to go on."""
         problem, data, likelihood = self.problem, self.problem.data, self.problem.likelihoods[0]
-        plain = np.ones(len(data.y)) if data.sigma is None else relative(data.sigma**-2.0)
+        plain = problem.weights(likelihood)
         found = [self._search(plain, self.given.hints.start)]
         if not likelihood.robust:
             return found[0]
@@ -58,8 +59,7 @@ class ManyStarts:
         valid = (formula for formula in found if np.isfinite(problem.predict(formula)).all())
         formula = min(valid, key=lambda f: np.median(((f(self.sample.X) - self.sample.y) ** 2) * plain[self.rows]))
         formula = fit_likelihood(formula, problem, likelihood, rounds=1)
-        weights = relative(likelihood.weights(data, data.resolved(problem.predict(formula))))
-        return self._search(weights, self.given.named(formula, data)[1])
+        return self._search(problem.weights(likelihood, formula), self.given.named(formula, data)[1])
 
     def _search(self, all_weights: np.ndarray, start: np.ndarray) -> Expression:
         """Among equal fits, the one that `start` leads to wins. NaN there stands for no starting value."""
@@ -91,7 +91,7 @@ class ManyStarts:
             equals = [from_start]
         finish = (10, 1e-12) if len(weights) < len(all_weights) else (500, 1e-16)
         for _, values in sorted(equals, key=lambda point: self.guesses.oddness(point[1])):
-            if (point := self._descend(values, all_weights, *finish, self.problem.data))[0] < math.inf:
+            if (point := self._descend(values, all_weights, *finish))[0] < math.inf:
                 return self.given.form.at(point[1])
         raise InputError(
             "found no constants with which the formula is finite on every row; "
@@ -113,24 +113,12 @@ class ManyStarts:
         chosen = points[:DESCENTS] + [others[i] for i in self.rng.permutation(len(others))[:DESCENTS]]
         return [self._descend(values, weights, 0 if self._late() else 30, 1e-8) for _, values in chosen]
 
-    def _descend(
-        self,
-        start: np.ndarray,
-        weights: np.ndarray,
-        steps: int = 0,
-        tolerance: float = 0.0,
-        data: Dataset | None = None,
-    ) -> Point:
-        """With no steps, only the linear constants move."""
-        (nodes, owners), numbers, values, data = (
-            self.leaves,
-            self.formula.values.copy(),
-            start.copy(),
-            data or self.sample,
-        )
-        numbers[nodes] = start[owners]
+    def _descend(self, start: np.ndarray, weights: np.ndarray, steps: int = 0, tolerance: float = 0.0) -> Point:
+        """On the rows that the weights are for. With no steps, only the linear constants move."""
+        (nodes, owners), numbers, values = self.leaves, self.formula.values.copy(), start.copy()
+        numbers[nodes], data = start[owners], self.sample if len(weights) == len(self.rows) else self.problem.data
         table = data.X.T, data.y, np.sqrt(weights)
-        rss = levenberg_marquardt(self.formula.codes, numbers, *self.constants, *table, steps, tolerance)
+        rss = levenberg_marquardt(self.formula.codes, numbers[None], *self.constants, *table, steps, tolerance)
         values[owners] = numbers[nodes]
         return rss, values
 
@@ -144,3 +132,83 @@ class ManyStarts:
 
     def _late(self) -> bool:
         return time.monotonic() > self.deadline
+
+
+class _Size(NamedTuple):
+    """A subtree's log10 size, as weights on the log10 sizes of the constants and on a final 1. NaN if unknown."""
+
+    weights: np.ndarray
+    number: float | None = None  # its value, if it is made of fixed numbers alone
+
+
+class Guesses:
+    """Draws values for a form's constants, of the sizes that they are likely to have, whatever the units.
+
+    This is dimensional analysis with numbers: the terms of a sum are of one size, a function's argument is near 1, and
+    the whole is as large as the target. In logarithms these are linear equations, which least squares solves.
+    """
+
+    def __init__(self, form: Form, data: Dataset, rng: np.random.Generator) -> None:
+        self.rng, frame = rng, data.frame
+        scales = (np.abs(frame.low) + np.abs(frame.high)) / 2, frame.widths / 4  # from zero, and from the middle
+        self.decades = np.array([_decades(form, sizes, np.abs(data.y).mean()) for sizes in scales])
+        self.offsets = _offsets(form, data.X)
+
+    def draw(self, count: int) -> np.ndarray:
+        rng, shape = self.rng, (count, self.decades.shape[1])
+        centres = self.decades[rng.integers(2, size=count)]
+        widths = rng.choice([0.4, 1.0, 2.0], (count, 1))
+        values = rng.choice([-1.0, 1.0], shape) * 10 ** np.clip(centres + widths * rng.normal(size=shape), -300, 300)
+        for constant, places in self.offsets.items():
+            near = rng.choice(places, count) + places.std() * rng.choice([0.01, 1.0], count) * rng.normal(size=count)
+            values[:, constant] = np.where(rng.random(count) < 0.5, near, values[:, constant])
+        return values
+
+    def oddness(self, values: np.ndarray) -> float:
+        """Decides among equal fits, such as a width and its negative, or a frequency and its aliases."""
+        decades = np.log10(np.maximum(np.abs(values), 1e-300))
+        return float(np.abs(decades - self.decades[1]).sum() + 0.5 * np.count_nonzero(values < 0))
+
+
+def _decades(form: Form, column_sizes: np.ndarray, target_size: float) -> np.ndarray:
+    basis = np.eye(len(form.names) + 1)
+    zeros = [0 * basis[-1]]  # sums of weights that should vanish
+
+    def known(size: float) -> np.ndarray:
+        return basis[-1] * (np.log10(size) if 0 < size < np.inf else np.nan)
+
+    def leaf(code: int, value: float) -> _Size:
+        if not op.is_column(code):
+            return _Size(known(abs(value)), value)
+        place = code - op.VARIABLE
+        return _Size(known(column_sizes[place]) if place < form.width else basis[place - form.width])
+
+    def operator(code: int, *operands: _Size) -> _Size:
+        if all(operand.number is not None for operand in operands):
+            return leaf(op.NUMBER, float(op.OPERATORS[code].function(*(operand.number for operand in operands))))
+        left, right = operands[0].weights, operands[-1].weights
+        if (rule := op.OPERATORS[code].units) == "same":
+            zeros.append(left - right)
+            return _Size(right if np.isnan(left).any() else left)
+        if rule in ("product", "quotient"):
+            return _Size(left + right if rule == "product" else left - right)
+        if (power := operands[-1].number if code == op.POW else op.OPERATORS[code].exponent) is not None:
+            return _Size(left * power)
+        zeros.append(right)
+        return _Size(known(np.nan if code == op.POW else 1.0))
+
+    zeros.append(form.expression.fold(leaf, operator).weights - known(target_size))
+    system = np.array([row for row in zeros if np.isfinite(row).all()])
+    return np.linalg.lstsq(system[:, :-1], -system[:, -1])[0]
+
+
+def _offsets(form: Form, X: np.ndarray) -> dict[int, np.ndarray]:
+    """For a constant that shifts data, as in x - c: the values at which it would cancel some row."""
+    expression, offsets = form.expression, {}
+    for node in expression.nodes(op.ADD, op.SUB):
+        left, right = expression.operands(node)
+        for shift, data in [(left, right), (right, left)]:
+            constant = int(shift.codes[0]) - op.VARIABLE - form.width
+            if constant >= 0 and data.variables and data.variables[-1] < form.width:
+                offsets[constant] = data(X) * (1 if expression.codes[node] == op.SUB else -1)
+    return offsets

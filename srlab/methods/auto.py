@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from srlab.dncl.proposer import ModelProposer
 from srlab.errors import InputError
 from srlab.methods import Effort, Progress
-from srlab.methods.model_proposer import ModelProposer
 from srlab.methods.searching import run_search
 from srlab.options import convert, unknown
 from srlab.problem.problem import Problem
@@ -18,21 +18,19 @@ from srlab.search.islands import islands
 from srlab.search.proposers import Proposer, sparse
 from srlab.search.proposers.curves import Curves
 from srlab.search.proposers.local import LocalSearch
-from srlab.search.proposers.products import Families, PowerLaw
+from srlab.search.proposers.polynomials import Rational, Regression
+from srlab.search.proposers.products import Products
 from srlab.search.proposers.pursuit import Pursuit
-from srlab.search.proposers.rational import Rational
-from srlab.search.proposers.regression import Regression
 from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Search
 
 DEFAULT_EVALUATIONS = 100_000  # with no other limit
 # In the order of their turns, the cheapest first, each with the option that switches it off.
 BUILT_IN: tuple[tuple[str, Callable[[], Proposer]], ...] = (
-    ("products", PowerLaw),
-    ("pursuit", Regression),
     ("curves", Rational),
     ("pursuit", Pursuit),
-    ("products", Families),
+    ("products", Products),
+    ("pursuit", Regression),
     ("local_search", LocalSearch),
     ("curves", Curves),
 )
@@ -40,7 +38,7 @@ BUILT_IN: tuple[tuple[str, Callable[[], Proposer]], ...] = (
 
 def solve(problem: Problem, effort: Effort) -> Answer:
     proposers = list(BUILT_IN)
-    proposers += [(name, partial(_plugin, PROPOSERS[name], name)) for name in PROPOSERS.names()]
+    proposers += [(name, partial(_plugin, name, PROPOSERS[name])) for name in PROPOSERS.names()]
     on = dict.fromkeys(["screening", "noise_model", "model", *(name for name, _ in proposers)], True)
     for name, value in effort.options.items():
         if name not in on:
@@ -72,8 +70,9 @@ def _search(plan: Plan, model: Proposer | None, n_jobs: int, progress: Progress 
             others.collect(wait=True)
 
 
-def _plugin(make: Callable[[], object], name: str) -> Proposer:
-    if not isinstance(proposer := make(), Proposer):
+def _plugin(name: str, make: Callable[[], Proposer]) -> Proposer:
+    PROPOSERS.register(name)(make)  # a process that was not forked does not know it yet
+    if not isinstance(proposer := PROPOSERS.build({"name": name}), Proposer):
         raise InputError(f"the proposer {name!r} must be a subclass of srlab.Proposer")
     return proposer
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from itertools import compress
 
 import numpy as np
 
@@ -10,10 +11,8 @@ from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.starts import ManyStarts
 from srlab.methods import Effort
 from srlab.methods.searching import warm_up
-from srlab.problem.problem import Problem
-from srlab.problem.structure import Given
-from srlab.results.answer import Answer, answer, equation
-from srlab.results.conclusion import LARGE_TABLE, REWEIGHTINGS
+from srlab.problem.problem import Given, Problem
+from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer, equation
 from srlab.scoring.scorer import Scorer, likeliest
 
 
@@ -28,14 +27,12 @@ def solve(problem: Problem, effort: Effort) -> Answer:
     formula = starts.fit()
     likelihood = likeliest(problem, [formula]).likelihood if problem.likelihoods[1:] else problem.likelihoods[0]
     rounds = REWEIGHTINGS // 10 if len(problem.data.y) > LARGE_TABLE else 4 * REWEIGHTINGS
-    formula = fit_likelihood(formula, problem, likelihood, rounds, 1e-12, Scorer(problem, likelihood).weights)
+    formula = fit_likelihood(formula, problem, likelihood, rounds)
 
     scorer = Scorer(problem, likelihood, formula)
-    fitted = equation(formula, scorer)
+    fitted, names = equation(formula, scorer), given.form.names
     held = np.isclose(fitted.values, starts.constants.bounds, rtol=1e-12, atol=0).any(axis=0) & (fitted.r2 < 1)
-    warnings = [
-        f"{name} ends at a bound, so the standard errors do not hold" for name in np.array(given.form.names)[held]
-    ]
+    warnings = [f"{name} ends at a bound, so the standard errors do not hold" for name in compress(names, held)]
     if not starts.settled:
         warnings.append("the fit was stopped before it was sure of the best constants; give it bounds, or more time")
     return answer([fitted], fitted, scorer, "formula").warning(*warnings)

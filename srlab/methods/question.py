@@ -11,8 +11,7 @@ from srlab.expr.form import read_form
 from srlab.expr.operators import OPCODES
 from srlab.options import unknown
 from srlab.problem.dataset import Dataset
-from srlab.problem.problem import Constraint, Problem
-from srlab.problem.structure import Given, Plain
+from srlab.problem.problem import Constraint, Given, Plain, Problem
 from srlab.scoring.constraints import MaxSize, Operators
 from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.prior import Flat, Prices

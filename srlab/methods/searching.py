@@ -17,12 +17,10 @@ from srlab.fitting.starts import ManyStarts
 from srlab.methods import Effort
 from srlab.methods.question import pose
 from srlab.problem.problem import Problem
-from srlab.results.answer import Answer
-from srlab.results.conclusion import conclude
+from srlab.results.answer import Answer, conclude
 from srlab.scoring.scorer import ROBUST_ROUNDS, Scorer
-from srlab.search.budget import Budget
 from srlab.search.polish import POLISHED, settle
-from srlab.search.state import Search
+from srlab.search.state import Budget, Search
 from srlab.tables.table import Table
 
 START_SHARE, SEARCH_SHARE = 0.25, 0.96  # of the time limit

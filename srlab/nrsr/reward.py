@@ -177,7 +177,9 @@ def _score(
             values[node] = codes[node] == CONSTANT  # constants start at 1
             has_constants |= codes[node] == CONSTANT
         if has_constants:
-            levenberg_marquardt(codes, values, owners, bounds, columns, y, root_weights, FIT_ITERATIONS, FIT_TOLERANCE)
+            levenberg_marquardt(
+                codes, values.reshape(1, n), owners, bounds, columns, y, root_weights, FIT_ITERATIONS, FIT_TOLERANCE
+            )
         # Not the fitter's own figure: where huge terms cancel, that can be zero for a formula that is far off.
         evaluate(codes, values, columns, predicted, work)
         nmse = 0.0

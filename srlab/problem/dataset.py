@@ -11,16 +11,44 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.errors import InputError
-from srlab.expr.expression import as_columns, only_columns
-from srlab.problem.frame import Frame
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression, as_columns, only_columns
 from srlab.tables.scales import Scale
 from srlab.tables.table import Table
 
+DISTANT = 0.06  # a width under this share of the middle, such as 120 years, says that zero is only a convention
 # Residuals below these shares of the target's spread and of its size are rounding, and earn nothing.
 RESOLUTION, PRECISION = 1e-12, 1e-14
 TARGET_DECADES = 130  # past this, squared errors leave the range of doubles
 SCREENING_ROWS = 1000  # formulas are compared on about so many rows; only the best are fitted to all of them
 RARE_ROWS, RARE_COLUMNS = 10, 20
+
+
+class Frame(NamedTuple):
+    """Where each column lies. It is worked out once, and serves the starting values, the proposers and the prior."""
+
+    low: np.ndarray
+    high: np.ndarray
+    middles: np.ndarray
+    widths: np.ndarray
+    origins: dict[int, float]  # of the distant columns: a round value at the start of the range
+    flags: frozenset[int]  # the columns of only 0 and 1
+
+    @classmethod
+    def of(cls, X: np.ndarray) -> Frame:
+        low, high = X.min(axis=0), X.max(axis=0)
+        with np.errstate(over="ignore"):
+            middles, widths = low / 2 + high / 2, high - low
+        distant = np.flatnonzero((widths > 0) & (widths < DISTANT * np.abs(middles))).tolist()
+        origins = {c: round(float(low[c]), 1 - int(np.ceil(np.log10(widths[c])))) for c in distant}
+        flags = (c for c in np.flatnonzero((low == 0) & (high == 1)).tolist() if np.isin(X[:, c], (0, 1)).all())
+        return cls(low, high, middles, widths, origins, frozenset(flags))
+
+    def from_origin(self, part: Expression) -> Expression:
+        """The part itself; but a column of years or Unix times counts from its origin."""
+        if len(part) > 1 or not part.variables or (origin := self.origins.get(part.variables[0])) is None:
+            return part
+        return Expression.apply(op.SUB, part, (Expression.number if origin % 1 == 0 else Expression.constant)(origin))
 
 
 class Column(NamedTuple):

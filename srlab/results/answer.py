@@ -1,20 +1,29 @@
-"""What every method returns: the model that is saved, and what else there is to read and draw."""
+"""What every method returns, and the way to it from a search on some of the rows."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import as_it_stands
-from srlab.fitting.snapping import Unsnapped
+from srlab.fitting.constants import Fit, as_it_stands, fit_likelihood
+from srlab.fitting.simplify import Unsnapped, unsnapped
+from srlab.problem.problem import Problem
 from srlab.results.diagnostics import Sample, doubts, is_tied, relevance
 from srlab.results.model import Equation, Model
-from srlab.scoring.scorer import Scorer
+from srlab.scoring.allowances import Allowances
+from srlab.scoring.scorer import Scorer, by_score
+from srlab.search.state import Search
 
 SAMPLE_ROWS = 2_000
+LARGE_TABLE = 10_000  # rows; from the constants of the search, a few steps finish such a fit
+HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors come from so many
+SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node
+REWEIGHTINGS = 50
 
 
 @dataclass(frozen=True)
@@ -29,9 +38,8 @@ class Answer:
 
     def warning(self, *warnings: str) -> "Answer":
         """With these before its own."""
-        return replace(
-            self, model=replace(self.model, warnings=tuple(dict.fromkeys([*warnings, *self.model.warnings])))
-        )
+        every = tuple(dict.fromkeys([*warnings, *self.model.warnings]))
+        return replace(self, model=replace(self.model, warnings=every))
 
 
 def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = None) -> Equation:
@@ -58,12 +66,9 @@ def answer(front: Sequence[Equation], chosen: Equation, scorer: Scorer, method: 
     data = scorer.problem.data
     part = data.on_rows(data.random_rows(SAMPLE_ROWS))
     sample, front = Sample(part.X, part.y, part.sigma), sorted(front, key=lambda member: member.complexity)
-    shown = (
-        replace(one, digits=_digits(one, sample), tied=one is not chosen and is_tied(one, chosen)) for one in front
-    )
-    model = Model(
-        data.target, data.columns, tuple(shown), [one is chosen for one in front].index(True), len(data.y), method
-    )
+    shown = (replace(e, digits=_digits(e, sample), tied=e is not chosen and is_tied(e, chosen)) for e in front)
+    place = [member is chosen for member in front].index(True)
+    model = Model(data.target, data.columns, tuple(shown), place, len(data.y), method)
     model = replace(model, warnings=tuple(doubts(model, sample, scorer.likelihood.robust)))
     return Answer(model, sample, relevance(model.best, sample.X), scorer.problem.notes, **extras)
 
@@ -79,3 +84,39 @@ def _digits(equation: Equation, sample: Sample) -> int:
         if change <= tolerance and (np.abs(rounded - equation.values) <= slack).all():
             return digits
     return 17
+
+
+def conclude(search: Search, problem: Problem, method: str, deadline: float) -> Answer:
+    """Fits the front to the whole table, and chooses. Past the deadline, a large table gets only the best."""
+    data, likelihood, is_large = problem.data, search.scorer.likelihood, len(problem.data.y) > LARGE_TABLE
+    front = (member.expression for member in sorted(search.archive.front(), key=by_score))
+    valid = (formula for formula in front if np.isfinite(problem.predict(formula)).all())
+    leader = next(valid, Expression.constant(float(data.y.mean())))
+    scorer = Scorer(problem, likelihood, leader)
+    allowances = Allowances(scorer, leader.variables)
+    entries: list[tuple[float, Fit, str, Scorer, Equation]] = []
+    for formula in chain([leader], valid):
+        late = time.monotonic() + SECONDS_PER_CELL * len(data.y) * len(formula) >= deadline
+        if late and entries and is_large:
+            break
+        on = scorer
+        if late and len(data.y) > HURRIED_ROWS:
+            on = Scorer(problem.on_rows(data.random_rows(HURRIED_ROWS), formula.variables), likelihood, leader)
+        fit = on.fit(formula, 1 if late else 4 if is_large else 100, 1e-10)
+        if len(formula) == len(formula.constants) == 1 and not np.ptp(data.y):  # least squares would round it
+            fit = replace(fit, expression=Expression.constant(data.y[0]))
+        discount, flaw = allowances.best(fit)
+        entries.append((on.full_score(fit) - discount, fit, flaw, on, equation(fit.expression, scorer, on)))
+
+    _, fit, flaw, on, chosen = min(entries, key=lambda entry: entry[0])
+    others, best = [entry[-1] for entry in entries if entry[-1] is not chosen], fit.expression
+    rounds = 0 if not np.ptp(data.y) or (late and is_large) else 2 if is_large else REWEIGHTINGS
+    if (best := fit_likelihood(best, on.problem, likelihood, rounds)) is not fit.expression:
+        chosen = equation(best, scorer, on)
+    warnings = [flaw or allowances.part_for_strays(fit)]
+    if not best.variables and chosen.r2 < 1:
+        tried = "that the time limit or budget left room for " if search.budget.spent() else ""
+        warnings.insert(0, f"no law was found: no formula {tried}does better than a constant")
+    numbers, work = tuple(unsnapped(best, search.X, search.y, search.weights)), round(search.budget.evaluations)
+    found = answer([chosen, *others], chosen, scorer, method, unsnapped=numbers, evaluations=work)
+    return replace(found.warning(*filter(None, warnings)), details={"fitted": search.budget.fitted})

@@ -67,7 +67,7 @@ class Equation:
     def margins(self, X: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         """Half-widths of the intervals for the formula's value and for a new measurement, to first order."""
         with np.errstate(all="ignore"):
-            prediction, jacobian = self.form.linearised(X)(self.values)
+            prediction, jacobian = self.form.with_slopes(X, self.values)
             # Scaled first, since constants that lie many decades apart overflow as products.
             errors = np.where(self.stderr > 0, self.stderr, 1.0)
             effects, correlation = jacobian * errors, self.covariance / errors / errors[:, None]

@@ -48,8 +48,5 @@ def _parts(expression: Expression) -> Iterator[Expression]:
     """All that stands in a denominator, under a power, or wherever else an operator has a pole."""
     for node, code in enumerate(expression.codes.tolist()):
         if not op.is_leaf(code) and (pole := op.OPERATORS[code].pole):
-            operands = [expression.subtree(node + 1)]
-            if op.arity(code) == 2:
-                operands.append(expression.subtree(node + 1 + len(operands[0])))
-            risky = parse(pole, "xy").substitute(operands)
+            risky = parse(pole, "xy").substitute(expression.operands(node))
             yield from (part for part in map(risky.subtree, range(len(risky))) if part.variables)

@@ -6,7 +6,6 @@ its nodes. Owning up to the flaw is cheaper.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -26,13 +25,10 @@ ITERATIONS = 10
 MAX_ROWS, MAX_CELLS = 10_000, 30_000  # past these rows, or rows x nodes, the refits would break a time limit
 
 
-@dataclass
 class Allowances:
-    scorer: Scorer
-    columns: tuple[int, ...]  # rows that agree in these are replicates
-
-    def __post_init__(self) -> None:
-        self.X, self.y, self.weights = self.scorer.problem.data.X, self.scorer.problem.data.y, self.scorer.weights
+    def __init__(self, scorer: Scorer, columns: tuple[int, ...]) -> None:
+        self.scorer, self.columns = scorer, columns  # rows that agree in these columns are replicates
+        self.X, self.y, self.weights = scorer.problem.data.X, scorer.problem.data.y, scorer.weights
 
     def best(self, fit: Fit) -> tuple[float, str]:
         """The nats that owning up to a flaw takes off the fit's score, and the warning for it."""
@@ -40,9 +36,7 @@ class Allowances:
         if len(self.y) > MAX_ROWS or plain == math.inf:
             return 0.0, ""
         found = [(plain, ""), *self._with_shared_errors(fit.expression)]
-        found += [
-            (score, f"the formula is far off {self._where(rows)}") for score, rows in self._strays(fit.expression)
-        ]
+        found += [(score, f"the formula is far off {self._where(at)}") for score, at in self._strays(fit.expression)]
         return plain - min(found)[0], min(found)[1]
 
     def part_for_strays(self, fit: Fit) -> str:

@@ -31,7 +31,7 @@ class Operators:
     def allows(self, formula: Expression) -> bool:
         for node, code in enumerate(formula.codes.tolist()):
             if code == op.POW and code not in self._spellings:
-                exponent = formula.subtree(node + 1 + len(formula.subtree(node + 1)))
+                exponent = formula.subtree(formula.second(node))
                 needed = {1: op.MUL, 2: op.SQRT}.get(exponent.values[0].as_integer_ratio()[1])
                 if exponent.codes[0] != op.NUMBER or needed not in self._spellings:
                     return False

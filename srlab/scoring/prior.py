@@ -10,7 +10,7 @@ from srlab.expr.jit import compiled
 from srlab.expr.kernels import find_ends
 from srlab.expr.operators import ADD, CONSTANT, MUL, NUMBER, SUB, VARIABLE, is_column
 from srlab.fitting.linear import dot, log_volume
-from srlab.problem.frame import Frame
+from srlab.problem.dataset import Frame
 from srlab.problem.problem import Prior
 from srlab.scoring.forms import form_length
 

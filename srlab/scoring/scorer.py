@@ -10,7 +10,7 @@ import numpy as np
 
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import Fit, fit_constants, fit_likelihood, relative
+from srlab.fitting.constants import Fit, fit_constants, fit_likelihood
 from srlab.problem.dataset import RESOLUTION
 from srlab.problem.problem import Likelihood, Problem
 from srlab.scoring.likelihoods import gaussian_cost
@@ -36,13 +36,9 @@ class Scorer:
     """
 
     def __init__(self, problem: Problem, likelihood: Likelihood, guide: Expression | None = None) -> None:
-        self.problem, self.likelihood, self.guide, data = problem, likelihood, guide, problem.data
-        if guide is None:
-            self.weights = np.ones(len(data.y)) if data.sigma is None else relative(data.sigma**-2.0)
-        else:  # a row that the guide happens to hit counts for no more than a row is worth
-            about = data, data.resolved(problem.predict(guide))
-            self.weights = relative(np.minimum(likelihood.weights(*about), likelihood.information(*about)))
-        self.root_weights, self.exact_rss = np.sqrt(self.weights), data.exact_rss(self.weights)
+        self.problem, self.likelihood, self.guide = problem, likelihood, guide
+        self.weights = problem.weights(likelihood, guide, capped=True)
+        self.root_weights, self.exact_rss = np.sqrt(self.weights), problem.data.exact_rss(self.weights)
 
     def fit(self, formula: Expression, steps: int = STEPS, tolerance: float = TOLERANCE) -> Fit:
         data, constants = self.problem.data, self.problem.structure.constants(formula)
@@ -70,10 +66,10 @@ class Scorer:
 
     def full_score(self, fit: Fit) -> float:
         """Under the likelihood itself."""
-        problem, data = self.problem, self.problem.data
-        if not math.isfinite(fit.rss):
-            return math.inf
-        return self.score(fit, self.likelihood.cost(data, data.resolved(problem.predict(fit.expression))))
+        data, prediction = self.problem.data, self.problem.predict(fit.expression)
+        return (
+            self.score(fit, self.likelihood.cost(data, data.resolved(prediction))) if fit.rss < math.inf else math.inf
+        )
 
 
 def likeliest(problem: Problem, witnesses: Iterable[Expression]) -> Scorer:
@@ -81,7 +77,7 @@ def likeliest(problem: Problem, witnesses: Iterable[Expression]) -> Scorer:
     trials: list[tuple[float, int, Scorer]] = []
     for formula in witnesses:
         if (plainest := problem.likelihoods[0]).robust:
-            formula = fit_likelihood(formula, problem, plainest, ROBUST_ROUNDS, TOLERANCE)
+            formula = fit_likelihood(formula, problem, plainest, ROBUST_ROUNDS)
         for likelihood in problem.likelihoods:
             scorer = Scorer(problem, likelihood, formula)
             trials.append((scorer.full_score(scorer.fit(formula)), len(trials), scorer))

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import product
 from pathlib import Path
 
@@ -19,8 +19,9 @@ def shapes(use: str, inside: str = "{}", of: str = "u") -> tuple[str, ...]:
     """Those with this use, with `of` in the place of u, and put `inside` a template."""
     return tuple(
         inside.format("(" + re.sub(r"\bu\b", f"({of})", shape.replace("±", "{}").format(*signs)) + ")")
-        for shape, uses in _catalogue().items()
+        for uses, group in _catalogue().items()
         if use in uses.split()
+        for shape in group
         for signs in product("+-", repeat=shape.count("±"))
     )
 
@@ -42,16 +43,13 @@ def fill(template: str, *parts: Expression | float) -> Expression:
 
 def joined(code: int, parts: Iterable[Expression]) -> Expression:
     """Their sum or product."""
-    return reduce(lambda whole, part: Expression.apply(code, whole, part), parts)
+    return reduce(partial(Expression.apply, code), list(parts) or [Expression.number(code == op.MUL)])
 
 
 def power_product(powers: Iterable[tuple[int, float]]) -> Expression:
     """Of columns. An int exponent is exact, and a float is a free constant."""
-    factors = [
-        Expression.variable(column) if exponent == 1 else fill("u**v", Expression.variable(column), exponent)
-        for column, exponent in powers
-    ]
-    return joined(op.MUL, factors) if factors else Expression.number(1)
+    factors = ((Expression.variable(column), exponent) for column, exponent in powers)
+    return joined(op.MUL, (base if exponent == 1 else fill("u**v", base, exponent) for base, exponent in factors))
 
 
 def holes(template: str) -> int:
@@ -59,7 +57,7 @@ def holes(template: str) -> int:
 
 
 @cache
-def _catalogue() -> dict[str, str]:
+def _catalogue() -> dict[str, list[str]]:
     return tomllib.loads(Path(__file__).with_name("shapes.toml").read_text(encoding="utf-8"))
 
 

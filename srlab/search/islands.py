@@ -16,6 +16,7 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from threadpoolctl import threadpool_limits
 
+from srlab.errors import ctrl_c_held_back
 from srlab.scoring.scorer import Scorer
 from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Search
@@ -56,7 +57,7 @@ def islands(search: Search, plan: Plan, seeds: list[np.random.Generator]) -> Ite
             running.append(stack.enter_context(receiver))
             process = context.Process(target=_search_alone, args=(task, plan, rng, sender, os.getpid()), daemon=True)
             # A fork could never compile if another thread held that lock.
-            with sender, _ctrl_c_held_back(), global_compiler_lock:
+            with sender, ctrl_c_held_back(), global_compiler_lock:
                 process.start()
                 stack.callback(_end, process)
         yield Islands(search, running)
@@ -75,19 +76,6 @@ def _end(process: BaseProcess) -> None:
     if process.pid and process.is_alive():
         os.kill(process.pid, signal.SIGTERM if sys.platform == "win32" else signal.SIGKILL)
     process.join()
-
-
-@contextmanager
-def _ctrl_c_held_back() -> Iterator[None]:
-    """New processes inherit this, which covers their imports, before they can ignore the signal themselves."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _search_alone(task: tuple, plan: Plan, rng: np.random.Generator, sender: Connection, parent: int) -> None:

@@ -2,8 +2,7 @@
 
 import math
 
-from srlab.fitting.simplify import simpler
-from srlab.fitting.snapping import snapped
+from srlab.fitting.simplify import simpler, snapped
 from srlab.scoring.scorer import Candidate, by_score
 from srlab.search.state import Search
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,11 +14,27 @@ from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit
 from srlab.scoring.scorer import STEPS, Candidate, Scorer, likeliest
 from srlab.search.archive import Archive
-from srlab.search.budget import Budget
 
 CARRIED_OVER = 30  # forms that are fitted again when the weights change, beside the front
 WITNESSES = 5
 DIGITS_COST, NEAR_ONE = 3.0, 0.1  # of a constant, until its real precision is known; unless it may well be 1 or -1
+
+
+@dataclass
+class Budget:
+    """Work is counted and never timed, so that a seed and a budget repeat."""
+
+    deadline: float = math.inf  # on the clock of time.monotonic
+    max_evaluations: float = math.inf
+    fitted: int = 0  # formulas
+    screened: float = 0.0  # other work, as the number of fits that cost as much
+
+    @property
+    def evaluations(self) -> float:
+        return self.fitted + self.screened
+
+    def spent(self) -> bool:
+        return self.evaluations >= self.max_evaluations or time.monotonic() >= self.deadline
 
 
 class Search:
@@ -57,6 +76,18 @@ class Search:
         """A quick guess at all of the score but the residuals."""
         digits = sum(abs(abs(value) - 1) > NEAR_ONE for value in formula.constants.tolist())
         return self.problem.prior.form(formula, self.X.shape[1]) + DIGITS_COST * digits
+
+    def shortlist(self, rough: Iterable[tuple[float, Expression]], evidence: float, count: int) -> list[Expression]:
+        """The best of these errors and formulas, at `evidence` nats for an error that is e times lower.
+
+        Those of equal error are one function in other words, and count once.
+        """
+        merits: dict[float, tuple[float, Expression]] = {}
+        for rss, formula in rough:
+            error = round(math.log(rss + self.scorer.exact_rss), 4)
+            if (merit := evidence * error + self.price(formula)) < merits.get(error, (math.inf,))[0]:
+                merits[error] = merit, formula
+        return [formula for _, formula in sorted(merits.values(), key=lambda pair: pair[0])[:count]]
 
     def first_time(self, *task: Hashable) -> bool:
         """For what is worth doing once, and again under another likelihood."""

@@ -45,7 +45,7 @@ def test_the_module_has_the_constants_gradients(make_model, X):
     for equation in [equation for equation in make_model("abc").front if len(equation.values)][:20]:
         module = Formula(equation)
         module(torch.tensor(X)).sum().backward()
-        assert module.constants.grad.numpy() == pytest.approx(equation.form.linearised(X)(equation.values)[1].sum(0))
+        assert module.constants.grad.numpy() == pytest.approx(equation.form.with_slopes(X, equation.values)[1].sum(0))
 
 
 def test_sympy_text_agrees(make_model, X):

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from scipy.optimize import curve_fit
+from scipy.optimize import curve_fit, lsq_linear
 
 from srlab.expr.text import parse
 from srlab.fitting.constants import fit_constants
 from srlab.fitting.least_squares import levenberg_marquardt, order_constants
 from srlab.fitting.linear import log_volume
-from srlab.problem.structure import FREE
+from srlab.problem.problem import FREE, Constants
 
 NAMES = ["x"]
 X = np.linspace(0.5, 6, 150)[:, None]
@@ -74,7 +74,9 @@ def test_a_formula_outside_its_domain_loses_and_is_unchanged(text):
 
 def test_a_term_that_rounds_the_target_away_is_no_perfect_fit():
     expression, y = parse("1.0 + exp(100 + 0*x)", NAMES), np.sin(X[:, 0])
-    rss = levenberg_marquardt(expression.codes, expression.values, *FREE, X.T.copy(), y, np.ones(len(y)), 10, 1e-8)
+    rss = levenberg_marquardt(
+        expression.codes, expression.values[None], *FREE, X.T.copy(), y, np.ones(len(y)), 10, 1e-8
+    )
     assert rss >= len(y) * y.var()
 
 
@@ -89,3 +91,29 @@ def test_the_volume_of_the_constants_is_that_of_their_singular_values(size):
     assert log_volume(vectors) == pytest.approx(np.log1p(np.linalg.svdvals(vectors) ** 2).sum() / 2)
     twins = vectors[[0, 0]]  # a constant that repeats another adds next to nothing
     assert log_volume(twins) == pytest.approx(np.log1p(2 * twins[0] @ twins[0]) / 2, rel=1e-3)
+
+
+def test_a_constant_may_repeat_or_be_fixed():
+    start, y = parse("1.0*exp(-1.0*x) + 1.0*x + 0.25", NAMES), 3 * np.exp(-0.7 * X[:, 0]) + 3 * X[:, 0] + 0.25
+    constants = Constants(np.array([0, 1, 0, -1]), FREE.bounds[:, :2].copy())
+    fit = fit_constants(start, X, y + 1e-9 * np.cos(X[:, 0]), constants=constants)
+    assert fit.expression.constants == pytest.approx([3, -0.7, 3, 0.25], rel=1e-7)
+    assert fit.expression.constants[3] == 0.25
+    np.testing.assert_allclose(fit.jacobian[:, 0], np.exp(-0.7 * X[:, 0]) + X[:, 0], rtol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_bounded_linear_constants_are_scipys(seed):
+    rng = np.random.default_rng(seed)
+    inputs, y = rng.normal(size=(20, 4)) + rng.normal(size=(20, 1)), rng.normal(size=20)
+    bounds = np.sort(rng.choice([-np.inf, np.inf, *rng.normal(0, 0.3, 8)], (2, 4), replace=False), axis=0)
+    start = parse("1.0*a + 1.0*b + 1.0*c + 1.0*d", "abcd")
+    fit = fit_constants(start, inputs, y, constants=Constants(np.arange(4), bounds))
+    assert fit.expression.constants == pytest.approx(lsq_linear(inputs, y, bounds, method="bvls").x, abs=1e-9)
+
+
+def test_the_best_of_several_starts_is_taken():
+    wave = parse("1.0*sin(1.0*x)", NAMES)
+    starts = np.array([wave.with_constants([1, rate]).values for rate in (1, np.nan, 7.1, 12)])
+    levenberg_marquardt(wave.codes, starts, *FREE, X.T.copy(), 2 * np.sin(7 * X[:, 0]), np.ones(len(X)), 30, 1e-12)
+    assert starts[0][wave.values != 0] == pytest.approx([2, 7])

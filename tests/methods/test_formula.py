@@ -163,3 +163,20 @@ def test_intervals_cover_the_truth_as_often_as_they_say():
 def test_a_bad_formula_is_refused_with_its_cause(formula, cause):
     with pytest.raises(InputError, match=cause):
         fit(formula, np.arange(1.0, 6.0), np.arange(5.0))
+
+
+@pytest.mark.parametrize("rate", [0.35, -0.3])
+def test_an_exponential_of_the_year_is_fitted_as_if_the_years_began_at_zero(rate):
+    years = np.arange(1990.0, 2011.0)
+    y = 3 * np.exp(rate * (years - 1990)) * (1 + 0.01 * np.random.default_rng(0).normal(size=21))
+    values, covariance = curve_fit(lambda x, a, b: a * np.exp(b * x), years - 1990, y, [3, rate])
+    best = fit("a*exp(b*x)", years, y).best
+    assert (best.values[1], best.stderr[1]) == pytest.approx((values[1], covariance[1, 1] ** 0.5), rel=1e-3)
+
+
+def test_the_noise_of_a_given_formula_is_constant_unless_asked():
+    x = np.geomspace(1, 1000, 60)
+    y = 2 * x**1.3 * (1 + 0.02 * np.random.default_rng(0).normal(size=60))
+    plain, chosen = (fit("a*x**p", x, y, noise=noise).best for noise in (None, "auto"))
+    assert (plain.noise.kind, chosen.noise.kind) == ("constant", "proportional")
+    assert chosen.values == pytest.approx([2, 1.3], rel=0.01) and chosen.noise.level == pytest.approx(0.02, rel=0.2)

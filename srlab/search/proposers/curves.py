@@ -1,22 +1,31 @@
-"""Takes a promising view of the best formula as one curve, and tries shapes in its place."""
+"""Takes a promising view of the best formula as one curve, and tries functions of one argument in its place."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
+from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
+from srlab.expr.text import parse
+from srlab.fitting.least_squares import levenberg_marquardt
+from srlab.problem.problem import FREE
+from srlab.scoring.forms import CONSTANT_COST, node_costs
 from srlab.scoring.scorer import Scorer, by_score
-from srlab.search.catalogue import fill
+from srlab.search.catalogue import fill, shapes
 from srlab.search.polish import snap
 from srlab.search.proposers import Proposer
-from srlab.search.proposers.shape_fits import Shape, ShapeFitter, curve_shapes
 from srlab.search.proposers.views import Curve, View, views
 from srlab.search.state import Search
 
+_NAMES = ("x", "v", "m", "w", "t", "q", "p")  # as in shapes.toml
+_CONSTANTS = [op.VARIABLE + place for place in range(1, len(_NAMES))]
+STARTS, ITERATIONS, PEAKS = 12, 12, 2
 BATCH = 150  # shapes in one step
 SCORED, SNAPPED, RIVALS = 8, 4, 10
 EVIDENCE = 3, 40  # nats for a floor that is e times lower; each step draws its own
@@ -24,6 +33,82 @@ SMOOTH = 1e-6  # floors under this share of the target's squares are all alike
 VISIT_COST = 2.0
 CARRIED_OVER = 20  # views, when the weights change
 MAX_FRAME = 36  # nodes
+
+
+class Shape(NamedTuple):
+    setting: str
+    function: str
+    argument: str
+
+
+def curve_shapes(rng: np.random.Generator) -> list[Shape]:
+    """The plainer ones tend to come first."""
+    cores = [*product(shapes("curve"), shapes("argument")), *product(shapes("bend") + shapes("wave"), shapes("linear"))]
+    every = [Shape(setting, *core) for setting in shapes("setting") for core in cores]
+    lengths = np.array([_length(setting) + _length(function) + _length(of) / 2 for setting, function, of in every])
+    return [every[index] for index in np.argsort(lengths + rng.uniform(0, 6, len(every)))]
+
+
+class ShapeFitter:
+    """Fits shapes to a curve, each from the best of several random starts that suit the curve's range."""
+
+    def __init__(self, curve: Curve, rng: np.random.Generator) -> None:
+        self.curve, self.rng = curve, rng
+        self.data = *FREE, curve.x[None], curve.y, np.sqrt(curve.weights)
+        self.starts: dict[tuple[str, bool], np.ndarray] = {}
+
+    def fit(self, shape: Shape) -> tuple[float, Expression]:
+        """Its error on the curve, and the shape as a formula of column 0."""
+        kind = shape.argument, shape.function in shapes("wave")
+        if kind not in self.starts:
+            self.starts[kind] = self._draw(*kind)
+        form, nodes, names = _form(shape)
+        trials = np.tile(form.values, (STARTS, 1))
+        trials[:, nodes] = self.starts[kind][:, names]
+        return levenberg_marquardt(form.codes, trials, *self.data, ITERATIONS, 1e-4), Expression(form.codes, trials[0])
+
+    def _draw(self, argument: str, is_wave: bool) -> np.ndarray:
+        """A row for each start, and a column for each name."""
+        rng, (x, y, *_) = self.rng, self.curve
+        places = np.where(rng.random(STARTS) < 0.4, x[np.abs(y - np.median(y)).argmax()], rng.choice(x, STARTS))
+        size, w, t, q = rng.choice([-1.0, 1.0], (4, STARTS)) * rng.lognormal(0.7, 1.0, (4, STARTS))
+        r = rng.choice([-2.0, -1.0, -0.5, 0.5, 1.0, 2.0], STARTS)
+        somewhere = rng.uniform(x[0], x[-1], STARTS)
+        starts = np.column_stack([somewhere, np.ones(STARTS), places, 2 * w / np.ptp(x), t / np.ptp(x), q, r])
+        starts[:, 1] = size * rng.choice([0.1, 1.0, 1.0], STARTS) / np.abs(_parsed(argument)(starts))
+        if is_wave:  # a wave's square has twice its frequency
+            starts[:-2, 1] = np.resize(np.outer(_frequencies(self.curve), [1, 0.5]), STARTS - 2)
+        return starts
+
+
+def _frequencies(curve: Curve) -> np.ndarray:
+    """The highest peaks of the periodogram."""
+    x, y, weights, _ = curve
+    grid = 2 * np.pi / np.ptp(x) * np.arange(0.2, len(x) / 2, 0.1)
+    power = np.abs(np.exp(1j * np.outer(grid, x - x[0])) @ (weights * (y - np.average(y, weights=weights))))
+    is_peak = (power >= np.roll(power, 1)) & (power >= np.roll(power, -1))
+    return grid[np.argsort(-power * is_peak)[:PEAKS]]
+
+
+@cache
+def _length(part: str) -> float:
+    return node_costs(_parsed(part)) + CONSTANT_COST * len(_parsed(part).nodes(*_CONSTANTS))
+
+
+@cache
+def _parsed(text: str) -> Expression:
+    return parse(text, (*_NAMES, "u"))
+
+
+@cache
+def _form(shape: Shape) -> tuple[Expression, np.ndarray, np.ndarray]:
+    """With a free constant for each name but x; their nodes; and the name at each."""
+    whole = _parsed(shape.setting)
+    for part in shape[1:]:
+        whole = whole.replace(whole.nodes(op.VARIABLE + len(_NAMES))[0], _parsed(part))
+    nodes = whole.nodes(*_CONSTANTS)
+    names, whole.codes[nodes] = whole.codes[nodes] - op.VARIABLE, op.CONSTANT
+    return whole, np.array(nodes), names
 
 
 class Option(NamedTuple):
@@ -87,17 +172,10 @@ class Curves(Proposer):
 
     def _step(self, search: Search, view: View, curve: Curve, first: int) -> None:
         fitter, n = ShapeFitter(curve, search.rng), len(search.y)
-        within_bins = min(curve.floor, search.best.rss) * (1 - len(curve.x) / n) + search.scorer.exact_rss
-        merits: dict[float, tuple[float, Expression]] = {}  # by error, so that equal functions count once
-        for index in range(first, first + BATCH):
-            if search.budget.spent():
-                break
-            search.budget.fitted += 1
-            rss, shape = fitter.fit(self.shapes[index % len(self.shapes)])
-            error = round(math.log(rss + within_bins), 5)
-            if (merit := n / 2 * error + search.price(shape)) < merits.get(error, (math.inf,))[0]:
-                merits[error] = merit, shape
-        best = sorted(merits.values(), key=lambda pair: pair[0])[:SCORED]
-        found = [search.score(view.filled(shape.substitute([view.argument])), steps=15) for _, shape in best]
+        within_bins = min(curve.floor, search.best.rss) * (1 - len(curve.x) / n)
+        fits = [fitter.fit(self.shapes[index % len(self.shapes)]) for index in range(first, first + BATCH)]
+        search.budget.fitted += BATCH
+        best = search.shortlist(((rss + within_bins, shape) for rss, shape in fits), n / 2, SCORED)
+        found = search.score_all((view.filled(shape.substitute([view.argument])) for shape in best), steps=15)
         for candidate in sorted(found, key=by_score)[:SNAPPED]:
             snap(search, candidate)

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.expr import operators as op
-from srlab.expr.expression import Expression, as_columns
-from srlab.expr.kernels import differentiate, find_ends, workspace
+from srlab.expr.expression import Expression
 from srlab.search.catalogue import fill
 from srlab.search.proposers.library import Library, single
 from srlab.search.state import Search
@@ -30,7 +29,7 @@ class _Site(NamedTuple):
 def grown(parent: Expression, library: Library, search: Search, evidence: float, count: int) -> Iterator[Expression]:
     """The `count` best insertions, where a fall in log(error) is worth `evidence` / 2 nats."""
     n, root_weights = len(search.y), search.scorer.root_weights
-    prediction, slopes = linearised(parent, search.X)
+    prediction, slopes = parent.with_slopes(search.X, np.arange(len(parent)))
     slopes *= root_weights
     basis = _orthonormal(np.vstack([slopes[parent.codes == op.CONSTANT], prediction * root_weights]))
     residuals = (search.y - prediction) * root_weights
@@ -59,13 +58,6 @@ def grown(parent: Expression, library: Library, search: Search, evidence: float,
         yield from _insertions(parent, sites[s], library[entry], coefficient / library.sizes[entry])
 
 
-def linearised(formula: Expression, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Its values, and their derivatives with respect to each node: (nodes, rows)."""
-    values, slopes, nodes = np.empty(len(X)), np.empty((len(formula), len(X))), np.arange(len(formula))
-    differentiate(formula.codes, formula.values, as_columns(X), nodes, values, slopes, workspace(len(formula)))
-    return values, slopes
-
-
 def _insertions(parent: Expression, site: _Site, entry: Expression, coefficient: float) -> Iterator[Expression]:
     old = parent.subtree(site.node)
     if not site.multiplies:
@@ -78,14 +70,10 @@ def _insertions(parent: Expression, site: _Site, entry: Expression, coefficient:
 
 def _sites(parent: Expression, X: np.ndarray, slopes: np.ndarray) -> Iterator[_Site]:
     """Each sum and each product once: adding to one of a sum's terms is adding to the sum."""
-    codes, ends = parent.codes.tolist(), np.empty(len(parent), np.int64)
-    find_ends(parent.codes, ends)
-    above = [-1] * len(codes)
+    codes, above = parent.codes.tolist(), [-1] * len(parent)
     for node, code in enumerate(codes):
-        if not op.is_leaf(code):
-            above[node + 1] = code
-        if op.arity(code) == 2:
-            above[ends[node + 1]] = code
+        for operand in (node + 1, parent.second(node))[: op.arity(code)] if op.arity(code) else ():
+            above[operand] = code
     for node, code in enumerate(codes):
         is_exponent = code == op.NUMBER and above[node] == op.POW
         is_coefficient = code in (op.CONSTANT, op.NUMBER) and above[node] == op.MUL

@@ -6,7 +6,7 @@ becomes an expression only when it is picked.
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import combinations, islice, permutations, product
+from itertools import combinations, islice, permutations, product, starmap
 
 import numpy as np
 
@@ -15,12 +15,13 @@ from srlab.expr.expression import Expression
 from srlab.problem.dataset import Dataset
 from srlab.scoring.forms import CONSTANT_COST, NODE_COST, node_costs
 from srlab.search.catalogue import fill, holes, power_product, shapes
-from srlab.search.proposers.span import TINY
+from srlab.search.proposers.sparse import TINY
 from srlab.search.state import Search
 
 MAX_CELLS = 700_000  # products x rows; the other entries are in proportion
 MAX_PRODUCTS = 3000
 MAX_FREQUENCIES = 200
+NUMBER_COST = NODE_COST + 3 * CONSTANT_COST  # with its digits
 CELL_COST = 4e-5  # in fits
 
 Powers = tuple[tuple[int, int], ...]  # (column, exponent)
@@ -35,34 +36,27 @@ def library_for(search: Search) -> "Library":
     """One spare column is cheaper to carry than the library is to build again."""
     held = search.shared["library"].columns if "library" in search.shared else None
     if held is None or not set(search.columns) <= set(held) or len(held) > len(search.columns) + 1:
-        search.shared["library"] = Library(search, search.columns)
+        search.shared["library"] = Library(search)
     return search.shared["library"]
 
 
 class Library:
-    def __init__(self, search: Search, columns: tuple[int, ...]) -> None:
-        self.columns, self.X = columns, search.X
+    def __init__(self, search: Search) -> None:
+        self.columns, self.X = search.columns, search.X
         self._products: dict[Powers, tuple[np.ndarray, float]] = {}
-        self._entries: list[tuple[str, tuple[Powers | float, ...]]] = []
         self._built: dict[int, Expression] = {}
-        values, costs = [], []
-        for template, fillings in _blocks(search.data, columns):
-            if fillings and search.problem.allows(_form(template)):
-                self._entries += [(template, filling) for filling in fillings]
-                block_values, block_costs = self._evaluate(template, fillings)
-                values.append(block_values)
-                costs.append(block_costs)
-        table, cost = np.concatenate(values), np.concatenate(costs)
+        blocks = [(t, f) for t, f in _blocks(search.data, self.columns) if f and search.problem.allows(_form(t))]
+        table, cost = map(np.concatenate, zip(*starmap(self._evaluate, blocks), strict=True))
         search.budget.screened += CELL_COST * table.size
         sizes = np.abs(table).max(axis=1)
         usable = np.flatnonzero((sizes > 1e-150) & (sizes < 1e150))
         usable = usable[np.argsort(cost[usable], kind="stable")]
-        fingerprints = (
-            np.abs(table[usable, :12] / sizes[usable, None]).round(9) @ np.sqrt(np.arange(2.0, 14))[: len(search.y)]
-        )
+        starts = np.abs(table[usable, :12] / sizes[usable, None]).round(9)
+        fingerprints = starts @ np.sqrt(np.arange(2.0, 2 + starts.shape[1]))
         kept = usable[np.sort(np.unique(fingerprints, return_index=True)[1])]
 
-        self._entries = [self._entries[index] for index in kept]
+        entries = [(template, filling) for template, fillings in blocks for filling in fillings]
+        self._entries = [entries[index] for index in kept]
         self.costs, self.sizes = cost[kept], sizes[kept]
         self.values = single(table[kept] / self.sizes[:, None])  # (entries, rows), each divided by its size
         self.squares = self.values**2
@@ -77,15 +71,12 @@ class Library:
         return self._built[index]
 
     def _evaluate(self, template: str, fillings: Fillings) -> tuple[np.ndarray, np.ndarray]:
-        n_holes = holes(template)
-        form = _form(template)
+        n_holes, form = holes(template), _form(template)
         table = np.empty((n_holes, len(fillings), len(self.X)))
         costs = np.full(len(fillings), node_costs(form) - NODE_COST * n_holes)
         for index, filling in enumerate(fillings):
             for hole, part in enumerate(filling[:n_holes]):
-                table[hole, index], cost = (
-                    self._product(part) if isinstance(part, tuple) else (part, NODE_COST + 3 * CONSTANT_COST)
-                )
+                table[hole, index], cost = self._product(part) if isinstance(part, tuple) else (part, NUMBER_COST)
                 costs[index] += cost
         return form(table.reshape(n_holes, -1).T).reshape(len(fillings), -1), costs
 
@@ -116,9 +107,8 @@ def _blocks(data: Dataset, columns: tuple[int, ...]) -> Iterator[Block]:
     alone: list[Powers] = [((column, 1),) for column in columns]
     spread = [(u, v, w) for (u,) in short for v, w in combinations(alone, 2) if not {v[0][0], w[0][0]} & dict(u).keys()]
     yield _PRODUCT, [((),), *products]
-    yield from (
-        (shape, [(u, v) for (u,) in short for v in alone][: limit // 7]) for shape in shapes("times", "u*{}", "v")
-    )
+    mixed = [(u, v) for (u,) in short for v in alone][: limit // 7]
+    yield from ((shape, mixed) for shape in shapes("times", "u*{}", "v"))
     uses: dict[str, Fillings] = {
         "column": [(u,) for u in alone],
         "product": short,

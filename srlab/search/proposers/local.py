@@ -10,16 +10,21 @@ from srlab.expr.expression import Expression
 from srlab.fitting.least_squares import levenberg_marquardt
 from srlab.fitting.simplify import pruned, simpler
 from srlab.scoring.scorer import Candidate
-from srlab.search.catalogue import fill
+from srlab.search.catalogue import fill, shapes
 from srlab.search.proposers import Proposer
-from srlab.search.proposers.edits import edited
 from srlab.search.proposers.growth import grown
-from srlab.search.proposers.library import Library, library_for
+from srlab.search.proposers.library import library_for
 from srlab.search.state import Search
 
 MAX_SIZE = 45
 MAX_CONSTANTS = 12
 INSERTIONS, EDITS, SIMPLIFICATIONS, SURVIVORS = 10, 24, 30, 5
+# u is the subtree, v a rate that makes v*u of order one, and w = 1/v. Most start close to u itself.
+WRAPS = (*shapes("edit"), *shapes("wrap"), *shapes("scaled", "w*{}", "v*u"), *shapes("factor", "u*{}", "v*u"))
+_OF_POSITIVE = shapes("positive", "w*{}", "v*u")
+_UNARY = [code for code, one in enumerate(op.OPERATORS) if one.arity == 1 and code not in (op.NEG, op.COT, op.ACOT)]
+_BINARY = [op.ADD, op.SUB, op.MUL, op.DIV] * 4  # and now and then a function, such as max
+_BINARY += [code for code in op.OPCODES.values() if op.arity(code) == 2 and op.is_function(code)]
 
 
 class Population:
@@ -35,11 +40,8 @@ class Population:
 
     def add(self, candidate: Candidate) -> None:
         form = candidate.expression.form
-        if (
-            len(candidate.expression) <= MAX_SIZE
-            and candidate.score < math.inf
-            and candidate.rss < 0.999 * self.known.get(form, math.inf)
-        ):
+        is_new = candidate.rss < 0.999 * self.known.get(form, math.inf)
+        if is_new and len(candidate.expression) <= MAX_SIZE and candidate.score < math.inf:
             self.known[form] = candidate.rss
             self.members.append(candidate)
             error = round(math.log(max(candidate.rss, self.scorer.exact_rss)), 5)
@@ -71,10 +73,11 @@ class LocalSearch(Proposer):
         if search.first_time("population", search.round) or not self.population.members:
             for candidate in search.archive.forms.values():
                 self.population.add(candidate)
-        self._step(search, self.population, library_for(search))
+        for child in self._survivors(search, self.population):
+            self.population.add(search.score(child, steps=15))
         return ()
 
-    def _step(self, search: Search, population: Population, library: Library) -> None:
+    def _survivors(self, search: Search, population: Population) -> list[Expression]:
         rng, n = search.rng, len(search.y)
         evidence = math.exp(rng.uniform(math.log(max(3, n / 40)), math.log(max(12, n / 2 if n < 200 else n))))
         member, fresh = population.pick(evidence)
@@ -86,19 +89,11 @@ class LocalSearch(Proposer):
         elif len(parent) > 3:  # its neighbours have been seen: cut something off, and grow from there
             cuts = list(pruned(parent, search.X))
             parent = _tried(search, cuts[rng.integers(len(cuts))])[1]
-        children += grown(parent, library, search, 2 * evidence, INSERTIONS)
-        children += edited(parent, search.X, library.columns, rng, EDITS)
-
-        merits: dict[float, tuple[float, Expression]] = {}  # by error, so that one function survives only once
-        for child in dict.fromkeys(children):
-            if len(child) <= MAX_SIZE + 8 and child.codes.tolist().count(op.CONSTANT) <= MAX_CONSTANTS:
-                rss, child = _tried(search, child)
-                error = round(math.log(rss + search.scorer.exact_rss), 4)
-                merit = evidence * error + search.price(child)
-                if merit < merits.get(error, (math.inf,))[0]:
-                    merits[error] = merit, child
-        for _, child in sorted(merits.values(), key=lambda pair: pair[0])[:SURVIVORS]:
-            population.add(search.score(child, steps=15))
+        children += grown(parent, library_for(search), search, 2 * evidence, INSERTIONS)
+        for node in rng.integers(len(parent), size=EDITS) * (rng.random(EDITS) > 0.1):
+            children.append(parent.replace(node, _edited(parent, parent.subtree(node), search)))
+        small = (c for c in dict.fromkeys(children) if len(c) <= MAX_SIZE + 8 and len(c.constants) <= MAX_CONSTANTS)
+        return search.shortlist((_tried(search, child) for child in small), evidence, SURVIVORS)
 
 
 def _tried(search: Search, expression: Expression) -> tuple[float, Expression]:
@@ -106,7 +101,7 @@ def _tried(search: Search, expression: Expression) -> tuple[float, Expression]:
     search.budget.fitted += 1
     fitted, table = _scaled(expression), (search.X.T, search.y, search.scorer.root_weights)
     constants = search.problem.structure.constants(fitted)
-    return levenberg_marquardt(fitted.codes, fitted.values, *constants, *table, 4, 1e-2), fitted
+    return levenberg_marquardt(fitted.codes, fitted.values[None], *constants, *table, 4, 1e-2), fitted
 
 
 def _scaled(expression: Expression) -> Expression:
@@ -120,8 +115,32 @@ def _scaled(expression: Expression) -> Expression:
 def _with_exact_exponents(expression: Expression) -> Expression:
     """While a form is still wrong, its exponents miss the true ones by far more than their standard errors."""
     codes, values = expression.codes.copy(), expression.values.copy()
-    for node in np.flatnonzero(codes == op.POW).tolist():
-        exponent = node + 1 + len(expression.subtree(node + 1))
+    for node in expression.nodes(op.POW):
+        exponent = expression.second(node)
         if codes[exponent] == op.CONSTANT and abs(values[exponent]) < 9:
             codes[exponent], values[exponent] = op.NUMBER, round(2 * values[exponent]) / 2
     return Expression(codes, values)
+
+
+def _edited(parent: Expression, old: Expression, search: Search) -> Expression:
+    """A small random change to a subtree, of a kind that no insertion from the library makes."""
+    rng, columns, code = search.rng, search.columns, int(old.codes[0])
+    kind, pick = rng.random(2).tolist()
+    if code in (op.CONSTANT, op.NUMBER):
+        value = float(old.values[0])
+        return Expression.constant(value if code == op.NUMBER else value * rng.choice([-1, 1]) * rng.lognormal(0, 1))
+    if kind < 0.2:
+        if op.is_column(code):
+            return Expression.variable(columns[int(pick * len(columns))])
+        kin = _UNARY if op.arity(code) == 1 else _BINARY
+        return Expression([kin[int(pick * len(kin))], *old.codes[1:]], old.values)
+    if kind < 0.35:  # laws often use one group twice
+        twin = parent.subtree(int(pick * len(parent)))
+        return fill(("u*v", "u/v", "v", "u + 0.01*v")[rng.integers(4)], old, twin)
+    sizes = np.abs(values := old(search.X))
+    size = sizes.max() / 0.9 if kind < 0.7 else np.partition(sizes, len(sizes) // 2)[len(sizes) // 2] / rng.lognormal()
+    rate = (1 if rng.random() < 0.5 else -1) / (size or 1.0)
+    template = WRAPS[int(pick * len(WRAPS))]
+    if template in _OF_POSITIVE:
+        rate = abs(rate) * (1 if values[0] >= 0 else -1)
+    return fill(template, old, float(rate), float(1 / rate))

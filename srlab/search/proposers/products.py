@@ -5,7 +5,7 @@ are then rounded, the surest first. In the fit a product is exp(sum of exponent 
 evaluate, and free of scale.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -24,43 +24,34 @@ MAX_COLUMNS = 30
 STARTS = 5
 START_ROWS = 120
 MAX_UNROUNDED = 6  # constants; a form that needs more only imitates the law
-_PRODUCT_CODES = (op.MUL, op.DIV, op.POW, op.INV, op.SQRT, op.SQUARE, op.CUBE)
+_NO_PRODUCT = [code for code, operator in enumerate(op.OPERATORS) if operator.units in ("same", "none")]
 _EXPONENTS = np.array([0, 1, -1, 2, -2, 0.5, -0.5, 3, -3, 4, -4, 1.5, -1.5, 5, -5, 6])
 _EXPONENT_COSTS = np.array([0, 1, 1.3, 2, 2.3, 3, 3.3, 3.5, 3.8, 4.5, 4.8, 5, 5.3, 5.5, 5.8, 6])
 _EXPONENT_SPREAD = 3.0  # a weak prior, which keeps the covariance finite where exponents trade against each other
 
 
-class PowerLaw(Proposer):
-    first_round, coarse = 0, True  # it screens for itself
+class Products(Proposer):
+    """A power law for each set of columns. Then all families in one turn, and after that one a turn."""
 
-    def propose(self, search: Search) -> Iterable[Expression]:
-        fits_in = len(search.columns) <= min(MAX_COLUMNS, max(len(search.y) // 3, MAX_SEARCHED))
-        if fits_in and search.first_time("power law", search.columns):
-            _Products(search).fit_power_law()
-        return ()
-
-
-class Families(Proposer):
-    """All of them in the first turn, and after that one a turn."""
-
-    coarse = True
-
-    def __init__(self) -> None:
-        self.tried = 0
+    first_round, coarse = 0, True  # a power law screens for itself
+    tried = 0
 
     def share(self, search: Search) -> float:
         return 0.04
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        products = _Products(search)
-        for _ in range(1 if self.tried else len(FAMILIES)):
-            if not search.is_over():
-                products.fit_family(FAMILIES[self.tried % len(FAMILIES)])
-                self.tried += 1
+        if len(search.columns) <= min(MAX_COLUMNS, max(len(search.y) // 3, MAX_SEARCHED)):
+            products = _Fits(search)
+            if products.columns and search.first_time("power law", search.columns):
+                products.fit_power_law()
+            for _ in range(0 if search.round == 0 else 1 if self.tried else len(FAMILIES)):
+                if products.columns and len(search.y) >= 4 * len(products.columns) and not search.is_over():
+                    products.fit_family(FAMILIES[self.tried % len(FAMILIES)])
+                    self.tried += 1
         return ()
 
 
-class _Products:
+class _Fits:
     def __init__(self, search: Search) -> None:
         self.search, self.rng, columns = search, search.rng, search.columns
         signs = {column: np.sign(search.X[0, column]) for column in columns}
@@ -77,18 +68,13 @@ class _Products:
         ]
 
     def fit_power_law(self) -> None:
-        if self.columns:
-            start = self._product(1.0, self._leading_exponents())
-            self._submit(self._fit(start))
-            if len(self.columns) <= 2:
-                self._submit(self._fit(fill("u + 1.0", start)))
+        start = self._product(1.0, self._leading_exponents())
+        for formula in [start, fill("u + 1.0", start)] if len(self.columns) <= 2 else [start]:
+            self._submit(self._fit(formula))
 
     def fit_family(self, family: str) -> None:
         """Several starts on few rows. The best goes on, if it comes near the best formula so far."""
-        n_rows = len(self.search.y)
-        if not self.columns or n_rows < 4 * len(self.columns):
-            return
-        rows = self.rng.choice(n_rows, min(n_rows, START_ROWS), replace=False)
+        rows = self.rng.permutation(len(self.logs))[:START_ROWS]
         logs, y, weights = np.asfortranarray(self.logs[rows]), self.search.y[rows], self.search.weights[rows]
         groups = self._groups()
         fits = [fit_constants(self._start(family, groups), logs, y, weights, 25, 1e-4) for _ in range(STARTS)]
@@ -103,18 +89,13 @@ class _Products:
         return fit_constants(expression, self.logs, self.search.y, self.search.weights, 20, 1e-5)
 
     def _submit(self, fit: Fit) -> None:
-        for rounded in self._roundings(fit):
-            snap(self.search, self.search.score(rounded.substitute(self.as_logs)))
-
-    def _roundings(self, fit: Fit) -> Iterator[Expression]:
-        """As far as the errors allow, and then all the way: a family that is only nearly right still gives a start."""
-        for reach in (3.5, 3.5):
-            if fit.rss < np.inf and (rounded := _round_exponents(fit, reach)) != fit.expression:
+        """Rounded as far as the errors allow, and then all the way: a nearly right family still gives a start."""
+        for _ in range(2):
+            if fit.rss < np.inf and (rounded := _round_exponents(fit, 3.5)) != fit.expression:
                 fit = self._fit(rounded)
-        if fit.rss < np.inf:
-            if len(fit.expression.constants) <= MAX_UNROUNDED:
-                yield fit.expression
-            yield _round_exponents(fit, np.inf)
+        partly = [fit.expression] * (len(fit.expression.constants) <= MAX_UNROUNDED)
+        for formula in [*partly, _round_exponents(fit, np.inf)] if fit.rss < np.inf else []:
+            snap(self.search, self.search.score(formula.substitute(self.as_logs)))
 
     def _leading_exponents(self, rest: np.ndarray | float = 1.0) -> np.ndarray:
         """A straight line through log(y / rest). Small targets count less, since noise may be all they are."""
@@ -123,11 +104,8 @@ class _Products:
     def _groups(self) -> list[np.ndarray]:
         """The exponents of the products inside the best formula. A wrong function often has the right argument."""
         best, groups = self.search.best.expression, []
-        for node in np.flatnonzero(np.isin(best.codes, (op.MUL, op.DIV))).tolist():
-            part = best.subtree(node)
-            if set(part.variables) <= set(self.columns) and all(
-                c in _PRODUCT_CODES or op.is_leaf(c) for c in part.codes
-            ):
+        for part in map(best.subtree, best.nodes(op.MUL, op.DIV)):
+            if set(part.variables) <= set(self.columns) and not part.nodes(*_NO_PRODUCT):
                 exponents = self.line @ np.log(np.abs(part(self.search.X)) + 1e-300)
                 if 0.1 < (largest := np.abs(exponents).max()) < 10:
                     groups += [exponents, exponents / largest]
@@ -146,9 +124,8 @@ class _Products:
             exponents = exponents * rng.choice([-1, 1]) + 0.03 * rng.standard_normal(len(leading))
             largest = np.exp(min((self.logs @ exponents).max(), 300))
             coefficient = rng.choice([-0.4 / largest, rng.lognormal(-0.5, 0.7), 3 / largest, -rng.lognormal(-0.5, 0.7)])
-            minor.append(
-                self._product(abs(coefficient) if "log" in family else coefficient, exponents + leading * is_sum)
-            )
+            coefficient = abs(coefficient) if family in shapes("positive", "u*{}", "v") else coefficient
+            minor.append(self._product(coefficient, exponents + leading * is_sum))
         parts: list[Expression | float] = [*minor, float(rng.choice([-1.0, -1.0, -0.5, 0.5, 1.0, 2.0]))]
         if not is_sum and rng.random() < 0.7:
             leading = self._leading_exponents(fill(family, 1, *parts)(self.logs))

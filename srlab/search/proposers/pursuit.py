@@ -145,7 +145,7 @@ def factors(search: Search, library: Library) -> Iterator[Expression]:
                 else:
                     sign = -1 if library.values[index].max() <= 0 else 1
                     parts.append(fill("(w*u)**v", library[index], power(coefficient), sign))
-            yield _product([Expression.constant(1.0), *parts])
+            yield joined(op.MUL, [Expression.constant(1.0), *parts])
 
 
 def common_factors(search: Search, columns: tuple[int, ...]) -> list[Expression]:
@@ -169,14 +169,10 @@ def common_factors(search: Search, columns: tuple[int, ...]) -> list[Expression]
         {column: exponent for column, exponent in fitted.items() if abs(exponent - round(exponent)) < 0.15},
     ]
     products = (
-        _product(fill("u**v", Expression.variable(column), _nearest_half(e)) for column, e in guess.items())
+        joined(op.MUL, (fill("u**v", Expression.variable(c), _nearest_half(e)) for c, e in guess.items()))
         for guess in guesses
     )
     return list(dict.fromkeys(map(canonical, products)))
-
-
-def _product(parts: Iterable[Expression]) -> Expression:
-    return joined(op.MUL, [Expression.number(1), *parts])
 
 
 def _nearest_half(exponent: float) -> Expression:

@@ -12,9 +12,8 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.search.catalogue import fill
+from srlab.search.catalogue import fill, joined
 from srlab.search.columns import smoothest_product
-from srlab.search.proposers.growth import linearised
 from srlab.search.state import Search
 
 BINS = 64
@@ -41,7 +40,7 @@ class View(NamedTuple):
         return self.frame.replace(self.node, function)
 
     def curve(self, search: Search) -> Curve | None:
-        prediction, slopes = linearised(self.frame, search.X)
+        prediction, slopes = self.frame.with_slopes(search.X, np.arange(len(self.frame)))
         guess = self.frame.subtree(self.node)
         x, now = self.argument(search.X), guess(search.X)
         y, weights = now + (search.y - prediction) / slopes[self.node], search.weights * slopes[self.node] ** 2
@@ -92,13 +91,8 @@ def _beside(rest: Expression, argument: Expression) -> Iterator[View]:
 
 def _parts(formula: Expression) -> Iterator[int]:
     """The nodes of whole sums, products and functions."""
-    codes = formula.codes.tolist()
-    continued = {
-        node + 1 + len(formula.subtree(node + 1))
-        for node, code in enumerate(codes)
-        if code in (op.ADD, op.MUL) and codes[node + 1 + len(formula.subtree(node + 1))] == code
-    }
-    return (node for node, code in enumerate(codes) if not op.is_leaf(code) and node not in continued)
+    continued = {s for n in formula.nodes(op.ADD, op.MUL) if formula.codes[s := formula.second(n)] == formula.codes[n]}
+    return (node for node in formula.nodes(*op.OPCODES.values()) if node not in continued)
 
 
 def _factor_and_argument(part: Expression, X: np.ndarray) -> Iterator[tuple[Expression, Expression]]:
@@ -106,7 +100,7 @@ def _factor_and_argument(part: Expression, X: np.ndarray) -> Iterator[tuple[Expr
 
     Its elasticities are then u's exponents plus a varying multiple of z's, so they spread along one direction.
     """
-    values, slopes = linearised(part, X)
+    values, slopes = part.with_slopes(X, np.arange(len(part)))
     for atoms in _atoms(part, slopes):
         effects = np.array([slope * atom(X) for atom, slope in atoms.items()])
         effects, unit = effects / np.linalg.norm(values), values / np.linalg.norm(values)
@@ -137,7 +131,7 @@ def _atoms(part: Expression, slopes: np.ndarray) -> Iterator[dict[Expression, np
         for template, sign in ("u + v", 1), ("u - v", -1):
             if np.linalg.norm(along_u - sign * along_v) < SYMMETRIC * np.linalg.norm(along_u):
                 yield {w: along for w, along in columns.items() if w not in (u, v)} | {fill(template, u, v): along_u}
-    for node in np.flatnonzero((part.codes == op.SIN) | (part.codes == op.COS)).tolist():
+    for node in part.nodes(op.SIN, op.COS):
         wave = part.subtree(node)
         if node and not set(wave.variables) & set(part.replace(node, Expression.number(1)).variables):
             others = {w: along for w, along in columns.items() if w.variables[0] not in wave.variables}
@@ -145,8 +139,5 @@ def _atoms(part: Expression, slopes: np.ndarray) -> Iterator[dict[Expression, np
 
 
 def _product(atoms: list[Expression], exponents: np.ndarray) -> Expression:
-    product = Expression.number(1)
-    for atom, exponent in zip(atoms, exponents.tolist(), strict=True):
-        if exponent:
-            product = fill("u*v**w", product, atom, Expression.number(exponent))
-    return canonical(product)
+    powers = (fill("u**v", atom, Expression.number(p)) for atom, p in zip(atoms, exponents.tolist(), strict=True) if p)
+    return canonical(joined(op.MUL, powers))
