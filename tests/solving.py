@@ -19,6 +19,6 @@ def answer(table, **options):
     return methods.solve(pose(table, Question(**question)), methods.Effort(**options))
 
 
-def solve(method, X, y, **options):
+def solve(method, X, y, sigma=None, **options):
     question = {field.name: options.pop(field.name) for field in fields(Question) if field.name in options}
-    return methods.solve(problem_of(X, y, **question), methods.Effort(method, **options))
+    return methods.solve(problem_of(X, y, sigma, **question), methods.Effort(method, **options))

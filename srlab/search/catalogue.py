@@ -12,6 +12,7 @@ from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 
 _HOLES = ("u", "v", "w", "p", "q")
+_NEW = (1, "(u)", " product bend scaled"), (2, "(u, v)", " ordered_pair")  # for functions that the file does not name
 
 
 @cache
@@ -58,7 +59,10 @@ def holes(template: str) -> int:
 
 @cache
 def _catalogue() -> dict[str, list[str]]:
-    return tomllib.loads(Path(__file__).with_name("shapes.toml").read_text(encoding="utf-8"))
+    listed = tomllib.loads(Path(__file__).with_name("shapes.toml").read_text(encoding="utf-8"))
+    named = re.findall(r"\w+", str([*listed.values()]))
+    new = [o for code, o in enumerate(op.OPERATORS) if op.is_function(code) and o.name not in named]
+    return listed | {uses: [o.name + of for o in new if o.arity == arity] for arity, of, uses in _NEW}
 
 
 @cache

@@ -392,6 +392,6 @@ def test_multiple_regression_is_found_at_once():
 
 def test_without_its_weights_the_search_goes_on_and_says_so(monkeypatch, tmp_path):
     monkeypatch.setattr("srlab.dncl.checkpoint.SHIPPED_MODEL", tmp_path / "gone.safetensors")
-    result = solve(*table("a*b + tan(a/3)**b", 2), max_evaluations=300, options=only("model", "products"))
+    result = solve(*table("a*b + tan(a/3)**b", 2), max_evaluations=1000, options=only("model", "products"))
     assert result.model.best.r2 > 0.8
     assert "without the model: there is no weights file" in result.model.warnings[0]

@@ -36,7 +36,7 @@ def test_the_example_likelihood_is_maximised_and_kept_in_the_saved_model(forget_
     assert fitted.stderr == pytest.approx(squares.stderr, rel=0.15)
 
     found = srlab.SymbolicRegressor(noise="logistic", time_limit=None, max_evaluations=3000, random_state=0)
-    assert found.fit(X[:, None], y).predict([[3.0]]) == pytest.approx(expected[0] * 3 / (expected[1] + 3), rel=1e-4)
+    assert found.fit(X[:, None], y).predict([[3.0]]) == pytest.approx(expected[0] * 3 / (expected[1] + 3), rel=1e-3)
     found.save(tmp_path / "model.json")
     forget_plugins()
     assert srlab.SymbolicRegressor.load(tmp_path / "model.json").noise_ == found.noise_

@@ -30,18 +30,18 @@ class Worker(Proposer):
 
 
 def work_of(**workers):
-    x, work = np.linspace(0, 3, 100), Counter()
+    x, work = np.linspace(0, 6, 100), Counter()
     problem = problem_of(x, np.exp(x), noise="constant")
-    search = Search(Scorer(problem, problem.likelihoods[0]), Budget(max_evaluations=6 * ROUND_WORK), None)
+    search = Search(Scorer(problem, problem.likelihoods[0]), Budget(max_evaluations=4 * ROUND_WORK), None)
     list(Schedule(search, Plan([partial(Worker, name, work, *rest) for name, rest in workers.items()])).run())
-    assert 6 * ROUND_WORK <= search.budget.evaluations < 6 * ROUND_WORK + 20
+    assert 4 * ROUND_WORK <= search.budget.evaluations < 4 * ROUND_WORK + 20
     return work
 
 
 def test_work_goes_by_share_and_a_proposer_with_none_gets_one_turn_a_round():
     work = work_of(none=[0.0], large=[0.75], small=[0.25])
     assert 2.8 < work["large"] / work["small"] < 3.3
-    assert work["none"] == 60
+    assert work["none"] == 40
 
 
 def test_a_proposer_that_gains_earns_more_work():
