@@ -1,14 +1,29 @@
 """Errors that are the user's to fix, and those that are no errors at all."""
 
+import errno
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 class InputError(ValueError):
     """A table, config, checkpoint or argument cannot be used. The message names the cause."""
+
+    status = 2  # of the command
+
+
+class Setback(InputError):
+    """Nothing is wrong with what the user asked for, but the disk is full or the cluster has gone."""
+
+    status = 1
+
+
+def cannot_write(what: object, error: OSError) -> InputError:
+    return (Setback if error.errno in NO_ROOM else InputError)(f"cannot write {what}: {error.strerror}")
 
 
 @contextmanager

@@ -99,7 +99,7 @@ def blaming(failure: str) -> Iterator[None]:
 ENCODERS = Registry("encoder", derived=("in_features", "d_model"))
 DECODERS = Registry("decoder", derived=("d_model",))
 POLICIES = Registry("policy", derived=("in_features", "n_tokens"))
-GENERATORS = Registry("generator", derived=("n_variables",))
+GENERATORS = Registry("generator", derived=("n_variables", "model_frame"))
 NOISES = Registry("noise")
 LIKELIHOODS = Registry("likelihood", derived=("robust",))
 PROPOSERS = Registry("proposer")

@@ -126,6 +126,20 @@ def test_srbench_gets_a_formula_in_its_own_column_names(as_array):
     assert sympy.lambdify(list(symbols.values()), formula)(*table.to_numpy().T) == pytest.approx(y, rel=1e-12)
 
 
+def test_srbench_may_overwrite_the_time_limit_and_predict_outside_the_domain(monkeypatch):
+    adapter = runpy.run_path(str(Path(__file__).parents[1] / "experiments" / "srbench_regressor.py"))
+    limits, fit = [], SymbolicRegressor.fit
+    monkeypatch.setattr(
+        SymbolicRegressor, "fit", lambda self, *data: limits.append(self.time_limit) or fit(self, *data)
+    )
+    X, model = np.linspace(1, 9, 21)[:, None], clone(adapter["est"]).set_params(formula="a*log(x0)")
+    for limit in (36_000, 20):
+        model.time_limit = limit
+        assert model.fit(X, 2 * np.log(X[:, 0])).time_limit == limit
+    assert limits == [60, 18]
+    assert model.predict([[-1], [0], [2]]) == pytest.approx(2 * np.log([5, 5, 2]))
+
+
 def test_an_unknown_method_lists_the_choices():
     with pytest.raises(InputError, match="auto, dncl, nrsr"):
         regressor(method="gp").fit([[1], [2]], [1, 2])

@@ -31,7 +31,7 @@ ROWS = [
     ["problem"],
     ["tables", "data"],
     ["expr"],
-    ["registry", "config"],
+    ["registry", "config", "files", "cluster"],
     ["options"],
     ["errors"],
 ]

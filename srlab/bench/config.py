@@ -1,7 +1,8 @@
 """What a benchmark config may say."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from srlab.errors import InputError
 from srlab.methods import METHODS, check_budget
@@ -56,3 +57,16 @@ class BenchConfig:
         if self.jobs == 0:
             raise InputError("jobs must be a number of processes, or -1 for every core")
         check_budget(self.time_limit, self.max_evaluations)
+
+    def with_full_paths(self) -> Self:
+        """For workers that were started in another folder."""
+        methods = {
+            label: replace(method, checkpoint=method.checkpoint and _full(method.checkpoint))
+            for label, method in self.methods.items()
+        }
+        plugins = [_full(plugin) if plugin.endswith(".py") else plugin for plugin in self.plugins]
+        return replace(self, methods=methods, plugins=plugins)
+
+
+def _full(path: str) -> str:
+    return str(Path(path).expanduser().absolute())

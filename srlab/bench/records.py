@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from srlab import __version__
-from srlab.errors import InputError
+from srlab.errors import InputError, cannot_write
 
 FORMAT_VERSION = 1
 _LINE_START = b'{"format":'
@@ -62,11 +62,15 @@ class Records:
         outcome = {name: value for name, value in asdict(record.outcome).items() if value is not None}
         content = {"format": FORMAT_VERSION, **asdict(record), "outcome": outcome}
         line = json.dumps(content, separators=(",", ":"), allow_nan=False).encode() + b"\n"
-        with self.path.open("a+b", buffering=0) as file:
-            file.seek(max(file.tell() - 1, 0))
-            after_torn_line = file.read(1) not in (b"", b"\n")
-            file.write(b"\n" * after_torn_line + line)
-            os.fsync(file.fileno())
+        try:
+            with self.path.open("a+b") as file:  # Unbuffered, a full disk could take half a line and raise nothing.
+                file.seek(max(file.tell() - 1, 0))
+                after_torn_line = file.read(1) not in (b"", b"\n")
+                file.write(b"\n" * after_torn_line + line)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise cannot_write(f"the records {self.path}", error) from error
 
     def _parse(self, line: bytes, number: int) -> Record | None:
         place = f"line {number} of {self.path}"

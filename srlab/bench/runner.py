@@ -23,6 +23,10 @@ def run_all(runs: Sequence[Run], records: Records, jobs: int = 1) -> Iterator[tu
         yield run, outcome
 
 
+def crashed(run: Run) -> tuple[Run, Outcome]:
+    return run, Outcome(error="the process crashed or was killed")
+
+
 def _survive_crashes(runs: Sequence[Run], jobs: int) -> Iterator[tuple[Run, Outcome]]:
     """A worker that dies takes its whole pool along. The runs that were under way are then made one at a time."""
     pending = {run.key: run for run in runs}
@@ -36,7 +40,7 @@ def _survive_crashes(runs: Sequence[Run], jobs: int) -> Iterator[tuple[Run, Outc
             if len(batch) > 1:
                 suspects = effective_n_jobs(jobs)
                 continue
-            yield pending.pop(batch[0].key), Outcome(error="the process crashed or was killed")
+            yield crashed(pending.pop(batch[0].key))
         suspects = max(suspects - 1, 0)
 
 

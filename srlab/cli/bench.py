@@ -6,10 +6,11 @@ import signal
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from srlab.errors import InputError
+from srlab.errors import InputError, cannot_write
 
 if TYPE_CHECKING:
     from srlab.bench.records import Records
@@ -19,14 +20,16 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", required=True, metavar="FILE", help="a YAML file, or a name from `srlab list`")
     parser.add_argument("--tables-only", action="store_true", help="make no runs; report on the records so far")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="make the runs on this Dask cluster, whatever `jobs` is")
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="settings that replace the config's")
 
 
 def run(args: argparse.Namespace) -> int:
     from srlab.bench.config import BenchConfig
     from srlab.bench.records import Records
-    from srlab.bench.runner import unfinished
+    from srlab.bench.runner import crashed, unfinished
     from srlab.bench.runs import check_methods, plan
+    from srlab.cluster import dask_cluster
     from srlab.config import build_config, read_layers, shipped_configs
 
     layers = read_layers(args.config, args.overrides)
@@ -34,15 +37,18 @@ def run(args: argparse.Namespace) -> int:
         names = ", ".join(name for name in shipped_configs() if name.startswith("bench/"))
         raise InputError(f"{args.config} describes a training run, for `srlab fit`. The shipped benchmarks: {names}")
     config = build_config(BenchConfig, *layers)
-    runs, records = plan(config), Records(config.records)
+    on_cluster = args.scheduler is not None and not args.tables_only
+    runs, records = plan(config.with_full_paths() if on_cluster else config), Records(config.records)
     folder = Path(config.out_dir or f"runs/bench/{Path(args.config).stem}").expanduser()
     pending = [] if args.tables_only else unfinished(runs, records)
     if pending:
         check_methods(config)
-        _check_writable(records.path.parent)
-    _check_writable(folder)
-    if pending:
-        _make_runs(pending, len(runs), records, config.jobs)
+    with dask_cluster(args.scheduler, if_killed=crashed) if on_cluster else nullcontext():
+        if pending:
+            _check_writable(records.path.parent)
+        _check_writable(folder)
+        if pending:
+            _make_runs(pending, len(runs), records, config.jobs)
     return _report(runs, records, folder)
 
 
@@ -51,7 +57,7 @@ def _check_writable(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise InputError(f"cannot write to the folder {folder}: {error.strerror}") from error
+        raise cannot_write(f"to the folder {folder}", error) from error
 
 
 def _make_runs(pending: Sequence["Run"], total: int, records: "Records", jobs: int) -> None:

@@ -1,6 +1,6 @@
 """`srlab.expr.canonical` for many formulas at once, compiled. It explains the rules; a test holds the two alike.
 
-It serves generated formulas, which hold neither an exact pi nor an operator of two operands beyond arithmetic.
+It serves training formulas, and so has no rules for an exact pi, or for min and max.
 
 Sums and products are both sorted lists of cells, and 0 is the empty one. A sum's cell holds a product and its
 coefficient, the largest term first; a product's cell holds an atom and its exponent. So adding sums and multiplying
@@ -122,7 +122,7 @@ def _apply(s: Record, code: int, left: int, right: int) -> int:
         return _each_times(s, left, MINUS_ONE)
     if code in (op.MUL, op.DIV):
         return _multiply(s, left, right if code == op.MUL else _do(s, op.INV, right, 0))
-    if code == op.POW and s.key[right]:
+    if op.arity(code) == 2 and (code != op.POW or s.key[right]):
         start = s.n_nodes
         put(s, code, 0.0)
         _write_sum(s, left)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeGuard
 
@@ -12,6 +12,7 @@ import numpy as np
 from srlab.data.expressions import Expressions
 from srlab.data.nodes import MAX_LENGTH
 from srlab.errors import InputError
+from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.jit import compiled
 from srlab.expr.kernels import evaluate, workspace
@@ -59,16 +60,17 @@ class Formulas:
 
     def tables(self, n_points: int, limit: float, rng: np.random.Generator) -> np.ndarray:
         """(formulas, variables + 1, points), with the target last and no larger than `limit`."""
-        tables = self._any_tables(n_points, rng)
+        tables = self.any_tables(n_points, rng)
         for _ in range(MAX_REDRAWS):  # a generator's probes can miss a pole, or a hole in the domain
             bad = ~(np.abs(tables[:, -1]) <= limit)
             rows = np.flatnonzero(bad.any(1))
             if not len(rows):
                 return tables
-            tables[rows] = np.where(bad[rows, None], self[rows]._any_tables(n_points, rng), tables[rows])
+            tables[rows] = np.where(bad[rows, None], self[rows].any_tables(n_points, rng), tables[rows])
         raise InputError(f"{next(iter(self.expressions[rows]))} is undefined on most of its box")
 
-    def _any_tables(self, n_points: int, rng: np.random.Generator) -> np.ndarray:
+    def any_tables(self, n_points: int, rng: np.random.Generator) -> np.ndarray:
+        """As `tables`, with whatever target the points give."""
         count, width = self.low.shape
         tables, expressions = rng.random((count, width + 1, n_points)), self.expressions
         place(tables[:, :-1], self.low, self.high, self.logarithmic)
@@ -89,10 +91,14 @@ class BulkGenerator(ABC):
     """A generator that draws a whole batch at once, which is many times faster."""
 
     max_target = MAX_TARGET
+    frame = "symformer"
 
     @abstractmethod
     def candidates(self, count: int, rng: np.random.Generator) -> Formulas:
         """About `count` independent draws; there may be none."""
+
+    def check(self, spell: Callable[[Expression], object]) -> None:  # noqa: B027 - most have nothing to check
+        """Refuses formulas from the user for which `spell`, the model's way of writing one, raises an InputError."""
 
     def formulas(self, count: int, rng: np.random.Generator, max_length: int = MAX_LENGTH) -> Formulas:
         """Each is shorter than `max_length`."""
@@ -122,6 +128,12 @@ def draws_in_bulk(generator: object) -> TypeGuard[BulkGenerator]:
     """A subclass with a `formula` or `points` of its own must be asked for one formula at a time."""
     methods = (getattr(type(generator), name, None) for name in ("formula", "points"))
     return tuple(methods) == (BulkGenerator.formula, BulkGenerator.points)
+
+
+def are_spellable(forms: Expressions) -> np.ndarray:
+    """Which have a variable, and only numbers whose power of ten is a token."""
+    sizes = np.abs(forms.values)
+    return forms.any(op.is_column(forms.codes)) & ~forms.any((sizes != 0) & ~((sizes > 1e-10) & (sizes < 1e10)))
 
 
 def place(unit: np.ndarray, low: np.ndarray, high: np.ndarray, logarithmic: np.ndarray) -> None:

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from srlab.data.algebra import canonical_forms
-from srlab.data.formulas import BulkGenerator, Formulas, place
+from srlab.data.formulas import BulkGenerator, Formulas, are_spellable, place
 from srlab.data.laws import INNER_PROBES, MAX_VALUE, MAX_VARIABLES, PROBES, compose
 from srlab.data.skeletons import skeleton, skeleton_of_text
 from srlab.data.symformer import SymFormerGenerator
 from srlab.errors import InputError
-from srlab.expr import operators as op
 from srlab.registry import register_generator
 
 SHAPE_COUNTS = (0.14, 0.49, 0.28, 0.08, 0.01)  # the chances of none, one, two... shapes in a law
@@ -90,14 +89,11 @@ class ScienceGenerator(BulkGenerator):
         return Formulas.joined([laws[fit], again])
 
     def _in_units(self, laws: Formulas, rng: np.random.Generator) -> tuple[Formulas, np.ndarray]:
-        """And which of them still have a variable, and constants that the model can spell."""
+        """And which of them a model can spell."""
         powers = 10 ** rng.uniform(-self.decades, self.decades, (len(laws), self.n_variables + 1))
         units = powers[:, :-1]
         forms = canonical_forms(laws.expressions.scaled(1 / units, powers[:, -1]))
-        sizes = np.abs(forms.values)
-        extreme = (forms.codes == op.CONSTANT) & ~((sizes > 1e-10) & (sizes < 1e10))
-        fit = forms.any(op.is_column(forms.codes)) & ~forms.any(extreme)
-        return replace(laws, expressions=forms, low=laws.low * units, high=laws.high * units), fit
+        return replace(laws, expressions=forms, low=laws.low * units, high=laws.high * units), are_spellable(forms)
 
 
 def _lower_ends(shape: tuple[int, ...], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

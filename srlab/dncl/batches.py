@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from srlab.data import science  # noqa: F401 - importing registers the generator
+from srlab.data import listed, science  # noqa: F401 - importing registers the generators
 from srlab.data.expressions import Expressions
-from srlab.data.formulas import MAX_ATTEMPTS, Formula, Generator, draws_in_bulk
+from srlab.data.formulas import MAX_ATTEMPTS, BulkGenerator, Formula, Generator, draws_in_bulk
 from srlab.data.noise import Noise
 from srlab.dncl.config import DataConfig
 from srlab.dncl.vocabulary import Vocabulary
 from srlab.errors import InputError
+from srlab.expr.expression import Expression
 from srlab.registry import GENERATORS, NOISES
 
 STREAM = 2  # rises when a seed's batches change, so that a resumed run can say so
@@ -30,11 +31,15 @@ class Batch(NamedTuple):
 class Batches:
     """Formulas, points and noise have a random stream each, so changing one setting leaves the others' draws alone."""
 
-    def __init__(self, data: DataConfig, vocabulary: Vocabulary, seed: int, split: str) -> None:
+    def __init__(
+        self, data: DataConfig, vocabulary: Vocabulary, seed: int, split: str, frame: str | None = None
+    ) -> None:
         self.data, self.vocabulary = data, vocabulary
         self.seed, self.split = seed, zlib.crc32(split.encode())
-        self.generator: Generator = GENERATORS.build(data.generator, n_variables=data.n_variables)
+        self.generator: Generator = GENERATORS.build(data.generator, n_variables=data.n_variables, model_frame=frame)
         self.noise: Noise = NOISES.build(data.noise)
+        if isinstance(self.generator, BulkGenerator):
+            self.generator.check(self._spell)
 
     def __getitem__(self, index: int) -> Batch:
         expressions, tables = self._tables(index)
@@ -60,6 +65,12 @@ class Batches:
         formulas = self.formulas(index)
         tables = [np.column_stack(self._points(formula, n_points, rng)).T for formula in formulas]
         return Expressions.of([formula.expression for formula in formulas]), np.array(tables, float)
+
+    def _spell(self, expression: Expression) -> None:
+        self.vocabulary.encode(expression)
+        if len(expression) >= self.data.max_length:
+            length, limit = len(expression), self.data.max_length
+            raise InputError(f"in the model's units it has {length} tokens, and data.max_length allows {limit - 1}")
 
     def _n_points(self, rng: np.random.Generator) -> int:
         if self.data.points_scale == "linear":

@@ -40,7 +40,7 @@ class FormulaDataModule(LightningDataModule):
         config, settings = self.config, self.config.validation
         self.training = _TrainingBatches(config, vocabulary)
         validation_data = replace(config.data, noise=settings.noise, batch_size=settings.batch_size)
-        self.validation = Batches(validation_data, vocabulary, settings.seed, "validation")
+        self.validation = Batches(validation_data, vocabulary, settings.seed, "validation", config.model.frame)
         self.training[0]  # A faulty generator fails before the run starts, and workers inherit the compiled kernels.
 
     def train_dataloader(self) -> DataLoader:
@@ -111,7 +111,7 @@ class _TrainingBatches(Dataset):
     def __init__(self, config: DnclConfig, vocabulary: Vocabulary) -> None:
         load_plugins(config.plugins)
         self.config = config
-        self.batches = Batches(config.data, vocabulary, config.seed, "training")
+        self.batches = Batches(config.data, vocabulary, config.seed, "training", config.model.frame)
 
     def __getitem__(self, index: int) -> Batch:
         return self.batches[index]

@@ -1,4 +1,4 @@
-"""The run folder: its name, who may write to it, and how a file in it is replaced."""
+"""The run folder: its name, and who may write to it."""
 
 import os
 import secrets
@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
 
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
 from srlab.config import RunConfig, to_plain
-from srlab.errors import InputError
+from srlab.errors import InputError, cannot_write
+from srlab.files import replacing
 
 CONFIG, METRICS, CHECKPOINT, KEPT = "config.yaml", "metrics.csv", "last.ckpt", "checkpoints"
 _HEADER = "# srlab run folder, format 1\n"
@@ -46,7 +46,7 @@ def claim(folder: Path, resume: bool) -> Iterator[None]:
     except Timeout:
         raise InputError(f"another process is training in {folder}") from None
     except OSError as error:
-        raise InputError(f"cannot use {folder} as the run folder: {error}") from error
+        raise cannot_write(f"to the run folder {folder}", error) from error
     try:
         found = [name for name in (CONFIG, METRICS, CHECKPOINT) if (folder / name).exists()]
         if found and not resume:
@@ -61,20 +61,6 @@ def claim(folder: Path, resume: bool) -> Iterator[None]:
 def write_config(folder: Path, config: RunConfig) -> None:
     with replacing(folder / CONFIG, "w", encoding="utf-8") as file:
         file.write(_HEADER + OmegaConf.to_yaml({**to_plain(config), "run_dir": str(folder)}))
-
-
-@contextmanager
-def replacing(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
-    """Open a file that takes the place of `path` only once it is whole and on disk."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open(mode, **options) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _is_run_config(path: Path) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from srlab.training.folder import KEPT, replacing
+from srlab.files import replacing
+from srlab.training.folder import KEPT
 
 
 class Keeper:

@@ -13,7 +13,7 @@ from lightning.pytorch.loggers import Logger, WandbLogger
 
 from srlab.config import RunConfig, WandbConfig, to_plain
 from srlab.errors import InputError
-from srlab.training.folder import replacing
+from srlab.files import replacing
 from srlab.training.trainer import completed_steps
 
 

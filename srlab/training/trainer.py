@@ -20,8 +20,8 @@ from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from srlab.errors import InputError
+from srlab.files import replacing
 from srlab.options import check_options
-from srlab.training.folder import replacing
 
 # The run brings its own display, loggers and checkpoints.
 _BARE: dict[str, Any] = {

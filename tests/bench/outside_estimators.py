@@ -17,7 +17,9 @@ class Polynomial:
         with Path(os.environ["FITS_LOG"]).open("a") as log:
             print(self.random_state, file=log)
         if self.random_state == self.bad_seed and not Path("mended").exists():
-            if self.grief == "kill":
+            if self.grief == "kill once":
+                Path("mended").touch()
+            if self.grief in ("kill", "kill once"):
                 os.kill(os.getpid(), signal.SIGKILL)
             if self.grief == "exit":
                 raise SystemExit(0)

@@ -70,8 +70,10 @@ def test_stepping_equals_forward_while_beams_are_reordered(decoder):
 
 @pytest.mark.parametrize("n_variables", [1, 3])
 @pytest.mark.parametrize("name", GENERATORS.names())
-def test_a_generator_draws_finite_points_of_its_formula_from_the_rng_alone(name, n_variables):
-    generator = GENERATORS.build({"name": name}, n_variables=n_variables)
+def test_a_generator_draws_finite_points_of_its_formula_from_the_rng_alone(name, n_variables, tmp_path):
+    (tmp_path / "laws.csv").write_text("expression,variables,low,high\n2.5*exp(-0.3*t),t,0,20\n")
+    options = {"path": str(tmp_path / "laws.csv")} if name == "file" else {}
+    generator = GENERATORS.build({"name": name, **options}, n_variables=n_variables)
 
     def draw(seed):
         rng = np.random.default_rng(seed)
