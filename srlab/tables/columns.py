@@ -64,11 +64,14 @@ def read_as_dates(name: str, column: Column, lines: np.ndarray, expected: bool =
 def how_read(name: str, column: Column, is_target: bool) -> Iterator[str]:
     if scale := column.scale:
         order = column.times.order if column.times else ""
+        if scale.kind == "duration" and any(re.fullmatch(r"\d+:\d\d", cell) for cell in column.cells[:5]):
+            order = order or "hours:minutes"
         written = f", taking its cells as {order}" if order and order != DIGITS else ""
         clock = f" with its clock times in {scale.clock!r}" if scale.clock else ""
         yield f"read the column {name!r}{clock} as {scale}{written}"
         if scale.kind == "clock" and _runs_past_midnight(column, scale):
-            yield f"took the times of {name!r} to run on past midnight"
+            days = "; a spreadsheet's cells must count the days too" if scale.lead is None else ""
+            yield f"took the times of {name!r} to run on past midnight{days}"
     if column.errors is not None and not is_target:
         yield f"left out the errors of {name!r}, since only the target's are used"
 
@@ -126,7 +129,8 @@ def _read_numbers(layout: Layout, places: dict[str, int], notes: list[str]) -> d
 
 
 def _split_errors(cells: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
-    if not re.search(rf"{numerals.PLUS_MINUS}|\d\s?\(", "\n".join(cells)):
+    text = "\n".join(cells)
+    if not any(sign in text for sign in ("±", "+/", "+-", "+−", "\\pm", "(")):
         return cells, ()
     values, errors = zip(*map(numerals.split_error, cells))
     return values, errors if any(errors) else ()

@@ -7,47 +7,68 @@ import numpy as np
 
 from srlab.errors import InputError
 from srlab.tables import numerals
-from srlab.tables.header import could_be_header
+from srlab.tables.header import could_be_header, is_name
+from srlab.tables.numerals import is_value
 from srlab.tables.rows import SAMPLE, Bulk, Row, column_letters, name_lines, name_some, text_row
 from srlab.tables.times import read_times
 
 
 def cut_below(header: Row | None, rows: list[Row], bulk: Bulk, notes: list[str]) -> tuple[list[Row], Bulk, float]:
     """The first table's rows with no repeats of its header, and the line at which it ends."""
-    heads = [row for row in rows if could_be_header(row) and (not row.comment or (header and header.comment))]
-    if not heads:
+    names = header.cells if header else None
+    heads = [row for row in rows if _may_start_table(row, header)]
+    if not heads and (not rows or rows[-1].line - rows[0].line < len(rows) + len(bulk.lines)):
         return rows, bulk, np.inf
-    data = [row for row in rows if not row.comment and sum(map(numerals.is_value, row.cells)) > 1]
+    data = [row for row in rows if not row.comment and row.cells != names and sum(map(is_value, row.cells[:50])) > 1]
     lines = np.r_[[row.line for row in data], bulk.lines].astype(np.int64)
     order = np.argsort(lines)
     lines, keys = lines[order], _first_column(data, bulk)[order]
-    repeats, end, taken = [], np.inf, {row.line for row in rows}
+    places = [place for row in data[:1] for place, cell in enumerate(row.cells) if is_value(cell)]
+    repeats, end, taken = set(), np.inf, {row.line for row in rows}
     for head in heads:
         at = int(np.searchsorted(lines, head.line))
-        is_same = header is not None and head.cells == header.cells
-        if 0 < at < len(lines) and not taken.intersection(range(head.line + 1, lines[at] - 1)):
-            is_apart, steps = lines[at - 1] < head.line - 1, np.diff(keys[max(at - 20, 0) : at + 1])
-            goes_on = steps[-1] != 0 and not ((steps < 0).any() and (steps > 0).any()) and not np.isnan(steps[-1])
-            if is_same:
+        if 0 < at < len(lines) and (head.cells == names or head.line + 1 not in taken or head.line + 1 == lines[at]):
+            is_apart, (is_sorted, goes_on) = lines[at - 1] < head.line - 1, _course(keys[max(at - 20, 0) : at + 1])
+            if head.cells == names:
                 is_new = keys[at] == keys[0] or (is_apart and not goes_on)
-            else:
-                is_new = (is_apart and at > 1) or (not goes_on and not head.comment and 2 < at < len(lines) - 1)
+            elif could_be_header(head):  # Labels beside gaps are no names.
+                named = len({cell for place, cell in enumerate(head.cells) if place in places and is_name(cell)})
+                is_new = named > 0 and at > 1 if is_apart else named > 1 and at > 2 and not (goes_on or head.comment)
+            else:  # a title, or a stray word
+                is_new = is_apart and is_sorted and not goes_on and at > 2
             if is_new:
-                names = name_some([repr(cell[:40]) for cell in head.cells if cell])
-                notes.append(f"read the first table only; a second starts on line {head.line}, under {names}")
+                shown = name_some([repr(cell[:40]) for cell in head.cells if cell])
+                notes.append(f"read the first table only; a second starts on line {head.line}, under {shown}")
                 end = int(lines[at - 1]) + 1
                 break
-        if is_same and not head.comment:
-            repeats.append(head.line)
+        if head.cells == names and not head.comment:
+            repeats.add(head.line)
     if repeats:
-        notes.append(f"left out the header's repeats on {name_lines(repeats)}")
+        notes.append(f"left out the header's repeats on {name_lines(sorted(repeats))}")
+    after_gaps = (at for at in np.flatnonzero(np.diff(lines) > 1) + 1 if lines[at] < end and lines[at] - 1 not in taken)
+    if restarts := [int(lines[at]) for at in after_gaps if _course(keys[max(at - 20, 0) : at + 1]) == (True, False)]:
+        notes.append(f"the rows start anew after a gap, on {name_lines(restarts)}, and were read as one table")
     kept = [row for row in rows if row.line < end and row.line not in repeats]
     return kept, bulk.take(slice(np.searchsorted(bulk.lines, end))), end
 
 
+def _may_start_table(row: Row, header: Row | None) -> bool:
+    if row.comment:
+        return bool(header and header.comment and could_be_header(row))
+    is_repeat = header is not None and row.cells == header.cells and (len(row.cells) > 1 or is_name(row.cells[0]))
+    return is_repeat or (not any(map(is_value, row.cells)) and any(map(is_name, row.cells)))
+
+
+def _course(keys: np.ndarray) -> tuple[bool, bool]:
+    """Whether all but the last rise or fall steadily, and whether the last goes on from them."""
+    *steps, last = np.diff(keys) * (1 if keys[-2] >= keys[0] else -1)
+    is_sorted = len(steps) > 1 and min(steps) >= 0 < max(steps)
+    return is_sorted, bool(last > 0 and (len(steps) < 2 or (is_sorted and last <= 10 * max(steps))))
+
+
 def _first_column(rows: list[Row], bulk: Bulk) -> np.ndarray:
     """The first column of values, as numbers that are good enough to tell whether it goes on or starts anew."""
-    place = next((place for row in rows[:1] for place, cell in enumerate(row.cells) if numerals.is_value(cell)), 0)
+    place = next((place for row in rows[:1] for place, cell in enumerate(row.cells) if is_value(cell)), 0)
     cells = ["".join(row.cells[place : place + 1]) for row in rows]
     if numerals.are_times(cells):
         try:
@@ -105,4 +126,4 @@ def _width_before_gap(header: Row, rows: list[Row], notes: list[str]) -> int:
 
 
 def _rows_with_values(cells: Sequence[str]) -> list[int]:
-    return [row for row, cell in enumerate(cells) if numerals.is_value(cell)]
+    return [row for row, cell in enumerate(cells) if is_value(cell)]

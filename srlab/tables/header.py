@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise, zip_longest
+from itertools import pairwise, takewhile, zip_longest
 from statistics import mode
 from typing import NamedTuple
 
@@ -78,8 +78,10 @@ def _names_and_start(rows: list[Row], least: int, cells: Cells) -> tuple[Row | N
         if patterns[i] & usual or any(map(is_beyond_limit, at_values(i))):
             start = i
     # No row of names alone. Some names may be numbers, or the header may be written as a comment.
-    if start and rows[start - 1].comment and len(rows[start - 1].cells) == len(rows[first].cells):
-        return rows[start - 1], start
+    comments = list(takewhile(lambda row: row.comment, reversed(rows[:start])))
+    for row in comments[: 1 if cells.separator == " " or width == 1 else None]:  # Any prose splits at its spaces.
+        if len(row.cells) == len(rows[first].cells):
+            return row, start
     if start < first and any(is_name(cell) and not is_time(cell) for cell in at_values(start)):
         return rows[start], start + 1
     if start and len(rows[start - 1].cells) == width > 1 and any(map(is_name, at_values(start - 1))):
@@ -88,7 +90,8 @@ def _names_and_start(rows: list[Row], least: int, cells: Cells) -> tuple[Row | N
 
 
 def _pattern(row: Row) -> Pattern:
-    return frozenset((place, not is_number(cell)) for place, cell in enumerate(row.cells) if is_value(cell))
+    cells = enumerate(row.cells)
+    return frozenset((place, not number) for place, cell in cells if (number := is_number(cell)) or is_time(cell))
 
 
 def _first_table(rows: list[Row], patterns: list[Pattern]) -> range:
@@ -118,6 +121,8 @@ def _header(rows: list[Row], index: int, width: int, cells: Cells) -> Row:
         return Row(upper.line, [_joined(*pair) for pair in zip_longest(upper.cells, header.cells, fillvalue="")])
     if separator in (" ", "\t") and len(header.cells) == width - 1 and _are_numbered(rows[index + 1 :]):
         return Row(header.line, ["", *header.cells])  # R and pandas give the rows' numbers no name.
+    if separator == " " and len(header.cells) == width - 1 and (at := _clock_after_date(rows[index + 1])):
+        return Row(header.line, [*header.cells[:at], f"{header.cells[at - 1]} (clock)", *header.cells[at:]])
     if separator == " " and len(header.cells) != width:
         phrases = header.cells[header.cells[0].endswith(":") :]  # as in "Data:  y  x"
         words = phrases if len(phrases) == width else " ".join(phrases).split()
@@ -128,6 +133,11 @@ def _header(rows: list[Row], index: int, width: int, cells: Cells) -> Row:
             )
         return Row(header.line, words)
     return header
+
+
+def _clock_after_date(row: Row) -> int:
+    """The place of a clock time that a space has cut off from its date."""
+    return next((at for at, pair in enumerate(pairwise(row.cells), 1) if ":" in pair[1] and is_time(" ".join(pair))), 0)
 
 
 def _with_unit(name: str, unit: str) -> str:

@@ -23,7 +23,7 @@ def join_neighbours(columns: dict[str, Column], roles: dict[str, str]) -> dict[s
             if is_date_and_clock(columns[date], columns[clock]):
                 join_times(columns[date], columns.pop(clock))
                 clocks[date] = clock
-        elif signs or second.unit == "±" or re.match(rf"(\w+ ?)?({PLUS_MINUS})", right):
+        elif signs or second.unit == "±" or re.fullmatch(rf"({PLUS_MINUS}).*|\w+ ?({PLUS_MINUS})", right):
             is_share = (second.unit == "%" or "%" in right) and not first.scale and "%" not in left
             share = np.abs(first.values) / (1 if second.scale else 100)
             first.errors = columns.pop(right).values * (share if is_share else 1)

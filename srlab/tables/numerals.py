@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _GAP = re.compile(
     re.IGNORECASE,
 )  # Na is sodium.
 _PLAIN = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?", re.ASCII)  # most cells, which need no closer look
+_BESIDE_DIGITS = re.compile(r"[^-+.,0-9e]")
 _EXPONENT = re.compile(r"(?<=[\d.,])(?:[eEdD]|\s?[x×*·]\s?10\^)([+-]?\d+)$")
 _LEDGER_NEGATIVE = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")  # (1.5) or 1.5-
 _TO_ASCII = str.maketrans("−–－＋．，０１２３４５６７８９", "---+.,0123456789")
@@ -27,7 +29,7 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 _TO_PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in (".,", ",.")}
-_WITH_UNIT = re.compile(r"([+−-]?)([$€£¥±]?)\s?([+−-]?[\d.,][\d.,\s]*(?:[eE][+-]?\d+)?)([^\d.,\s:/_+-]\S{0,9})?")
+_WITH_UNIT = re.compile(r"([+−-]?)([$€£¥±]?)\s?([+−-]?[\d.,][\d.,\s]*(?:[eE][+-]?\d+\s?)?)([^\d.,\s:/_+-]\S{0,9})?")
 _WITH_ERROR = re.compile(rf"(.*?\d.*?)\s*(?:{PLUS_MINUS})\s*([$€£¥]?[\d.,].*)")
 _ERROR_IN_BRACKETS = re.compile(r"([+−-]?\d+(?:[.,](\d*))?)(\s?)\(±?([\d.,]+)\)(.*)")  # 2.51(3), or 2.51 (0.03)
 _BRACKETED = re.compile(r"\((.*)\)(.*)")  # (2.5 ± 0.3)e-3
@@ -73,7 +75,12 @@ def split_error(cell: str) -> tuple[str, str]:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_PLAIN.fullmatch(cell) or readings(split_unit(split_error(cell)[0])[0]))
+    return bool(_PLAIN.fullmatch(cell)) or _is_written_number(cell)
+
+
+@lru_cache(2**14)  # The layout is judged from the same cells several times over.
+def _is_written_number(cell: str) -> bool:
+    return bool(readings(split_unit(split_error(cell)[0])[0]))
 
 
 def is_value(cell: str) -> bool:
@@ -95,6 +102,8 @@ def are_times(cells: Sequence[str]) -> bool:
 
 def strip_shared_unit(cells: Sequence[str]) -> tuple[Sequence[str], str]:
     """Take off the unit that most cells carry. A cell with another unit stays as it is, and so is not a number."""
+    if not _BESIDE_DIGITS.search("".join(cells[:1000])):
+        return cells, ""
     units = Counter(split_unit(cell)[1] for cell in cells[:1000] if not is_gap(cell))
     shared = max(units, key=units.__getitem__, default="")
     if not shared:
@@ -106,7 +115,8 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell proves."""
     marks: set[str] = set()
     for cell in cells:
-        if not ("." in marks and _PLAIN.fullmatch(cell)) and not cell.isdigit() and len(found := readings(cell)) == 1:
+        is_telling = not (cell.lstrip("-").isdigit() or ("." in marks and _PLAIN.fullmatch(cell)))
+        if is_telling and len(found := readings(cell)) == 1:
             marks.update(found)
     return marks
 

@@ -22,10 +22,11 @@ _WORDS = {
     "spread": "sd std stdev stddev dev deviation se sem stderr err error var variance cv rsd range stabw écart",
     "min": "min minimum lowest",
     "max": "max maximum highest",
-    "count": "count anzahl",
+    "count": "count anzahl n",
 }
 _STATISTICS = {word: statistic for statistic, words in _WORDS.items() for word in words.split()}
-_SURE = re.compile(rf"\W*(grand |sub[- ]?|sous-|overall )?({'|'.join(f'{_TOTAL} {_MEAN}'.split())})\W*(\(.*\))?")
+_SURE = re.compile(rf"\W*(\w+[- ])?({'|'.join(f'{_TOTAL} {_MEAN}'.split())})( \w\w?)?\W*(\(.*\))?")
+_MINOR = re.compile(r"n|q[13]|iqr|cv|range|mode|var")  # only next to others
 _LIKELY = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|mittelwert|median|variance)\b.{0,12}"
     # These must stand alone, since a sample may well be called Std 1.
@@ -39,6 +40,9 @@ _REACH = 2_000  # rows that an unlabelled subtotal may sum up
 def evident(rows: Sequence[Row]) -> list[Row]:
     """Those whose label is enough: the only `Total` or `Mean` with the statistics next to it, or any at the end."""
     labels = {i: label for i, row in enumerate(rows) if _is_likely(label := next(filter(None, row.cells)).casefold())}
+    for i in [i for i, label in labels.items() if label == "min"]:  # as pandas describes a table
+        if (quartiles := [row.cells[0] for row in rows[i + 1 : i + 4]]) == ["25%", "50%", "75%"]:
+            labels = dict(sorted([*labels.items(), *enumerate(quartiles, i + 1)]))
     if not labels or 2 * len(labels) > len(rows) + 3 or len(labels) == len(rows):
         return []
     last = next((i for i in reversed(range(len(rows))) if any(map(is_value, rows[i].cells))), 0)
@@ -46,7 +50,8 @@ def evident(rows: Sequence[Row]) -> list[Row]:
     once = [i for i, label in labels.items() if counts[label] == 1]
     for _, pairs in groupby(enumerate(once), key=lambda pair: pair[1] - pair[0]):
         run = [i for _, i in pairs]
-        if run[-1] >= last or any(_SURE.fullmatch(labels[i]) for i in run):
+        is_last = run[-1] >= last and not all(_MINOR.fullmatch(labels[i]) for i in run)
+        if is_last or any(_SURE.fullmatch(labels[i]) for i in run):
             found += [rows[i] for i in run]
     return found
 
@@ -61,7 +66,7 @@ def labelled(cells: Sequence[str]) -> dict[int, str]:
 
 
 def confirmed(columns: list[np.ndarray], labels: dict[int, str], breaks: Sequence[int]) -> tuple[list[int], list[int]]:
-    """The labelled rows whose numbers are what the label says, and those that are plainly labelled but are not.
+    """The labelled rows that are summaries, and those whose plain label is so common that it must be a category.
 
     Rows are in the file's order, and a block of them ends at each label and before each of `breaks`.
     """
@@ -85,11 +90,13 @@ def confirmed(columns: list[np.ndarray], labels: dict[int, str], breaks: Sequenc
         return any(_sums_up(values[row], block, _statistic(labels[row])) for block in blocks if len(block))
 
     found, doubted = [], []
+    sure = {label for label in by_label if _SURE.fullmatch(label.casefold())}
+    are_few = sum(counts[label] for label in sure) <= len(plain) / 5
     for label, rows in by_label.items():
         tried = rows[:20]
-        if 2 * sum(map(holds, tried)) > len(tried):
+        if (label in sure and are_few) or 2 * sum(map(holds, tried)) > len(tried):
             found += rows
-        elif _SURE.fullmatch(label.casefold()):
+        elif label in sure:
             doubted += rows
     return sorted(found), sorted(doubted)
 
@@ -104,23 +111,22 @@ def unlabelled(columns: list[np.ndarray], rows: np.ndarray) -> list[int]:
             break
         found.append(start + end)
         start += end + 1
-    for _ in range(2):  # A total and a mean may both be there.
-        kept = np.delete(rows, found) if found else rows
-        for outer in (kept[-1], kept[0]) if len(kept) > 4 else ():
-            others = kept[1:-1] if len(kept) > 5 else kept[:0]
-            if any(_is_outer_summary(columns, outer, rest) for rest in (kept[kept != outer], others) if len(rest)):
-                found.append(int(np.flatnonzero(rows == outer)[0]))
-                break
-        else:
+    totals, kept = rows[found].tolist(), np.delete(rows, found)
+    while len(kept) > 4:  # The last row but one may be a summary too.
+        choices = [(-1, slice(-1)), (0, slice(1, None)), (-1, slice(-2)), (-1, slice(1, -1))]
+        if (at := next((at for at, rest in choices if _is_outer_summary(columns, kept[at], kept[rest])), None)) is None:
             break
-    return sorted(rows[found].tolist())
+        totals.append(int(kept[at]))
+        kept = np.delete(kept, at)
+    return sorted(totals)
 
 
 def _is_outer_summary(columns: list[np.ndarray], row: int, others: np.ndarray) -> bool:
-    first = columns[0][others]  # One column rules nearly all tables out.
-    total, value = first.sum(), columns[0][row]
-    if abs(value - total) > 0.01 * abs(total) and abs(value - total / len(first)) > 0.01 * np.ptp(first):
-        return False
+    for column in columns:  # The first one or two rule nearly all tables out.
+        values = column[others]
+        total, value = values.sum(), column[row]
+        if abs(value - total) > 0.002 * abs(total) and abs(value - total / len(values)) > 0.003 * np.ptp(values):
+            return False
     return _is_exact_summary(np.array([c[row] for c in columns]), np.column_stack([c[others] for c in columns]))
 
 
@@ -187,4 +193,6 @@ def _statistic(cell: str) -> str:
 
 
 def _is_likely(label: str) -> bool:
-    return not label[0].isdigit() and bool(_LIKELY.fullmatch(label) or _SURE.fullmatch(label))
+    return not label[0].isdigit() and bool(
+        _LIKELY.fullmatch(label) or _MINOR.fullmatch(label) or _SURE.fullmatch(label)
+    )

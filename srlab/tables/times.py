@@ -40,12 +40,13 @@ _AMOUNT, _SECONDS = r"0+(?:[.,]0+)?", r"(?P<seconds>00(?:[.,]0+)?)"
 _NAME, _YEAR, _DAY = r"(?P<name>[^\W\d]{3,10})\.?", "(?P<year>0000|00)", r"(?P<day>00?)(?:st|nd|rd|th|er|\.)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _ZONE = rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<west>[-+−])(?P<zone_hours>00?)(?::?(?P<zone_minutes>00))?)?"
+_ZONE += r"(?:(?<=00) ?(?:[a-z]{3,4}|\[[\w/]+\]|\([\w ]+\))(?(west)|(?!)))?"  # A name may follow an offset.
 _HALF = r"(?:\s?(?P<half>[ap])\.?m\.?| uhr)?"
 _CLOCK = rf"(?P<hours>00?)(?::(?P<minutes>00)(?::{_SECONDS})?|(?=\s?[ap]\.?m)){_HALF}{_ZONE}"
-_JOINT = r"(?:[t_]|,? +(?:at |- )?(?=00?(?::|\s?[ap]\.?m)|000000|00\.00\.))"
+_JOINT = r"(?:[t_]|:(?=00:00:00)|,? +(?:at |- )?(?=00?(?::|\s?[ap]\.?m)|000000|00\.00\.))"
 _AFTER_DATE = rf"(?:{_JOINT}(?P<hours>00?)(?:[:.]?(?P<minutes>00)(?:[:.]?{_SECONDS})?)?{_HALF}{_ZONE})?"
 _DAYS = [
-    r"(?P<year>0000)(?P<mark>[-/.]) ?(?P<month>00?)(?P=mark) ?(?P<day>00?)\.?",
+    r"(?P<year>0000)(?P<mark>[-/.:]) ?(?P<month>00?)(?P=mark) ?(?P<day>00?)\.?",
     r"(?P<front>00?)(?P<mark>[-/.]) ?(?P<middle>00?)(?P=mark) ?(?P<back>0000|00)",
     r"(?P<year>0000)(?P<month>00)(?P<day>00)(?=[t_ ]00:?00)",
     r"(?P<year>0000)[年년] ?(?P<month>00?)[月월] ?(?P<day>00?)[日일]",
@@ -56,6 +57,7 @@ _DAYS = [
 _FORMS: dict[Kind, list[str]] = {
     "date": [
         *(f"(?i){_WEEKDAY}{day}{_AFTER_DATE}" for day in _DAYS),
+        *(f"(?i){_CLOCK},? {day}" for day in _DAYS),
         rf"(?i){_WEEKDAY}{_NAME} +(?P<day>00?) {_CLOCK} (?P<year>0000)",
         *(rf"{_NAME}[- /](?P<year>0000)", rf"(?P<year>0000)[- /]{_NAME}"),
         *(r"(?P<year>0000)[-/M](?P<month>00)", r"(?P<month>00?)/(?P<year>0000)"),
@@ -109,7 +111,7 @@ def read_times(cells: Sequence[str], order: str = "") -> Times:
     parts = np.full((3, len(cells)), np.nan)  # as they are written if `open_ended`, else year, month and day
     open_ended, marks = np.zeros(len(cells), bool), set()
     for shape, (kind, match) in matches.items():
-        text = "".join([cells[row].strip() for row in rows[shape]]).encode("ascii", "replace")
+        text = "".join(map(str.strip, map(cells.__getitem__, rows[shape]))).encode("ascii", "replace")
         fields, at = _fields(match, np.frombuffer(text, np.uint8).reshape(len(rows[shape]), -1)), np.array(rows[shape])
         seconds[at], offsets[at] = _seconds(kind, match.groupdict(), fields, order), _offset(match.groupdict(), fields)
         if "front" in fields:

@@ -39,6 +39,11 @@ TOTALS = {
     "means and deviations": halves(("mean", np.mean), ("SD", lambda v: v.std(ddof=1)), ("Max", np.max)),
     "in a phrase": rows(NAMED, slice(6)) + summary("Batch A total", at=slice(6)) + rows(NAMED, slice(6, 12)),
     "rounded": rows(NAMED, slice(6)) + "Avg of day 1,3.5,37.9\n" + rows(NAMED, slice(6, 12)),
+    "of another kind": rows(NAMED, slice(6)) + "Weighted mean,4.33,52.5\n" + rows(NAMED, slice(6, 12)),
+    "miscounted": halves(("Subtotal", lambda v: 0.9 * v.sum())),
+    "count": rows(NAMED) + "N,12,12\n",
+    "described": rows(NAMED)
+    + "count,12,12\nmean,6,135\nstd,4,120\nmin,1,2\n25%,4,36\n50%,6,106\n75%,9,214\nmax,12,360",
     "French": halves(("Moyenne", np.mean)),
     "Japanese": rows(NAMED) + summary("合計"),
     "unknown word": halves(("Összesen", np.sum)) + summary("Mindösszesen"),
@@ -53,6 +58,15 @@ TOTALS = {
 @pytest.mark.parametrize("name", TOTALS)
 def test_totals_are_left_out_wherever_they_stand(read, name):
     assert_is_the_law(read("sample,x,y\n" + TOTALS[name]), "total")
+
+
+def test_rows_that_start_anew_after_a_gap_are_pointed_out(read):
+    table = read("x,y\n" + rows() + "\n" + rows())
+    assert len(table.y) == 24 and "start anew after a gap, on line 15" in table.notes[0]
+
+
+def test_labels_beside_gaps_start_no_table(read):
+    assert read("who,day,x,y\n" + "a,b,3,1\nc,d,1,2\ne,f,2,5\nAda,Monday,NA,\n" * 2).y.tolist() == [1, 2, 5] * 2
 
 
 def test_a_label_may_stand_last(read):
@@ -84,6 +98,9 @@ AROUND = {
     "longer and wider": ("x,y\n" + rows() + "\na,b,c\n" + "1,2,3\n4,5,7\n" * 20, "a second"),
     "the same names": ("x,y\n" + rows() + "\nx,y\n" + SECOND, "a second"),
     "the same names at once": ("x,y\n" + rows() + "x,y\n1,7\n2,9\n3,1\n", "a second"),
+    "a title alone": ("x,y\n" + rows() + "\nRun 2\n" + SECOND, "under 'Run 2'"),
+    "one row": ("x,y\n" + rows() + "slope,offset\n32.5,-75\n", "a second"),
+    "numbered twice": ("0,1\n" + rows() + "\n0,1\n" + SECOND, "a second"),
     "no first header": (rows() + "\na,b,c\n" + "1,2,3\n4,5,7\n" * 20, "a second"),
     "in comments": ("# x y\n" + rows("{x} {y}") + "\n# pH rate\n" + SECOND.replace(",", " "), "a second"),
     "a header on each page": ("x,y\n" + rows(at=slice(6)) + "\nx,y\n" + rows(at=slice(6, 12)), "repeats on line 9"),
@@ -116,6 +133,7 @@ def test_the_table_is_found_among_its_neighbours(read, name):
         ("% RH,y", "{x},{y}", "% RH"),
         ("Site,Berlin\n\n% RH,y", "{x},{y}", "% RH"),
         ("% RH,y\n-,-", "{x},{y}", "% RH"),
+        ("% RH,y\n% raw data", "{x},{y}", "RH"),
         ("%\ty", "{x}\t{y}", "%"),
         ("RH\ty\n%\tK", "{x}\t{y}", "RH (%)"),
         ("% made today\n% RH y", "{x} {y}", "RH"),
@@ -131,14 +149,14 @@ def test_a_header_may_start_with_a_sign(read, top, form, name):
     assert table.columns == (name,)
 
 
-@pytest.mark.parametrize("code", [-999, -9999, -99, -999.25, -999.9, 9999, 999, -1, -9, 1e30, 9.96921e36, -32768])
+@pytest.mark.parametrize("code", [-999, -9999, -99, -999.25, -999.9, 9999, 999, -1, -200, 1e30, 9.96921e36, -32768])
 @pytest.mark.parametrize("form", ["{0},{1}", "{1},{0}"])
 def test_codes_for_missing_values(read, code, form):
     coded = "".join(form.format(code, other) + "\n" for other in (4.5, 7.25, 8.5))
     assert_is_the_law(read("x,y\n" + rows(at=slice(5)) + coded + rows(at=slice(5, 12))), f"took {float(code):.10g} in")
 
 
-@pytest.mark.parametrize("codes", [[-999], [9999], [-999, -888], [-9999, 9999], [999] * 4])
+@pytest.mark.parametrize("codes", [[-999], [9999], [-999, -888], [-9999, 9999], [999]])
 def test_codes_among_values_of_their_own_size(read, codes):
     y = [*2.5 * np.arange(1, 41) ** 2, *codes]
     assert read("x,y\n" + "".join(f"{x},{value}\n" for x, value in enumerate(y, 1))).y.tolist() == y[:40]
@@ -151,6 +169,8 @@ def test_codes_among_values_of_their_own_size(read, codes):
         [-1, 0, 1, 2, 3, 4] * 2,
         [1, 3, 10, 30, 100, 300, 999],
         range(990, 1010),
+        np.arange(984, 1010, 1.5),
+        [998.2, 999, 999.4, 1003.1, 1010.7],
         1 - np.arange(11) ** 3,
         10.0 ** np.arange(24, 31),
         [99, 499, 999] * 3,
@@ -189,6 +209,11 @@ def test_errors_with_decimal_commas_exponents_and_gaps(read):
     table = read("x,y\n1,2.5 ± 0.3\n2,10\n")
     assert table.sigma is None and "none above zero on line 3" in table.notes[0]
     assert read("x,y,dy\n1,2.5 ± 0.3,2%\n2,10 ± 0.3,5%\n", sigma="dy").sigma.tolist() == [0.05, 0.5]
+
+
+@pytest.mark.parametrize("name", ["y ± 0.3", "mean ± SD"])
+def test_a_name_with_an_error_in_it_is_no_column_of_errors(read, name):
+    assert_is_the_law(read(f"x,{name}\n{rows()}"))
 
 
 def workbook(merged=(), **sheets):

@@ -67,6 +67,8 @@ def test_dates_with_clock_times(read, form):
         ("2024-03-31T01:30+01:00|2024-03-31T03:30+02:00", [0, 60], "minutes since 2024-03-31 01:30+01:00"),
         ("2024-03-10 01:30 EST|2024-03-10 03:30 EDT", [0, 60], "minutes since 2024-03-10 01:30-05:00"),
         ("2024-03-01T00:00:00Z|2024-03-01T00:00:00.001Z", [0, 0.001], "seconds since 2024-03-01 00:00+00:00"),
+        ("2024-03-01 10:00 +0100 CET|2024-03-01T09:30+00:00[UTC]", [0, 30], "minutes since 2024-03-01 10:00+01:00"),
+        ("01/Mar/2024:10:00:00|2024:03:01 10:30:00|11:00 1.3.2024", [0, 30, 60], "minutes since 2024-03-01 10:00"),
         ("09:00|9:10|11:50", [0, 10, 170], "minutes since 09:00"),
         ("11:30 AM|12:00 PM|1 pm", [0, 30, 90], "minutes since 11:30"),
         ("23:30|23:50|00:10|01:00", [0, 20, 40, 90], "minutes since 23:30"),
@@ -132,6 +134,13 @@ def test_a_date_and_its_clock_time_are_one_input(read, write, separator):
     assert read_columns(write(text), ["day"], found.scales)[0].tolist() == found.X.tolist()
     with pytest.raises(InputError, match="needs its clock times"):
         read_columns(write("day\n2024-03-02\n"), ["day"], found.scales)
+
+
+def test_a_space_may_stand_inside_a_time_and_between_the_columns(read):
+    assert counted(read("time y\n2024-03-01 09:00 1\n2024-03-01 09:30 4\n")) == (
+        [0, 30],
+        "minutes since 2024-03-01 09:00",
+    )
 
 
 @pytest.mark.parametrize("rows", [6, 4100])
