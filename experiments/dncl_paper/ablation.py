@@ -30,6 +30,7 @@ from srlab.fitting.constants import fit_constants
 
 LEVELS = (*NOISE_LEVELS, 0.2)
 VALIDATION_FORMULAS = 1024
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def widened(X: np.ndarray, width: int) -> np.ndarray:
@@ -58,7 +59,7 @@ def on_benchmarks(model: TrainedModel, noise: float, data_sets: int) -> Iterator
         univariate = (benchmark for benchmark in select(["dncl"]) if benchmark.n_variables == 1)
         problems = [make_problem(benchmark, seed=seed, noise=noise, ranges="dncl") for benchmark in univariate]
         points = np.array([np.column_stack([widened(problem.X, width), problem.y]) for problem in problems])
-        memory = model.network.encode(torch.tensor(points).float())
+        memory = model.network.encode(torch.tensor(points).float().to(DEVICE))
         for problem, beams in zip(problems, beam_search(model.network, memory), strict=True):
             yield {"problem": problem.benchmark.name, **r2_scores(problem, beams, width)}
 
@@ -69,6 +70,7 @@ def cross_entropy(model: TrainedModel, noise: float) -> float:
     settings = {"batch_size": VALIDATION_FORMULAS, "min_points": 100, "max_points": 100}
     data = replace(model.data, noise={"name": "gaussian", "level": noise}, **settings)
     batch = Batches(data, model.network.vocabulary, 0, "validation")[0]
+    batch = batch._make(part.to(DEVICE) for part in batch)
     logits, _ = model.network.decode(model.network.encode(batch.noisy), batch.tokens, batch.mantissas)
     return torch.nn.functional.cross_entropy(logits.flatten(0, 1), batch.tokens.flatten(), ignore_index=PAD).item()
 
@@ -96,16 +98,18 @@ if __name__ == "__main__":
     arguments.add_argument("--config", default="dncl_ablation", help="at the paper's scale, paper/dncl_univariate")
     arguments.add_argument("--seeds", type=int, default=2)
     arguments.add_argument("--data-sets", type=int, default=10)
+    arguments.add_argument("overrides", nargs="*", metavar="key=value", help="for every run")
     args = arguments.parse_args()
     rows = []
     for seed, (variant, overrides) in product(range(args.seeds), VARIANTS.items()):
         folder = args.out / f"{variant}_{seed}"
-        settings = [*overrides, f"seed={seed}", "early_stopping.patience=null", f"run_dir={folder}"]
+        settings = [*args.overrides, *overrides, f"seed={seed}", "early_stopping.patience=null", f"run_dir={folder}"]
         # In a process of its own, which Lightning can start again for each GPU.
         subprocess.run(
             [sys.executable, "-m", "srlab", "fit", "--config", args.config, "--resume", *settings], check=True
         )
         model = load_model(folder / "last.ckpt")
+        model.network.to(DEVICE)
         for noise in LEVELS:
             labels = {"variant": variant, "seed": seed, "noise": noise, "cross-entropy": cross_entropy(model, noise)}
             rows += [labels | row for row in on_benchmarks(model, noise, args.data_sets)]

@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 
 # Importing these registers the built-in components.
-_BUILT_IN = ("research", "nrsr.module")
+_BUILT_IN = ("research", "nrsr.module", "methods.auto", "scoring.likelihoods")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +30,8 @@ def run(args: argparse.Namespace) -> int:
         "Callbacks": registry.CALLBACKS,
         "Generators": registry.GENERATORS,
         "Noise": registry.NOISES,
+        "Likelihoods": registry.LIKELIHOODS,
+        "Proposers": registry.PROPOSERS,
     }
     for title, kind in components.items():
         options = {name: [f"{key}={value}" for key, value in kind.defaults(name).items()] for name in kind.names()}
