@@ -28,7 +28,7 @@ CUDA = "trainer.accelerator=cuda"
         ("trainer.precision=bf16-true",),
         ("model.encoder.name=deep_sets", "model.decoder.name=gru", "data.n_variables=3"),
         ("init_from=shipped", "optimizer.name=muon", "data.generator.name=science", "validation.suite=Koza"),
-        ("trainer.strategy=ddp", "loss.terms=[{name: barlow_twins}]", "keep_checkpoints=1"),  # NCCL, with one rank
+        ("trainer.strategy=ddp", "loss.terms=[{name: barlow_twins}]", "compile=true"),  # NCCL, with one rank
     ],
     ids=" ".join,
 )
