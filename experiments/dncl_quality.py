@@ -19,7 +19,8 @@ from srlab.bench.problems import make_problem
 from srlab.bench.suites import select
 from srlab.expr.symbolic import to_sympy
 from srlab.expr.text import to_text
-from srlab.tables.table import read_table
+from srlab.methods.question import pose
+from srlab.tables.table import Table, read_table
 
 SEEDS = 2
 TABLES = ("kepler.csv", "hubble.csv", "nist_danwood.csv", "nist_boxbod.csv", "nist_misra1a.csv")
@@ -30,7 +31,9 @@ def benchmarks(checkpoint: str, noise: float) -> None:
     scores, start = [], time.process_time()
     for benchmark, seed in product(chosen, range(SEEDS)):
         problem = make_problem(benchmark, seed=seed, noise=noise, ranges="dncl")
-        found = methods.solve("dncl", problem.X, problem.y, seed=seed, checkpoint=checkpoint).best.expression
+        found = methods.solve(
+            pose(Table.of(problem.X, problem.y)), methods.Effort("dncl", seed, checkpoint=checkpoint)
+        ).model.best.expression
         fresh = problem.points(1000, "test")
         truth = problem.truth(fresh)
         scores.append(np.nan_to_num(1 - np.mean((found(fresh) - truth) ** 2) / truth.var(), nan=-np.inf))
@@ -44,7 +47,7 @@ def measured(checkpoint: str, index: Path) -> None:
     for row in csv.DictReader(index.read_text().splitlines()):
         if row["file"] in TABLES:
             table = read_table(str(index.parent / row["file"]))
-            best = methods.solve("dncl", table.X, table.y, checkpoint=checkpoint).best
+            best = methods.solve(pose(table), methods.Effort("dncl", checkpoint=checkpoint)).model.best
             law_r2 = 1 - float(row["law_rss"]) / (table.y.var() * len(table.y))
             size = len(list(sympy.preorder_traversal(to_sympy(best.expression, table.symbols))))
             print(

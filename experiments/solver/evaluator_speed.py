@@ -1,6 +1,6 @@
 """The compiled evaluator against vectorised NumPy on the Feynman formulas, in nodes x rows a second on one core.
 
-python experiments/evaluator_speed.py [--operon]
+python experiments/solver/evaluator_speed.py [--operon]
 
 --operon adds Operon's evaluator, and needs `pip install pyoperon`. Its wheels work in single precision.
 """

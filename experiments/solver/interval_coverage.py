@@ -1,12 +1,12 @@
 """How often the constants' 95% intervals hold the truth, over 200 simulated tables of 25 rows for each case.
 
-python experiments/interval_coverage.py
+python experiments/solver/interval_coverage.py
 """
 
 import numpy as np
-from srlab.methods.answer import answer
 
-from srlab.methods.question import Question
+from srlab.methods import Effort, solve
+from srlab.methods.question import Question, pose
 from srlab.tables.table import Table
 
 TABLES, FORMULA, TRUTH = 200, "a*(1 - exp(-b*x))", np.array([238.0, 0.0055])
@@ -22,7 +22,7 @@ def main() -> None:
             y = TRUTH[0] * (1 - np.exp(-TRUTH[1] * x)) + rng.normal(0, noise)
             y[rng.choice(25, 2 * robust, replace=False)] += 100  # outliers
             table = Table(x[:, None], y, ("x",), ("x",), "y", sigma=sigma)
-            best = answer(table, Question(formula=FORMULA, robust=robust, time_limit=None)).model.best
+            best = solve(pose(table, Question(formula=FORMULA, robust=robust)), Effort()).model.best
             covered += np.abs(best.values - TRUTH) <= best.reach(0.95) * best.stderr
         print(f"{name}: a {covered[0] / TABLES:.1%}, b {covered[1] / TABLES:.1%}", flush=True)
 

@@ -1,6 +1,6 @@
 """Fits each measured data set's accepted law with no starting values, and compares with the certified results.
 
-python experiments/formula_nist.py FOLDER [SEEDS]
+python experiments/solver/nist.py FOLDER [SEEDS]
 
 FOLDER holds the tables and measured.csv (file, law, law_rss); FOLDER/raw holds Misra1a.dat and Nelson.dat from NIST's
 Statistical Reference Datasets.
@@ -14,9 +14,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from srlab.methods.answer import answer
 
-from srlab.methods.question import Question
+from srlab.methods import Effort, solve
+from srlab.methods.question import Question, pose
 from srlab.tables.table import read_table
 
 
@@ -31,7 +31,7 @@ def main(folder: Path, seeds: int) -> None:
         if not law["file"].startswith("nist_"):
             continue
         table, start = read_table(folder / law["file"]), time.process_time()
-        fits = [answer(table, Question(formula=law["law"], seed=seed)).model.best for seed in range(seeds)]
+        fits = [solve(pose(table, Question(formula=law["law"])), Effort(seed=seed)).model.best for seed in range(seeds)]
         agreement = np.array([digits(fit.rss, float(law["law_rss"])) for fit in fits])
         reached += agreement >= 6
         line = f"{law['file']:20} {(time.process_time() - start) / seeds:4.1f} s  digits of RSS: {agreement.round(1)}"

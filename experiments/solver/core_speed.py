@@ -1,6 +1,6 @@
 """The formula generator and the constant fitter, each against the usual SymPy route, on one core.
 
-python experiments/core_speed.py
+python experiments/solver/core_speed.py
 """
 
 import signal
@@ -12,7 +12,6 @@ from typing import NoReturn
 import numpy as np
 import sympy
 from scipy.optimize import minimize
-from srlab.search.selection import warm_up
 from threadpoolctl import threadpool_limits
 
 from srlab.data.symformer import SymFormerGenerator
@@ -21,6 +20,7 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.symbolic import to_sympy
 from srlab.fitting.constants import fit_constants
+from srlab.methods.searching import warm_up
 
 POINTS = 100
 X_SYMBOL = sympy.Symbol("x")

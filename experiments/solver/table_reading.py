@@ -1,6 +1,6 @@
 """Times srlab's table reader against pandas.read_csv, in CPU seconds of one process.
 
-python experiments/table_reading.py [ROWS]
+python experiments/solver/table_reading.py [ROWS]
 """
 
 import sys

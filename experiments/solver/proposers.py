@@ -1,9 +1,9 @@
-"""What each stage of the combined solver adds: the same tables with all stages, and with each switched off.
+"""What each part of the combined solver adds: the same tables with all of them, and with each switched off.
 
-python experiments/auto_stages.py
+python experiments/solver/proposers.py
 
-The budget is a number of formulas, so the counts do not depend on the machine's load. The laws of auto_laws.csv,
-auto_powers.csv and auto_tables.csv are model-chosen, and in no published suite. The DN-CL model stays off, since its
+The budget is counted work, so the counts do not depend on the machine's load. The laws of laws.csv,
+powers.csv and tables.csv are model-chosen, and in no published suite. The DN-CL model stays off, since its
 cost is time and not formulas.
 """
 
@@ -11,13 +11,12 @@ import csv
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import binomtest
-from srlab.search.stages import Stages
 
 from srlab import methods
 from srlab.bench.formula import Formula
@@ -25,8 +24,11 @@ from srlab.bench.judge import recovered
 from srlab.bench.problems import Problem
 from srlab.bench.suites import Benchmark, suites
 from srlab.expr.text import to_text
+from srlab.methods.question import pose
+from srlab.tables.table import Table
 
 EVALUATIONS = 4000
+SWITCHES = ("screening", "products", "pursuit", "curves", "local_search", "noise_model")
 
 
 class Case(NamedTuple):
@@ -43,7 +45,7 @@ class Case(NamedTuple):
 
     def is_recovered(self, off: str = "model", **settings: Any) -> bool:
         problem, options = self.problem, {"model": False, off: False}
-        best = methods.solve("auto", problem.X, self.y, options=options, **settings).best
+        best = methods.solve(pose(Table.of(problem.X, self.y)), methods.Effort(options=options, **settings)).model.best
         return recovered(Formula(to_text(best.expression, problem.names)), problem, problem.points(200, "judge"))
 
 
@@ -58,16 +60,16 @@ def laws(file: str) -> Iterator[tuple[Benchmark, dict[str, str]]]:
 
 def cases() -> Iterator[Case]:
     for benchmark in suites()["Feynman"][::2]:
-        if re.search(r"[-+]|[a-z]{3}\(", benchmark.formula.lstrip("-")):  # any stage finds a plain product of powers
+        if re.search(r"[-+]|[a-z]{3}\(", benchmark.formula.lstrip("-")):  # any proposer finds a plain product of powers
             yield Case("Feynman", Problem(replace(benchmark, rows=300)))
-    for index, (benchmark, _) in enumerate(laws("auto_laws.csv")):
+    for index, (benchmark, _) in enumerate(laws("laws.csv")):
         if index % 2:
             yield Case("Proportional", Problem(benchmark, noise=0.03), proportional=True)
         else:
             yield Case("Irrelevant", Problem(benchmark, noise=0.01, irrelevant=20))
-    for benchmark, row in laws("auto_tables.csv"):
+    for benchmark, row in laws("tables.csv"):
         yield Case("Short", Problem(benchmark, noise=float(row["noise"])), row["kind"] == "proportional")
-    for benchmark, _ in laws("auto_powers.csv"):
+    for benchmark, _ in laws("powers.csv"):
         yield Case("Powers", Problem(benchmark, noise=0.01, irrelevant=3))
 
 
@@ -78,7 +80,7 @@ if __name__ == "__main__":
     names = list(dict.fromkeys(groups.tolist()))
     print("| Off |", *(f"{name} ({sum(groups == name)}) |" for name in names), "Lost | Gained | p | CPU seconds |")
     outcomes: dict[str, np.ndarray] = {}
-    for stage in ("", *(field.name for field in fields(Stages) if field.name != "model")):
+    for stage in ("", *SWITCHES):
         start = time.process_time()
         solved = np.array([case.is_recovered(stage or "model", max_evaluations=EVALUATIONS) for case in every])
         outcomes[stage] = solved

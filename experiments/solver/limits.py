@@ -1,6 +1,6 @@
 """The combined solver on large tables, against its time limit, and on two cores.
 
-python experiments/auto_limits.py
+python experiments/solver/limits.py
 """
 
 import resource
@@ -8,15 +8,17 @@ import time
 from typing import Any
 
 import numpy as np
-from srlab.search.result import Result
 
 from srlab import methods
 from srlab.expr.text import to_text
+from srlab.methods.question import pose
+from srlab.results.answer import Answer
+from srlab.tables.table import Table
 
 
-def timed(X: np.ndarray, y: np.ndarray, limit: float, **settings: Any) -> tuple[Result, float]:
+def timed(X: np.ndarray, y: np.ndarray, limit: float, **settings: Any) -> tuple[Answer, float]:
     start = time.monotonic()
-    return methods.solve("auto", X, y, time_limit=limit, **settings), time.monotonic() - start
+    return methods.solve(pose(Table.of(X, y)), methods.Effort(time_limit=limit, **settings)), time.monotonic() - start
 
 
 def lawless(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
@@ -27,8 +29,8 @@ def lawless(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
 
 def formulas_a_second(n_jobs: int) -> float:
     """Over several seeds, since some searches meet dearer formulas. The model, which only one job asks, is off."""
-    runs = [timed(*lawless(1000, 3), 10, n_jobs=n_jobs, seed=seed, options={"model": False}) for seed in range(6)]
-    return sum(result.evaluations for result, _ in runs) / sum(seconds for _, seconds in runs)
+    runs = [timed(*lawless(1000, 3), 4, n_jobs=n_jobs, seed=seed, options={"model": False}) for seed in range(4)]
+    return sum(result.details["fitted"] for result, _ in runs) / sum(seconds for _, seconds in runs)
 
 
 if __name__ == "__main__":
@@ -38,7 +40,9 @@ if __name__ == "__main__":
         X = rng.uniform(1, 5, shape)
         y = X[:, 0] * X[:, 1] + np.sin(X[:, 2])
         result, seconds = timed(X, y + 0.01 * np.sqrt(np.mean(y**2)) * rng.standard_normal(len(y)), 10)
-        print(f"{shape}: {to_text(result.best.expression, [f'x{i}' for i in range(shape[1])], 4)} in {seconds:.1f} s")
+        print(
+            f"{shape}: {to_text(result.model.best.expression, [f'x{i}' for i in range(shape[1])], 4)} in {seconds:.1f} s"
+        )
     for shape in ((30, 1), (1000, 10), (1000, 200), (1000, 2000), (1000, 5000), (1_000_000, 10)):
         print(f"{shape}, limit 1 s: took {timed(*lawless(*shape), 1)[1]:.2f} s")
     print(f"1,000,000 rows, limit 10 s: took {timed(*lawless(1_000_000, 10), 10)[1]:.2f} s")
