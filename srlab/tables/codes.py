@@ -14,6 +14,7 @@ _COMMON = np.array([-1, -9, -9.9, -9.99, -9.999, -77, -88, 99, 99.9, 99.99, 99.9
 _CODES = np.r_[_RARE, _COMMON]
 
 
+@np.errstate(all="ignore")
 def find_codes(values: np.ndarray) -> list[float]:
     """The customary codes, and the like of them, that do not belong among the column's other values."""
     sample = np.r_[values[:2000], np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)]

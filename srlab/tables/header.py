@@ -154,7 +154,11 @@ def _joined(upper: str, lower: str) -> str:
 def _numbers_the_columns(row: Row, below: list[Row]) -> bool:
     """0, 1, 2 as pandas writes them, or any run of whole numbers over columns that have no others."""
     names = row.cells[not row.cells[0] :]
-    if not below or not all(name.isascii() and name.isdigit() for name in names):
+    if (
+        not below
+        or len(row.cells) < len(below[0].cells)
+        or not all(name.isascii() and name.isdigit() for name in names)
+    ):
         return False
     is_run = list(names) == [str(int(names[0]) + place) for place in range(len(names))]
     whole = any(cell.lstrip("-").isdigit() for other in below for cell in other.cells[-len(names) :])

@@ -87,8 +87,7 @@ def measured_rows(layout: Layout, columns: dict[str, Column], notes: list[str]) 
     order = np.argsort(lines, kind="stable")
     rows = order[kept[order]]
     numbers = [column.values for column in columns.values() if not column.times]
-    with np.errstate(all="ignore"):
-        totals = summaries.unlabelled(numbers, rows) if len(numbers) > 1 else []
+    totals = summaries.unlabelled(numbers, rows) if len(numbers) > 1 else []
     if totals:
         notes.append(name_totals(np.sort(lines[totals]).tolist()))
     return rows[~np.isin(rows, totals)] if totals else rows

@@ -65,6 +65,7 @@ def labelled(cells: Sequence[str]) -> dict[int, str]:
     return {place: cell for place, cell in enumerate(cells) if cell in labels}
 
 
+@np.errstate(all="ignore")
 def confirmed(columns: list[np.ndarray], labels: dict[int, str], breaks: Sequence[int]) -> tuple[list[int], list[int]]:
     """The labelled rows that are summaries, and those whose plain label is so common that it must be a category.
 
@@ -101,6 +102,7 @@ def confirmed(columns: list[np.ndarray], labels: dict[int, str], breaks: Sequenc
     return sorted(found), sorted(doubted)
 
 
+@np.errstate(all="ignore")
 def unlabelled(columns: list[np.ndarray], rows: np.ndarray) -> list[int]:
     """Those of `rows` that are, in every column, the sum or the mean of the block above them or of all others."""
     found: list[int] = []

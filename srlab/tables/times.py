@@ -122,6 +122,8 @@ def read_times(cells: Sequence[str], order: str = "") -> Times:
             month = 3 * fields["quarter"] - 2 if month is None else month
             parts[:, at] = np.broadcast_arrays(fields["year"], month, fields.get("day", 1))
 
+    impossible = np.abs(offsets) >= DAY
+    seconds[impossible] = offsets[impossible] = np.nan
     zoned = ~np.isnan(offsets)
     if zoned.any() and (bare := ~zoned & ~np.isnan(seconds)).any():
         raise InputError(f"has a time zone in {cells[zoned.argmax()]!r} and none in {cells[bare.argmax()]!r}")
@@ -152,7 +154,7 @@ def _months() -> dict[str, int]:
 
 @lru_cache(1024)
 def _match(shape: str) -> tuple[Kind, re.Match[str]] | None:
-    if "0" not in shape or not shape.strip("0.,+-eE ") + "-" * (shape.count("0-0") + shape.count(".") // 2):
+    if "0" not in shape or re.fullmatch(r"[-+]?0*[.,]?0*([eE][-+]?0+)?", shape):
         return None  # Most files end here, and so compile none of the forms.
     for kind, forms in _FORMS.items():
         for form in forms:

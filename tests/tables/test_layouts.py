@@ -109,6 +109,7 @@ AROUND = {
     "date above": ("Exported,2024-03-01,12:00\nx,y\n" + rows(), ""),
     "numbered header": ("0,1\n" + rows("{x},{y}"), "numbers the columns"),
     "numbered header and index": (",0,1\n" + "".join(f"{i},{i + 1},{y}\n" for i, y in enumerate(Y)), "line 1"),
+    "a gap after a zero": ("0,\n" + rows(), "no header"),
     "years as names": ("2020,2021\n" + rows("{x},{y}"), "numbers the columns"),
     "beside": ("x,y\n1,2.5,,slope,32.5\n" + rows(at=slice(1, 12)), "D2 ('slope'), E2"),
     "beside the header": ("x,y,,slope,32.5\n1,2.5,,offset,-75\n" + rows(at=slice(1, 12)), "D1 ('slope')"),

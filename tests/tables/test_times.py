@@ -112,6 +112,7 @@ def test_numbers_stay_numbers(read, cells):
         ("01/02/2024|01/03/2024", "01/02/2024, which may be day/month/year or month/day/year"),
         ("13/02/2024|02/14/2024", "some dates with the day first and some with the month first"),
         ("2024-03-01 09:00Z|2024-03-01 10:00", "has a time zone in"),
+        ("2024-03-01 09:00+99:00|2024-03-01 10:00+99:00", "holds text"),
         ("2024-02-30|2024-13-01", "holds text"),
     ],
 )
