@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from srlab import methods
-from srlab.expr.text import to_text
 from srlab.methods.question import pose
 from srlab.results.answer import Answer
 from srlab.tables.table import Table
@@ -40,9 +39,7 @@ if __name__ == "__main__":
         X = rng.uniform(1, 5, shape)
         y = X[:, 0] * X[:, 1] + np.sin(X[:, 2])
         result, seconds = timed(X, y + 0.01 * np.sqrt(np.mean(y**2)) * rng.standard_normal(len(y)), 10)
-        print(
-            f"{shape}: {to_text(result.model.best.expression, [f'x{i}' for i in range(shape[1])], 4)} in {seconds:.1f} s"
-        )
+        print(f"{shape}: {result.model.best.text(result.model.symbols)} in {seconds:.1f} s")
     for shape in ((30, 1), (1000, 10), (1000, 200), (1000, 2000), (1000, 5000), (1_000_000, 10)):
         print(f"{shape}, limit 1 s: took {timed(*lawless(*shape), 1)[1]:.2f} s")
     print(f"1,000,000 rows, limit 10 s: took {timed(*lawless(1_000_000, 10), 10)[1]:.2f} s")
