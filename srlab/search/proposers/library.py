@@ -105,7 +105,6 @@ def _blocks(data: Dataset, columns: tuple[int, ...]) -> Iterator[Block]:
     plain = [filling for filling in products if all(abs(exponent) == 1 for _, exponent in filling[0])]
     short = [filling for filling in plain if len(filling[0]) <= 3][: limit // 20]
     alone: list[Powers] = [((column, 1),) for column in columns]
-    spread = [(u, v, w) for (u,) in short for v, w in combinations(alone, 2) if not {v[0][0], w[0][0]} & dict(u).keys()]
     yield _PRODUCT, [((),), *products]
     mixed = [(u, v) for (u,) in short for v in alone][: limit // 7]
     yield from ((shape, mixed) for shape in shapes("times", "u*{}", "v"))
@@ -115,7 +114,6 @@ def _blocks(data: Dataset, columns: tuple[int, ...]) -> Iterator[Block]:
         "any_product": products[: limit // 6],
         "pair": list(combinations(alone, 2)),
         "ordered_pair": list(permutations(alone, 2)),
-        "times_pair": spread[: limit // 12],
     }
     yield from ((shape, fillings) for use, fillings in uses.items() for shape in shapes(use))
     for u in alone:
