@@ -23,6 +23,7 @@ SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
 
 def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
     yield from pruned(fit.expression, X)
+    yield from _without_a_column(fit.expression)
     yield from snapped(fit)
     yield from _into_exponentials(fit.expression)
     yield from _as_exponentials(fit.expression, X)
@@ -38,6 +39,13 @@ def pruned(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
             yield expression.replace(node, Expression.apply(op.NEG, operand) if is_subtracted else operand)
         values = np.sort(expression.subtree(node)(X))
         yield expression.replace(node, Expression.constant(values[len(values) // 2]))
+
+
+def _without_a_column(expression: Expression) -> Iterator[Expression]:
+    """One that stands in several places may cancel, which pruning one place at a time never shows."""
+    for is_it in (expression.codes == op.VARIABLE + column for column in expression.variables):
+        if is_it.sum() > 1:
+            yield Expression(np.where(is_it, op.NUMBER, expression.codes), expression.values + is_it)
 
 
 def _over_one_denominator(expression: Expression) -> Iterator[Expression]:

@@ -31,8 +31,8 @@ BUILT_IN: tuple[tuple[str, Callable[[], Proposer]], ...] = (
     ("pursuit", Pursuit),
     ("products", Products),
     ("pursuit", Regression),
-    ("local_search", LocalSearch),
     ("curves", Curves),
+    ("local_search", LocalSearch),
 )
 
 

@@ -10,7 +10,7 @@ fast. So proposers that can do so work on a coarse sample then.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, groupby
+from itertools import count
 
 import numpy as np
 
@@ -81,13 +81,12 @@ class Schedule:
             coarse = len(search.y) > 2 * COARSE_ROWS and search.round > 0
             coarse = coarse and (search.round % 3 == 1 or self.screen.has_clear_misfit())
             turns = self._allowances([a for a in self.accounts if a.proposer.first_round <= search.round])
-            for on_sample, group in groupby(turns, key=lambda turn: coarse and turn[0].proposer.coarse):
-                if on_sample:
-                    self._on_sample(list(group))
-                    yield
-                else:
-                    for account, allowance in group:
-                        yield from _turns(search, account.proposer, account, allowance)
+            if rough := [turn for turn in turns if coarse and turn[0].on_sample]:
+                self._on_sample(rough)
+                yield
+            for account, allowance in turns:
+                if not (coarse and account.on_sample):
+                    yield from _turns(search, account.proposer, account, allowance)
             search.budget.screened += 1  # so that a budget ends even with no proposer
             yield
 

@@ -104,12 +104,11 @@ class Search:
 
     def reconsider_noise(self) -> bool:
         """Moves to the likelihood that scores best, if that weighs the rows differently."""
-        robust = self.scorer.likelihood.robust
-        if self.is_exact() and not robust:
+        if self.is_exact() and not self.scorer.likelihood.robust:
             return False
-        # The best formula may have bent to the outliers, and then only a simpler one shows them.
-        witnesses = [self.best, *self.archive.front()[:WITNESSES]] if robust else [self.best]
-        scorer = likeliest(self.problem, (witness.expression for witness in witnesses))
+        # The best formula may have bent to the rows that count too much, and then only a simpler one shows that.
+        witnesses = dict.fromkeys(member.expression for member in [self.best, *self.archive.front()[:WITNESSES]])
+        scorer = likeliest(self.problem, witnesses)
         self.budget.screened += len(witnesses) * len(self.problem.likelihoods)
         if np.abs(np.log(scorer.weights / self.weights)).mean() < 0.1:
             return False

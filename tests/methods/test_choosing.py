@@ -33,6 +33,12 @@ def test_a_denominator_cancels_across_a_bracket():
     assert to_text(best.expression, ["a", "b"], digits=2) == "b - 2.7*a"
 
 
+def test_a_column_that_cancels_is_dropped():
+    X = np.random.default_rng(0).uniform(1, 3, (50, 2))
+    best = choose([parse("2.0*(sqrt(b)*sin(a) + sqrt(b))/sqrt(b)", "ab")], X, 2.7 * (np.sin(X[:, 0]) + 1)).model.best
+    assert best.expression.variables == (0,) and best.r2 == 1
+
+
 def test_a_redundant_factor_goes_into_its_exponential():
     x = np.arange(2000.0, 2031.0)
     best = choose([parse("1e-20*exp(0.43*x - 812.0)", NAMES)], x[:, None], 5 * np.exp(0.43 * (x - 2000))).model.best
@@ -92,6 +98,13 @@ def test_misfit_is_not_taken_for_proportional_noise():
     result = choose([parse("1.0*x**2", NAMES)], X, X[:, 0] ** 4, polish=False)
     assert result.model.best.noise.kind == "constant"
     assert result.model.best.r2 > 0.85
+
+
+def test_a_formula_that_bends_to_the_largest_rows_does_not_hide_proportional_noise():
+    x = np.geomspace(1, 1000, 30)
+    y = 3.7 * x**2 * (1 + 0.05 * np.random.default_rng(0).standard_normal(30))
+    result = choose([parse(text, NAMES) for text in ("1.0*x**2", "1.0*x**5 + 1.0*x**4 + 1.0*x**3")], x, y, polish=False)
+    assert (result.model.best.noise.kind, result.model.best.complexity) == ("proportional", 4)
 
 
 def test_pure_noise_gives_a_constant_and_says_so():

@@ -123,9 +123,7 @@ class Option(NamedTuple):
 
 
 class Curves(Proposer):
-    """It works on all rows, since it averages them. Of a single column, it gets one turn before any search."""
-
-    first_round = 0
+    """It works on all rows, since it averages them."""
 
     def __init__(self) -> None:
         self.shapes: list[Shape] = []
@@ -135,11 +133,9 @@ class Curves(Proposer):
         self.options: dict[tuple[bytes, bytes], Option] = {}
 
     def share(self, search: Search) -> float:
-        return 0.0 if search.round == 0 else 0.8 if len(search.columns) == 1 else 0.4
+        return 0.8 if len(search.columns) == 1 else 0.4
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        if search.round == 0 and len(search.columns) > 1:
-            return ()
         rng, self.shapes = search.rng, self.shapes or curve_shapes(search.rng)
         if self.scorer is not search.scorer:
             earlier, self.scorer, self.viewed, self.options = self.options, search.scorer, set(), {}
