@@ -105,7 +105,7 @@ class _Design:
         degrees = [0, *(own for own in range(1, degree + 1) for _ in range(self.width)), *[2] * len(self.first)]
         n_terms, n_points = self.terms.shape[1:]
         # With few points to a term, high degrees are held back. The floor keeps single precision safe.
-        self.ridge = 0.01 * (_beside(columns, degrees) * n_terms / n_points) ** 2 + 1e-5 * n_points
+        self.ridge = 0.01 * (_beside(columns, degrees).float() * n_terms / n_points) ** 2 + 1e-5 * n_points
 
     def fit(self, target: torch.Tensor, root_weights: torch.Tensor) -> _Fit:
         root_weights = root_weights / (_rms(root_weights) + TINY)
@@ -154,7 +154,7 @@ def _group(curvatures: torch.Tensor) -> torch.Tensor:
 def _spectra(even: torch.Tensor, signals: torch.Tensor) -> torch.Tensor:
     """Each signal's overlap with cosines along each column, and its amplitude at their frequencies."""
     fastest = HALF_CYCLES if even.shape[1] in DEGREES else HALF_CYCLES_IF_WIDE
-    frequencies = torch.arange(1, fastest + 1, device=even.device) * (math.pi / 2)
+    frequencies = torch.arange(1, fastest + 1, device=even.device, dtype=even.dtype) * (math.pi / 2)
     phases = ((even + 1)[:, :, None] * frequencies[:, None]).flatten(1, 2)
     cosines, sines = (wave @ signals.mT / even.shape[2] for wave in (phases.cos(), phases.sin()))
     spectra = torch.cat([4 * cosines, 8 * (cosines.square() + sines.square())], dim=-1)
@@ -163,7 +163,8 @@ def _spectra(even: torch.Tensor, signals: torch.Tensor) -> torch.Tensor:
 
 def _beside(tensor: torch.Tensor, values: Sequence[float]) -> torch.Tensor:
     """`values` on the device of `tensor`. A plain copy, or a list as an index, would wait for all that is queued."""
-    return torch.tensor(values).to(tensor.device, non_blocking=True)
+    dtype = torch.long if isinstance(values[0], int) else tensor.dtype
+    return torch.tensor(values, dtype=dtype).to(tensor.device, non_blocking=True)
 
 
 def _legendre(x: torch.Tensor, degree: int) -> list[torch.Tensor]:

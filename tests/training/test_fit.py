@@ -65,8 +65,8 @@ def test_every_shipped_config_takes_a_few_steps(srlab_cli, tmp_path, read_metric
     "settings",
     [
         ("trainer.precision=bf16-mixed",),
-        ("trainer.precision=bf16-true",),
-        ("trainer.precision=64",),
+        ("trainer.precision=bf16-true", "model.embedding=columns"),
+        ("trainer.precision=64", "model.embedding=columns"),
         ("trainer.precision=bf16-mixed", "optimizer.name=muon", "model.embedding=columns"),
         ("loss.contrastive_weight=0", "data.noise.level=0"),
         ("model.encoder.name=deep_sets", "model.decoder.name=gru", "data.n_variables=3"),
