@@ -11,14 +11,14 @@ def scale(data, prediction):
 
 @srlab.register_likelihood("logistic")
 class Logistic(srlab.Likelihood):
-    def cost(self, data, prediction):
+    def cost(self, data, prediction):  # -log probability of data.y, with all its constant terms
         s = scale(data, prediction)
         z = np.abs(data.y - prediction) / s
         return np.sum(z + 2 * np.log1p(np.exp(-z)) + np.log(s))
 
-    def weights(self, data, prediction):
+    def weights(self, data, prediction):  # for each row, d cost / d residual, over the residual
         s, residuals = scale(data, prediction), data.y - prediction
         return np.tanh(residuals / (2 * s)) / s / residuals
 
-    def information(self, data, prediction):
+    def information(self, data, prediction):  # for each row, the Fisher information: it gives the standard errors
         return np.full(len(prediction), 1 / (3 * scale(data, prediction) ** 2))
