@@ -146,11 +146,15 @@ class DnclModule(LightningModule):
         return self.config.optimizer.rate(self.global_step, self.trainer.max_steps)
 
     def _for_compiler(self, batch: Batch) -> Batch:
-        """One graph for a whole run: all formulas are padded to one length, and the number of points is a symbol."""
+        """So that one graph serves all batches, each size that varies is either a symbol or padded to its most."""
         data = self.config.data
         if data.min_points < data.max_points:
             for view in batch.clean, batch.noisy:
                 torch._dynamo.maybe_mark_dynamic(view, 1)
+        if self.device.type == "cpu":  # where padding costs its full price
+            for sequences in batch.tokens, batch.mantissas:
+                torch._dynamo.maybe_mark_dynamic(sequences, 1)
+            return batch
         padding = (0, data.max_length - batch.tokens.shape[1])
         tokens, mantissas = functional.pad(batch.tokens, padding, value=PAD), functional.pad(batch.mantissas, padding)
         return batch._replace(tokens=tokens, mantissas=mantissas)
