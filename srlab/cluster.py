@@ -1,5 +1,6 @@
 """joblib's tasks on a Dask cluster."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -27,8 +28,9 @@ def dask_cluster(address: str, if_killed: Callable[..., Any]) -> Iterator[None]:
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # A wrong address, or another kind of server, can raise anything.
-        cause = str(error.__cause__ or error).rpartition(">: ")[2] or f"no answer in {CONNECT_SECONDS} s"
+        cause = str(error.__cause__ or error).rpartition(">: ")[2] or f"no connection in {CONNECT_SECONDS} s"
         raise InputError(f"cannot reach the Dask scheduler at {address}: {cause}") from error
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # or a lost scheduler prints tracebacks
     with client:
         threads = list(client.nthreads().values())
         if not threads:

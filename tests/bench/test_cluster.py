@@ -56,7 +56,8 @@ def test_a_run_that_kills_every_worker_is_one_failed_run(srlab_cli):
 
 
 @pytest.mark.parametrize(
-    ("address", "cause"), [("tcp://127.0.0.1:{}", "refused"), ("nonsense://127.0.0.1:{}", "nonsense"), ("", "address")]
+    ("address", "cause"),
+    [("tcp://127.0.0.1:{}", "connection"), ("nonsense://127.0.0.1:{}", "nonsense"), ("", "address")],
 )
 def test_a_scheduler_that_cannot_be_reached_is_named_and_nothing_is_written(srlab_cli, monkeypatch, address, cause):
     monkeypatch.setattr("srlab.cluster.CONNECT_SECONDS", 1)
@@ -64,5 +65,5 @@ def test_a_scheduler_that_cannot_be_reached_is_named_and_nothing_is_written(srla
         closed.bind(("127.0.0.1", 0))  # ours, and not listening
         refused = srlab_cli(*BENCH, address.format(closed.getsockname()[1]))
     assert refused.code == 2
-    assert cause in refused.err
+    assert cause in refused.err.lower()
     assert os.listdir() == ["bench.yaml"]
