@@ -44,12 +44,6 @@ class Expressions:
         """For each expression, whether it holds one of the marked nodes."""
         return np.logical_or.reduceat(nodes, self.starts)
 
-    def used(self, n_variables: int) -> np.ndarray:
-        """(expressions, variables): which it reads."""
-        used, nodes = np.zeros((len(self), n_variables), bool), op.is_column(self.codes)
-        used[self.owners[nodes], self.codes[nodes] - op.VARIABLE] = True
-        return used
-
     def padded(self, of_nodes: np.ndarray, filling: float) -> np.ndarray:
         """(expressions, the greatest length), from an entry for each node."""
         table = np.full((len(self), self.lengths.max()), filling, of_nodes.dtype)
@@ -76,7 +70,8 @@ class Expressions:
 
     def __getitem__(self, rows: np.ndarray | slice) -> Expressions:
         lengths = self.lengths[rows]
-        nodes = np.repeat(self.starts[rows] - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
+        nodes = (self.starts[rows] - lengths.cumsum() + lengths).repeat(lengths)
+        nodes += np.arange(len(nodes))
         return Expressions(self.codes[nodes], self.values[nodes], lengths)
 
     def __iter__(self) -> Iterator[Expression]:

@@ -55,6 +55,8 @@ class Formulas:
 
     @classmethod
     def joined(cls, parts: Sequence[Formulas]) -> Formulas:
+        if len(parts) == 1:
+            return parts[0]
         boxes = zip(*((part.low, part.high, part.logarithmic) for part in parts), strict=True)
         return cls(Expressions.of([part.expressions for part in parts]), *map(np.concatenate, boxes))
 
@@ -104,8 +106,8 @@ class BulkGenerator(ABC):
         """Each is shorter than `max_length`."""
         parts, in_vain = [], 0
         while in_vain < MAX_ATTEMPTS:
-            drawn = self.candidates(count + count // 32 + 1, rng)  # with a few to spare, one round mostly does
-            parts.append(drawn[np.flatnonzero(drawn.expressions.lengths < max_length)[:count]])
+            drawn = self.candidates(count + count // 32 + 2, rng)  # with a few to spare, one round mostly does
+            parts.append(drawn[(drawn.expressions.lengths < max_length).nonzero()[0][:count]])
             in_vain = 0 if parts[-1] else in_vain + max(1, len(drawn))
             if not (count := count - len(parts[-1])):
                 return Formulas.joined(parts)

@@ -11,7 +11,7 @@ from srlab.data.formulas import BOUND, MAX_TARGET, BulkGenerator, Formulas
 from srlab.data.trees import TreeSampler
 from srlab.errors import InputError
 from srlab.expr import operators as op
-from srlab.expr.jit import compiled
+from srlab.expr.jit import compiled, compiled_apart
 from srlab.expr.kernels import BLOCK, evaluate, workspace
 from srlab.registry import register_generator
 
@@ -40,37 +40,26 @@ class SymFormerGenerator(BulkGenerator):
         self.trees = TreeSampler(n_variables, max_operators)
         # The same probe points judge every formula, so that the choice of formulas is free of the stream of points.
         self.probes = np.random.default_rng(0).random((PROBE_DRAWS, n_variables, PROBE_POINTS))
+        # Every list of boxes that a formula can need, end to end, by positive_first and by its number of variables.
+        most = min(n_variables, max_operators + 1)
+        lists = [_boxes(n, first).reshape(-1, 2) for first in (False, True) for n in range(1, most + 1)]
+        ends = np.cumsum([len(sides) for sides in lists])
+        self.sides, self.spans = np.vstack(lists), np.column_stack([np.r_[0, ends[:-1]], ends]).reshape(2, most, 2)
 
     def candidates(self, count: int, rng: np.random.Generator) -> Formulas:
-        n_operators = rng.integers(1, self.max_operators, round(TREES_PER_FORMULA * count), endpoint=True)
+        n_trees = round(TREES_PER_FORMULA * count + 2 * count**0.5)
+        n_operators = rng.integers(1, self.max_operators, n_trees, endpoint=True)
         forms = canonical_forms(self.trees.many(n_operators, rng), self.expand)
-        kept = _has_constants_in_range(forms) & ~(_is_linear(forms) & (n_operators > 1))
-        return self._placed(forms[kept], rng.random(kept.sum()) < self.one_sided)
+        return self._placed(forms, n_operators, rng.random(n_trees) < self.one_sided)
 
-    def _placed(self, forms: Expressions, positive_first: np.ndarray) -> Formulas:
-        """Those that have a usable box."""
-        used, usable = forms.used(self.n_variables), np.zeros(len(forms), bool)
-        n_used = used.sum(1)
-        low, high = np.where(positive_first[:, None], 0.0, np.full(used.shape, -BOUND)), np.full(used.shape, BOUND)
-        for n, first in set(zip(n_used.tolist(), positive_first.tolist(), strict=True)) - {(0, False), (0, True)}:
-            rows, boxes = np.flatnonzero((n_used == n) & (positive_first == first)), _boxes(n, first)
-            alike, columns = forms[rows], used[rows].nonzero()[1].reshape(-1, n).copy()
-            chosen = _first_usable_boxes(alike.codes, alike.values, alike.lengths, columns, boxes, self.probes)
-            usable[rows] = chosen >= 0
-            low[rows[:, None], columns], high[rows[:, None], columns] = boxes[chosen].transpose(2, 0, 1)
-        return Formulas(forms, low, high, np.zeros(used.shape, bool))[usable]
-
-
-def _has_constants_in_range(forms: Expressions) -> np.ndarray:
-    (smallest, largest), sizes = CONSTANT_RANGE, np.abs(forms.values)
-    return ~forms.any((sizes != 0) & ~((smallest <= sizes) & (sizes < largest)))
-
-
-def _is_linear(forms: Expressions) -> np.ndarray:
-    """In canonical form, a linear formula only adds, and multiplies by numbers that stand first."""
-    codes, following = forms.codes, np.roll(forms.codes, -1)
-    scales = (codes == op.MUL) & ((following == op.CONSTANT) | (following == op.NUMBER))
-    return ~forms.any(~(op.is_leaf(codes) | scales | (codes == op.ADD) | (codes == op.SUB) | (codes == op.NEG)))
+    def _placed(self, forms: Expressions, n_operators: np.ndarray, positive_first: np.ndarray) -> Formulas:
+        """Those that obey the rules and have a usable box."""
+        low, high = np.full((len(forms), self.n_variables), -BOUND), np.full((len(forms), self.n_variables), BOUND)
+        low[positive_first] = 0
+        nodes, boxes = (forms.codes, forms.values, forms.lengths), (self.sides, self.spans, self.probes)
+        usable = np.empty(len(forms), bool)
+        _place_all(*nodes, n_operators, positive_first, *boxes, low, high, usable)
+        return Formulas(forms, low, high, np.zeros(low.shape, bool))[usable]
 
 
 @cache
@@ -86,29 +75,76 @@ def _boxes(n_variables: int, positive_first: bool) -> np.ndarray:
 
 
 @compiled
-def _first_usable_boxes(
-    codes: np.ndarray, values: np.ndarray, lengths: np.ndarray, used: np.ndarray, boxes: np.ndarray, probes: np.ndarray
-) -> np.ndarray:
-    """The first box with a draw whose every value is finite and bounded; -1 if there is none or the formula is flat."""
-    n_draws, n_variables, n_points = probes.shape
-    chosen, columns, y, end = np.empty(len(lengths), np.int64), np.empty((n_variables, BLOCK)), np.empty(BLOCK), 0
+def _place_all(
+    codes: np.ndarray,
+    values: np.ndarray,
+    lengths: np.ndarray,
+    n_operators: np.ndarray,
+    positive_first: np.ndarray,
+    sides: np.ndarray,
+    spans: np.ndarray,
+    probes: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    usable: np.ndarray,
+) -> None:
+    end, used = 0, np.empty(low.shape[1], np.int64)
     for row in range(len(lengths)):
-        start, end, chosen[row], work = end, end + lengths[row], -1, workspace(lengths[row])
-        for attempt in range(len(boxes) * n_draws):
-            box, draw = divmod(attempt, n_draws)
+        start, end, usable[row] = end, end + lengths[row], False
+        n_used = _find_variables(codes[start:end], used)
+        if n_used and _obeys_rules(codes[start:end], values[start:end], n_operators[row]):
+            first, last = spans[int(positive_first[row]), n_used - 1]
+            box = _first_usable_box(codes[start:end], values[start:end], used[:n_used], sides[first:last], probes)
+            usable[row] = box >= 0
+            for k in range(n_used if usable[row] else 0):
+                low[row, used[k]], high[row, used[k]] = sides[first + box + k, 0], sides[first + box + k, 1]
+
+
+@compiled_apart
+def _find_variables(codes: np.ndarray, used: np.ndarray) -> int:
+    count = 0
+    for column in range(len(used)):
+        used[count], is_read = column, False
+        for code in codes:
+            is_read |= code == op.VARIABLE + column
+        count += is_read
+    return count
+
+
+@compiled_apart
+def _obeys_rules(codes: np.ndarray, values: np.ndarray, n_operators: int) -> bool:
+    """In canonical form, a linear formula only adds, and multiplies by numbers that stand first."""
+    is_linear = True
+    for node in range(len(codes)):
+        code = codes[node]
+        if values[node] != 0 and not CONSTANT_RANGE[0] <= abs(values[node]) < CONSTANT_RANGE[1]:
+            return False
+        scales = code == op.MUL and (codes[node + 1] == op.CONSTANT or codes[node + 1] == op.NUMBER)
+        is_linear &= op.is_leaf(code) or scales or code in (op.ADD, op.SUB, op.NEG)
+    return n_operators == 1 or not is_linear
+
+
+@compiled_apart
+def _first_usable_box(
+    codes: np.ndarray, values: np.ndarray, used: np.ndarray, sides: np.ndarray, probes: np.ndarray
+) -> int:
+    """Where the first box starts that has a draw with only finite, bounded values; -1 if none, or if it is flat."""
+    n_draws, n_variables, n_points = probes.shape
+    columns, y, work = np.empty((n_variables, BLOCK)), np.empty(BLOCK), workspace(len(codes))
+    for box in range(0, len(sides), len(used)):
+        for draw in range(n_draws):
             lowest, highest, usable, done = np.inf, -np.inf, True, 0
             while usable and done < n_points:
                 n = min(BLOCK if done else FIRST_PROBES, n_points - done)
-                for k in range(used.shape[1]):
-                    column, low, high = used[row, k], boxes[box, k, 0], boxes[box, k, 1]
+                for k in range(len(used)):
+                    column, low, high = used[k], sides[box + k, 0], sides[box + k, 1]
                     for r in range(n):
                         columns[column, r] = low + (high - low) * probes[draw, column, np.uint64(done + r)]
-                evaluate(codes[start:end], values[start:end], columns, y[:n], work)
+                evaluate(codes, values, columns, y[:n], work)
                 for r in range(n):
                     usable &= bool(abs(y[r]) <= MAX_TARGET)
                     lowest, highest = min(lowest, y[r]), max(highest, y[r])
                 done += n
             if usable:
-                chosen[row] = box if highest - lowest > 1e-8 + 1e-5 * abs(highest) else -1
-                break
-    return chosen
+                return box if highest - lowest > 1e-8 + 1e-5 * abs(highest) else -1
+    return -1

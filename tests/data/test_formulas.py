@@ -61,13 +61,15 @@ def test_formulas_obey_the_rejection_rules(n_variables, expand):
     ],
 )
 def test_intervals_fall_back_in_order(text, low, high):
-    [formula] = SymFormerGenerator(2)._placed(Expressions.of([parse(text, ["x", "y"])]), np.array([False]))
+    [formula] = SymFormerGenerator(2)._placed(
+        Expressions.of([parse(text, ["x", "y"])]), np.array([2]), np.array([False])
+    )
     assert (formula.low.tolist(), formula.high.tolist()) == (low, high)
 
 
 @pytest.mark.parametrize("text", ["asin(x)", "exp(x**2 + 30)", "sin(x)**2 + cos(x)**2"])
 def test_undefined_huge_and_flat_formulas_have_no_interval(text):
-    assert not SymFormerGenerator(1)._placed(Expressions.of([parse(text, ["x"])]), np.array([False]))
+    assert not SymFormerGenerator(1)._placed(Expressions.of([parse(text, ["x"])]), np.array([2]), np.array([False]))
 
 
 def test_noise_scales_with_each_formulas_rms():
