@@ -1,7 +1,6 @@
 """Find a formula for one column of a table in terms of the others, or fit one that you give."""
 
 import argparse
-import io
 import json
 import os
 import shlex
@@ -73,8 +72,6 @@ def run(args: argparse.Namespace) -> int:
         found = methods.solve(pose(table, question), replace(effort, progress=progress))
     for note in found.notes[len(table.notes) :]:
         _tell(f"note: {note}")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A header that the terminal cannot spell must not cost the result.
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         print(json.dumps(summary(found), indent=2) if args.json else render(found), flush=True)
     finally:  # Nor must a closed pipe cost the files.

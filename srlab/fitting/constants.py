@@ -1,17 +1,19 @@
 """Fitting a formula's free constants under any likelihood, and their standard errors."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from srlab.expr.expression import Expression, as_columns
-from srlab.expr.operators import CONSTANT
-from srlab.fitting.least_squares import levenberg_marquardt
-from srlab.problem.problem import FREE, Constants, Likelihood, Problem
+from srlab.fitting.structures import Plain
+from srlab.problem.dataset import Rows
+from srlab.problem.problem import Likelihood, Problem, Structure
 
 _UNDETERMINED = 1e-11  # a singular value of the unit-column Jacobian below this is a direction that the data leave free
 SETTLED = 1e-6
+SLACK = 1.0  # nats by which a step may raise the cost, since weights need not follow its slope exactly
+BACKTRACKS = 1 - 0.5 ** np.arange(12)
 
 
 @dataclass(frozen=True)
@@ -44,46 +46,37 @@ class Fit:
         return np.sqrt(np.diag(self.covariance()))
 
 
-def fit_constants(
-    expression: Expression,
-    X: ArrayLike,
-    y: ArrayLike,
-    weights: ArrayLike | None = None,
-    max_iterations: int = 100,
-    tolerance: float = 1e-10,
-    constants: Constants = FREE,
+def fit(
+    structure: Structure, formula: Expression, data: Any, root_weights: np.ndarray, steps: int | None, tolerance: float
 ) -> Fit:
-    """Minimises sum(weights * (expression(X) - y)**2), starting from the constants that the expression holds."""
-    columns, target = as_columns(X), np.array(y, np.float64)
-    root_weights = np.ones_like(target) if weights is None else np.sqrt(np.asarray(weights, np.float64))
-    expression.check_columns(columns)
-    if not target.shape == root_weights.shape == columns.shape[1:]:
-        raise ValueError(f"X has {columns.shape[1]} rows, y the shape {target.shape}, weights {root_weights.shape}")
-    codes, values = expression.codes, expression.values.copy()
-    rss = levenberg_marquardt(codes, values[None], *constants, columns, target, root_weights, max_iterations, tolerance)
-    # From the formula itself, since huge terms that cancel keep less than the solver's algebra.
-    fit = as_it_stands(Expression(codes, values), columns.T, target, root_weights, constants)
-    return fit if rss < np.inf else Fit(expression, np.inf, fit.jacobian)
-
-
-def as_it_stands(
-    expression: Expression, X: np.ndarray, y: np.ndarray, root_weights: np.ndarray, constants: Constants = FREE
-) -> Fit:
-    prediction, derivatives = expression.with_slopes(X, np.flatnonzero(expression.codes == CONSTANT))
+    """By weighted least squares, from the constants that the formula holds. With `steps` None, they stay."""
+    rss, formula = (0.0, formula) if steps is None else structure.descend(formula, data, root_weights, steps, tolerance)
+    prediction, derivatives = structure.linearised(formula, data)
     with np.errstate(all="ignore"):
-        if constants is not FREE:
-            derivatives = (np.arange(constants.bounds.shape[1])[:, None] == constants.owners) @ derivatives
-        residuals = (prediction - y) * root_weights
-        rss = float(residuals @ residuals)
-        return Fit(expression, rss if rss < np.inf else np.inf, (derivatives * root_weights).T)
+        if rss < np.inf:  # from the formula itself, since huge terms that cancel keep less than the solver's algebra
+            rss = float((residuals := (prediction - data.y) * root_weights) @ residuals)
+        return Fit(formula, rss if rss < np.inf else np.inf, (derivatives * root_weights).T)
+
+
+def fit_constants(
+    formula: Expression, X: Any, y: Any, weights: Any = 1.0, max_iterations: int = 100, tolerance: float = 1e-10
+) -> Fit:
+    """The same, for plain arrays."""
+    rows = Rows(as_columns(X).T, np.array(y, np.float64))
+    if rows.y.shape != rows.X.shape[:1]:
+        raise ValueError(f"X has {len(rows.X)} rows, and y the shape {rows.y.shape}")
+    return fit(Plain(), formula, rows, np.sqrt(np.broadcast_to(weights, rows.y.shape)), max_iterations, tolerance)
 
 
 def fit_likelihood(formula: Expression, problem: Problem, likelihood: Likelihood, rounds: int) -> Expression:
     """Goes on from a least-squares fit, with the weights that the likelihood gives, until those settle."""
-    data, constants, weights = problem.data, problem.structure.constants(formula), problem.weights(likelihood)
+    weights = problem.weights(likelihood)
     for _ in range(rounds):
         previous, weights = weights, problem.weights(likelihood, formula)
         if np.allclose(weights, previous, rtol=SETTLED, atol=0):
             break
-        formula = fit_constants(formula, data.X, data.y, weights, 30, SETTLED**2, constants).expression
+        goal = problem.structure.descend(formula, problem.data, np.sqrt(weights), 30, SETTLED**2)[1]
+        worst = problem.cost(likelihood, formula) + SLACK
+        trials = (Expression(goal.codes, goal.values + back * (formula.values - goal.values)) for back in BACKTRACKS)
+        formula = next((trial for trial in trials if problem.cost(likelihood, trial) <= worst), formula)
     return formula

@@ -2,7 +2,10 @@
 
 Constants in which the formula is linear are never searched for: at every trial point they are solved exactly, and
 damped steps move only the others (Kaufman's form of the method). All solves are QR factorisations of columns scaled
-to unit length, so the result does not depend on units. `owners` and `bounds` are those of `Constants`.
+to unit length, so the result does not depend on units.
+
+`owners` says for each free leaf in turn which constant stands there, or -1 to fix the leaf. `bounds` has the constants'
+lowest values and their highest.
 """
 
 import numpy as np
@@ -14,6 +17,7 @@ from srlab.fitting.linear import back_substitute, bounded_step, dot, factorise
 
 ROUNDING = 1e-30  # squared error, relative to the target's, below which only rounding is left
 MAX_DAMPING = 1e8
+FREE = np.arange(10_000), np.repeat([[-np.inf], [np.inf]], 10_000, axis=1)  # more leaves than any formula has
 
 
 @compiled

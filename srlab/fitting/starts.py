@@ -3,7 +3,7 @@
 import math
 import time
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.fitting.constants import fit_likelihood
-from srlab.fitting.least_squares import levenberg_marquardt, order_constants
+from srlab.fitting.least_squares import order_constants
+from srlab.fitting.structures import Given
 from srlab.problem.dataset import SCREENING_ROWS, Dataset
-from srlab.problem.problem import Given, Problem
+from srlab.problem.problem import Problem
 
 DRAWS = 100  # a round, for each constant that is not linear
 DESCENTS = 3  # from a round's best draws, and as many from others
@@ -28,9 +29,10 @@ _error = itemgetter(0)
 
 
 class ManyStarts:
-    """For a problem whose structure is `given`. It explores on at most SCREENING_ROWS rows, and finishes on all."""
+    """For a problem whose form is given. It explores on at most SCREENING_ROWS rows, and finishes on all."""
 
-    def __init__(self, given: Given, problem: Problem, rng: np.random.Generator, deadline: float) -> None:
+    def __init__(self, problem: Problem, rng: np.random.Generator, deadline: float) -> None:
+        given = cast(Given, problem.structure)
         self.given, self.problem, self.rng, self.deadline = given, problem, rng, deadline
         data, count = problem.data, len(given.form.names)
         if len(data.y) < count:
@@ -39,9 +41,7 @@ class ManyStarts:
         self.rows = np.union1d(rng.choice(len(data.y), min(len(data.y), SCREENING_ROWS), replace=False), ends)
         self.sample = data.on_rows(self.rows)
         self.guesses = Guesses(given.form, self.sample, rng)
-        self.formula, self.leaves = given.form.at(given.hints.start), given.form.leaves
-        self.constants = given.constants(self.formula)
-        _, _, by_slot, n_linear = order_constants(self.formula.codes, self.constants.owners)
+        _, _, by_slot, n_linear = order_constants(given.form.at(given.start).codes, given.owners)
         self.searched = np.isin(np.arange(count), by_slot[n_linear:])
         self.settled = True  # the last search ended by itself
 
@@ -49,13 +49,13 @@ class ManyStarts:
         """By least squares; or, if outliers are expected, near enough to the likelihood's best for it to go on."""
         problem, data, likelihood = self.problem, self.problem.data, self.problem.likelihoods[0]
         plain = problem.weights(likelihood)
-        found = [self._search(plain, self.given.hints.start)]
+        found = [self._search(plain, self.given.start)]
         if not likelihood.robust:
             return found[0]
         # Least squares may bend to an outlier so far that it looks innocent. Some small subset has none.
         while len(found) <= SUBSETS and not self._late():
             subset = self.rng.permutation(len(self.rows)) < 2 * len(self.searched) + 2
-            found.append(self.given.form.at(self._first_round(plain[self.rows] * subset, self.given.hints.start)[1]))
+            found.append(self.given.form.at(self._first_round(plain[self.rows] * subset, self.given.start)[1]))
         valid = (formula for formula in found if np.isfinite(problem.predict(formula)).all())
         formula = min(valid, key=lambda f: np.median(((f(self.sample.X) - self.sample.y) ** 2) * plain[self.rows]))
         formula = fit_likelihood(formula, problem, likelihood, rounds=1)
@@ -115,17 +115,14 @@ class ManyStarts:
 
     def _descend(self, start: np.ndarray, weights: np.ndarray, steps: int = 0, tolerance: float = 0.0) -> Point:
         """On the rows that the weights are for. With no steps, only the linear constants move."""
-        (nodes, owners), numbers, values = self.leaves, self.formula.values.copy(), start.copy()
-        numbers[nodes], data = start[owners], self.sample if len(weights) == len(self.rows) else self.problem.data
-        table = data.X.T, data.y, np.sqrt(weights)
-        rss = levenberg_marquardt(self.formula.codes, numbers[None], *self.constants, *table, steps, tolerance)
-        values[owners] = numbers[nodes]
-        return rss, values
+        data = self.sample if len(weights) == len(self.rows) else self.problem.data
+        rss, formula = self.given.descend(self.given.form.at(start), data, np.sqrt(weights), steps, tolerance)
+        return rss, self.given.named(formula, data)[1]
 
     def _draw(self) -> np.ndarray:
         """A draw that is out of bounds moves to anywhere between two, or as far inside one as it is large."""
         values = self.guesses.draw(DRAWS * int(self.searched.sum()) + 1)
-        low, high = self.constants.bounds
+        low, high = self.given.bounds
         one_sided = np.where(np.isfinite(low), low + np.abs(values), high - np.abs(values))
         inside = np.where(np.isfinite(high - low), low + (high - low) * self.rng.random(values.shape), one_sided)
         return np.where((values < low) | (values > high), inside, values)

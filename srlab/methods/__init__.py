@@ -56,7 +56,7 @@ def load(method: str) -> Callable[["Problem", Effort], "Answer"]:
 def solve(problem: "Problem", effort: Effort) -> "Answer":
     import numpy as np
 
-    from srlab.problem.problem import Given
+    from srlab.fitting.structures import Given
 
     with np.errstate(all="ignore"):  # most formulas are bad ones, and lose by being NaN
         return load("formula" if isinstance(problem.structure, Given) else effort.method)(problem, effort)

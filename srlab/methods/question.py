@@ -9,9 +9,10 @@ from numbers import Integral
 from srlab.errors import InputError
 from srlab.expr.form import read_form
 from srlab.expr.operators import OPCODES
+from srlab.fitting.structures import Given, Plain
 from srlab.options import unknown
 from srlab.problem.dataset import Dataset
-from srlab.problem.problem import Constraint, Given, Plain, Problem
+from srlab.problem.problem import Constraint, Problem
 from srlab.scoring.constraints import MaxSize, Operators
 from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.prior import Flat, Prices

@@ -70,7 +70,7 @@ def warm_up() -> None:
 def _try_starts(search: Search, deadline: float) -> None:
     for given in search.problem.starts:
         problem = replace(search.problem, structure=given)
-        formula = ManyStarts(given, problem, search.rng, deadline).fit()
+        formula = ManyStarts(problem, search.rng, deadline).fit()
         formula = fit_likelihood(formula, problem, problem.likelihoods[0], ROBUST_ROUNDS)
         if not problem.allows(canonical(formula)):
             raise InputError("the starting formula is past the maximum size, or has an operator that is not allowed")

@@ -65,9 +65,13 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Rows:
     X: np.ndarray  # (rows, columns), laid out as the kernels read it
     y: np.ndarray
+
+
+@dataclass(frozen=True)
+class Dataset(Rows):
     sigma: np.ndarray | None  # each y's absolute standard deviation
     frame: Frame  # of the whole table, also in a part of it
     columns: tuple[Column, ...]

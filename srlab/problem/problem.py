@@ -1,6 +1,6 @@
 """The question that every method answers: which formula makes these data most probable, given what the user knows?
 
-The protocols are here, below all that uses them. `scoring/` has the likelihoods, priors and constraints.
+The protocols are here, below all that uses them. `fitting/` and `scoring/` have their implementations.
 """
 
 from __future__ import annotations
@@ -9,73 +9,31 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import count, islice
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.expr.form import Form, Hints
+from srlab.expr.form import Form
 from srlab.problem.dataset import Dataset, Frame
 
 
-class Constants(NamedTuple):
-    owners: np.ndarray  # for each free leaf of a formula in turn, the constant that stands there; -1 fixes the leaf
-    bounds: np.ndarray  # (2, constants): the lowest values, and the highest
-
-
-# Each leaf is a constant of its own, with no bounds. No formula has more of them.
-FREE = Constants(np.arange(10_000), np.repeat([[-np.inf], [np.inf]], 10_000, axis=1))
-
-
 class Structure(Protocol):
-    """How a formula becomes a prediction, and which of its numbers the fitter may move."""
-
-    def constants(self, formula: Expression) -> Constants: ...
-
-    def named(self, formula: Expression, data: Dataset) -> tuple[Form, np.ndarray]:
-        """The formula with a name for each constant, and their values."""
+    """How a formula becomes a prediction, and which of its numbers a fit may move."""
 
     def predict(self, formula: Expression, data: Dataset) -> np.ndarray:
         return formula(data.X)
 
+    def linearised(self, formula: Expression, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """The prediction, and its derivatives: (constants, rows)."""
 
-class Plain(Structure):
-    """What a search writes."""
-
-    def constants(self, formula: Expression) -> Constants:
-        return FREE
-
-    def named(self, formula: Expression, data: Dataset) -> tuple[Form, np.ndarray]:
-        """From left to right, and none takes a column's symbol."""
-        taken, values = set(data.symbols), formula.constants
-        names = islice((name for number in count(1) if (name := f"c{number}") not in taken), len(values))
-        return Form.naming(formula, len(data.columns), list(names)), values
-
-
-@dataclass(frozen=True)
-class Given(Structure):
-    """A form that the user wrote: a name may stand in several places and have bounds, and numbers stay as they are."""
-
-    form: Form
-    hints: Hints
-
-    def constants(self, formula: Expression) -> Constants:
-        return self._constants
+    def descend(
+        self, formula: Expression, data: Dataset, root_weights: np.ndarray, steps: int, tolerance: float
+    ) -> tuple[float, Expression]:
+        """Weighted least squares from the constants that it holds: the sum of squares, and the fitted formula."""
 
     def named(self, formula: Expression, data: Dataset) -> tuple[Form, np.ndarray]:
-        values, (nodes, owners) = np.empty(len(self.form.names)), self.form.leaves
-        values[owners] = formula.values[nodes]
-        return self.form, values
-
-    @cached_property
-    def _constants(self) -> Constants:
-        by_node, (nodes, owners) = np.full(len(self.form.expression), -1), self.form.leaves
-        by_node[nodes] = owners
-        free = self.form.at(self.hints.start).codes == op.CONSTANT
-        return Constants(by_node[free], np.array([self.hints.low, self.hints.high]))
+        """The formula with a name for each constant, and their values."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +59,7 @@ class Likelihood(Protocol):
 
     kind: str = ""  # as the output names it; by default, the name under which it is registered
     robust: bool = False  # whether it lets outliers count for little, and so has several minima
+    reads_sigma: bool = False
 
     @abstractmethod
     def cost(self, data: Dataset, prediction: np.ndarray) -> float:
@@ -138,7 +97,7 @@ class Problem:
     likelihoods: tuple[Likelihood, ...]  # the score chooses among them, and the plainest comes first
     prior: Prior
     constraints: tuple[Constraint, ...] = ()
-    starts: tuple[Given, ...] = ()  # forms for a search to begin from
+    starts: tuple[Structure, ...] = ()  # forms for a search to begin from
     notes: tuple[str, ...] = ()  # on how the table and the question were read
 
     def allows(self, formula: Expression) -> bool:
@@ -146,6 +105,11 @@ class Problem:
 
     def predict(self, formula: Expression) -> np.ndarray:
         return self.structure.predict(formula, self.data)
+
+    def cost(self, likelihood: Likelihood, formula: Expression) -> float:
+        prediction = self.predict(formula)
+        cost = likelihood.cost(self.data, self.data.resolved(prediction)) if np.isfinite(prediction).all() else math.inf
+        return cost if cost < math.inf else math.inf
 
     def weights(self, likelihood: Likelihood, formula: Expression | None = None, capped: bool = False) -> np.ndarray:
         """Of the rows, about the formula or before there is one. Their geometric mean is 1, so sums of squares compare.
@@ -156,7 +120,9 @@ class Problem:
             weights = np.ones(len(self.data.y)) if self.data.sigma is None else self.data.sigma**-2.0
         else:
             about = self.data, self.data.resolved(self.predict(formula))
-            weights = np.minimum(likelihood.weights(*about), likelihood.information(*about) if capped else 1e300)
+            weights = np.minimum(
+                abs(likelihood.weights(*about)), abs(likelihood.information(*about)) if capped else 1e300
+            )
         logs = np.log(np.maximum(weights / weights.max(), 1e-300))
         return np.exp(logs - logs.mean())
 

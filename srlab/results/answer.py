@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import Fit, as_it_stands, fit_likelihood
+from srlab.fitting.constants import Fit, fit, fit_likelihood
 from srlab.fitting.simplify import Unsnapped, unsnapped
 from srlab.problem.problem import Problem
 from srlab.results.diagnostics import Sample, doubts, is_tied, relevance
@@ -24,6 +24,7 @@ LARGE_TABLE = 10_000  # rows; from the constants of the search, a few steps fini
 HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors come from so many
 SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node
 REWEIGHTINGS = 50
+CLOSE = 3.0  # nats; a rival this near the leader is fitted under the likelihood itself as well
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = Non
 
     about = part.data.resolved(part.predict(formula), share=0.02)
     root_weights = np.sqrt(likelihood.information(part.data, about))
-    fit = as_it_stands(formula, part.data.X, part.data.y, root_weights, problem.structure.constants(formula))
-    covariance = fit.covariance(absolute=True)
+    covariance = fit(problem.structure, formula, part.data, root_weights, None, 0.0).covariance(absolute=True)
     if noise.kind != "given":
         covariance = covariance * inflation if dof > 0 else np.diag(np.full(len(values), np.inf))
     if data.sigma is not None:  # back to 1 / sigma**2, or less for an outlier
@@ -94,7 +94,7 @@ def conclude(search: Search, problem: Problem, method: str, deadline: float) -> 
     leader = next(valid, Expression.constant(float(data.y.mean())))
     scorer = Scorer(problem, likelihood, leader)
     allowances = Allowances(scorer, leader.variables)
-    entries: list[tuple[float, Fit, str, Scorer, Equation]] = []
+    entries: list[tuple[float, Fit, str, Equation]] = []
     for formula in chain([leader], valid):
         late = time.monotonic() + SECONDS_PER_CELL * len(data.y) * len(formula) >= deadline
         if late and entries and is_large:
@@ -102,21 +102,20 @@ def conclude(search: Search, problem: Problem, method: str, deadline: float) -> 
         on = scorer
         if late and len(data.y) > HURRIED_ROWS:
             on = Scorer(problem.on_rows(data.random_rows(HURRIED_ROWS), formula.variables), likelihood, leader)
-        fit = on.fit(formula, 1 if late else 4 if is_large else 100, 1e-10)
+        fitted = on.fit(formula, 1 if late else 4 if is_large else 100, 1e-10)
         if len(formula) == len(formula.constants) == 1 and not np.ptp(data.y):  # least squares would round it
-            fit = replace(fit, expression=Expression.constant(data.y[0]))
-        discount, flaw = allowances.best(fit)
-        entries.append((on.full_score(fit) - discount, fit, flaw, on, equation(fit.expression, scorer, on)))
+            fitted = on.fit(Expression.constant(data.y[0]), None)
+        elif not entries or on.score(fitted, exactly=True) < entries[0][0] + CLOSE:
+            rounds = 0 if late and (entries or is_large) else 2 if is_large else REWEIGHTINGS
+            fitted = on.fit(fit_likelihood(fitted.expression, on.problem, likelihood, rounds), None)
+        discount, flaw = allowances.best(fitted)
+        entries.append((on.score(fitted, True) - discount, fitted, flaw, equation(fitted.expression, scorer, on)))
 
-    _, fit, flaw, on, chosen = min(entries, key=lambda entry: entry[0])
-    others, best = [entry[-1] for entry in entries if entry[-1] is not chosen], fit.expression
-    rounds = 0 if not np.ptp(data.y) or (late and is_large) else 2 if is_large else REWEIGHTINGS
-    if (best := fit_likelihood(best, on.problem, likelihood, rounds)) is not fit.expression:
-        chosen = equation(best, scorer, on)
-    warnings = [flaw or allowances.part_for_strays(fit)]
+    _, fitted, flaw, chosen = min(entries, key=lambda entry: entry[0])
+    best, warnings = fitted.expression, [flaw or allowances.part_for_strays(fitted)]
     if not best.variables and chosen.r2 < 1:
         tried = "that the time limit or budget left room for " if search.budget.spent() else ""
         warnings.insert(0, f"no law was found: no formula {tried}does better than a constant")
     numbers, work = tuple(unsnapped(best, search.X, search.y, search.weights)), round(search.budget.evaluations)
-    found = answer([chosen, *others], chosen, scorer, method, unsnapped=numbers, evaluations=work)
+    found = answer([entry[-1] for entry in entries], chosen, scorer, method, unsnapped=numbers, evaluations=work)
     return replace(found.warning(*filter(None, warnings)), details={"fitted": search.budget.fitted})

@@ -11,9 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from srlab.expr.expression import Expression, only_columns
+from srlab.fitting import constants
 from srlab.fitting.constants import Fit, fit_constants
 from srlab.fitting.simplify import pruned
-from srlab.scoring.likelihoods import gaussian_cost
+from srlab.scoring.likelihoods import Constant, gaussian_cost
 from srlab.scoring.scorer import Scorer
 
 STRAY_COST = 6.0  # nats beside its place and value: dearer than a term that bends a curve's end, cheaper than a pole
@@ -21,7 +22,6 @@ MAX_STRAYS, ROWS_PER_STRAY = 3, 10
 FAR = 3.0  # times the usual miss
 SHARED_ERROR_COST = 4.0
 MIN_LEVELS, MIN_REPEATS = 6, 3  # with fewer levels, their errors would explain any law away
-ITERATIONS = 10
 MAX_ROWS, MAX_CELLS = 10_000, 30_000  # past these rows, or rows x nodes, the refits would break a time limit
 
 
@@ -29,6 +29,7 @@ class Allowances:
     def __init__(self, scorer: Scorer, columns: tuple[int, ...]) -> None:
         self.scorer, self.columns = scorer, columns  # rows that agree in these columns are replicates
         self.X, self.y, self.weights = scorer.problem.data.X, scorer.problem.data.y, scorer.weights
+        self.is_gaussian = isinstance(scorer.likelihood, Constant) and not scorer.likelihood.robust
 
     def best(self, fit: Fit) -> tuple[float, str]:
         """The nats that owning up to a flaw takes off the fit's score, and the warning for it."""
@@ -50,17 +51,17 @@ class Allowances:
 
     def _strays(self, expression: Expression) -> Iterator[tuple[float, list[int]]]:
         """The score when the worst row is sent apart, then the worst two, and so on."""
-        X, y, weights, strays = self.X, self.y, self.weights, list[int]()
-        misses = np.abs(expression(X) - y) * np.sqrt(weights)
-        for _ in range(0 if self.scorer.likelihood.robust else min(MAX_STRAYS, len(y) // ROWS_PER_STRAY)):
+        problem, y, roots, strays = self.scorer.problem, self.y, self.scorer.root_weights, list[int]()
+        misses = np.abs(problem.predict(expression) - y) * roots
+        for _ in range(min(MAX_STRAYS, len(y) // ROWS_PER_STRAY) if self.is_gaussian else 0):
             misses[strays] = 0
             if not misses.max() > FAR * np.median(misses):
                 return
             strays = [*strays, int(misses.argmax())]
             rest = np.delete(np.arange(len(y)), strays)
-            table = only_columns(X, expression.variables, rest)
-            fit = fit_constants(expression, table, y[rest], weights[rest], ITERATIONS, 1e-4)
-            misses = np.abs(fit.expression(X) - y) * np.sqrt(weights)
+            others = problem.data.on_rows(rest, expression.variables)
+            fit = constants.fit(problem.structure, expression, others, roots[rest], 10, 1e-4)
+            misses = np.abs(problem.predict(fit.expression) - y) * roots
             if misses[strays].min() > FAR * math.sqrt(max(fit.rss, self.scorer.exact_rss) / len(rest)):
                 apart = float(np.sum(np.log(misses[strays] * len(y)) + STRAY_COST))
                 yield self.scorer.score(fit) + gaussian_cost(1, len(strays)) + apart, strays

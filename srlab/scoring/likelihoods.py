@@ -55,7 +55,7 @@ class Constant(Likelihood):
 class GivenSigma(Constant):
     """Formulas are compared as if all sigmas might be off by one factor, but the errors take them at their word."""
 
-    kind = "given"
+    kind, reads_sigma = "given", True
 
     def shape(self, data: Dataset, prediction: np.ndarray) -> np.ndarray:
         return np.asarray(data.sigma)
@@ -75,10 +75,8 @@ class Proportional(Constant):
 
     def cost(self, data: Dataset, prediction: np.ndarray) -> float:
         shape, level = self._widened(data, prediction)
-        credible = level < self.limit * _rms(data.y / shape)
-        return (
-            gaussian_cost(level, len(shape)) + float(np.log(shape).sum()) + PROPORTIONAL_COST if credible else math.inf
-        )
+        surcharge = PROPORTIONAL_COST if level < self.limit * _rms(data.y / shape) else math.inf
+        return gaussian_cost(level, len(shape)) + float(np.log(shape).sum()) + surcharge
 
     def noise(self, data: Dataset, prediction: np.ndarray) -> Noise:
         floor = self._floor(data, prediction)
@@ -109,12 +107,12 @@ def likelihoods_for(data: Dataset, name: str, robust: bool) -> tuple[Likelihood,
     likelihoods = built if isinstance(built, tuple) else (built,)
     if data.sigma is not None and name in ("auto", "constant"):
         return (GivenSigma(robust),)
-    if data.sigma is not None and name == "proportional":
-        raise InputError("sigma gives each row's noise already, so it cannot also be proportional")
     guess = data.resolved(np.full(len(data.y), data.y.mean()))
     for likelihood in likelihoods:
         if not isinstance(likelihood, Likelihood):
             raise InputError(f"the likelihood {name!r} must be a subclass of srlab.Likelihood")
+        if data.sigma is not None and not likelihood.reads_sigma:
+            raise InputError(f"sigma gives each row's noise, and the likelihood {name!r} takes no account of it")
         if robust and not likelihood.robust:
             raise InputError(f"the likelihood {name!r} has no robust form")
         likelihood.kind = likelihood.kind or name

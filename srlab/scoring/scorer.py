@@ -10,7 +10,7 @@ import numpy as np
 
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import Fit, fit_constants, fit_likelihood
+from srlab.fitting.constants import Fit, fit, fit_likelihood
 from srlab.problem.dataset import RESOLUTION
 from srlab.problem.problem import Likelihood, Problem
 from srlab.scoring.likelihoods import gaussian_cost
@@ -40,36 +40,28 @@ class Scorer:
         self.weights = problem.weights(likelihood, guide, capped=True)
         self.root_weights, self.exact_rss = np.sqrt(self.weights), problem.data.exact_rss(self.weights)
 
-    def fit(self, formula: Expression, steps: int = STEPS, tolerance: float = TOLERANCE) -> Fit:
-        data, constants = self.problem.data, self.problem.structure.constants(formula)
-        return fit_constants(formula, data.X, data.y, self.weights, steps, tolerance, constants)
+    def fit(self, formula: Expression, steps: int | None = STEPS, tolerance: float = TOLERANCE) -> Fit:
+        return fit(self.problem.structure, formula, self.problem.data, self.root_weights, steps, tolerance)
 
     def candidate(self, formula: Expression, steps: int = STEPS) -> Candidate:
         """Its canonical form, fitted. One that is invalid or not allowed scores infinity."""
         formula = canonical(formula)
         if not self.problem.allows(formula):
             return Candidate(math.inf, math.inf, formula)
-        fit = self.fit(formula, steps)
-        return Candidate(self.score(fit), fit.rss, fit.expression)
+        fitted = self.fit(formula, steps)
+        return Candidate(self.score(fitted), fitted.rss, fitted.expression)
 
-    def score(self, fit: Fit, cost: float | None = None) -> float:
-        """`cost` is the -log likelihood, by default that of the weighted squares."""
+    def score(self, fit: Fit, exactly: bool = False) -> float:
+        """Under the weighted squares or, `exactly`, under the likelihood itself."""
         if not math.isfinite(fit.rss):
             return math.inf
         prior, frame, rows = self.problem.prior, self.problem.data.frame, len(fit.jacobian)
         noise = math.sqrt(max(fit.rss, self.exact_rss) / rows)
         signal = math.sqrt(self.exact_rss) / RESOLUTION / noise
         occam = prior.constants(fit.expression, np.divide(fit.jacobian.T, noise, order="C"), signal, frame)
-        cost = gaussian_cost(noise, rows) if cost is None else cost
+        cost = self.problem.cost(self.likelihood, fit.expression) if exactly else gaussian_cost(noise, rows)
         total = cost + prior.form(fit.expression, len(frame.widths)) + occam
         return float(total) if total < math.inf else math.inf
-
-    def full_score(self, fit: Fit) -> float:
-        """Under the likelihood itself."""
-        data, prediction = self.problem.data, self.problem.predict(fit.expression)
-        return (
-            self.score(fit, self.likelihood.cost(data, data.resolved(prediction))) if fit.rss < math.inf else math.inf
-        )
 
 
 def likeliest(problem: Problem, witnesses: Iterable[Expression]) -> Scorer:
@@ -80,5 +72,5 @@ def likeliest(problem: Problem, witnesses: Iterable[Expression]) -> Scorer:
             formula = fit_likelihood(formula, problem, plainest, ROBUST_ROUNDS)
         for likelihood in problem.likelihoods:
             scorer = Scorer(problem, likelihood, formula)
-            trials.append((scorer.full_score(scorer.fit(formula)), len(trials), scorer))
+            trials.append((scorer.score(scorer.fit(formula), exactly=True), len(trials), scorer))
     return min(trials)[-1]

@@ -64,7 +64,8 @@ class Schedule:
                     if search.is_exact() and self.plan.noise_model:  # a fit that is exact may pass through outliers
                         search.reconsider_noise()
                     length = search.problem.prior.form(polish(search, search.best).expression, search.X.shape[1])
-                    give_up_at = 2 * budget.fitted + PATIENCE * max(PLAIN_FORM, length) ** 2
+                    patience = budget.fitted + PATIENCE * max(PLAIN_FORM, length) ** 2
+                    give_up_at = budget.fitted + (ROUND_WORK if search.is_exact() else patience)
                 judged = search.best.expression.form, id(search.scorer.likelihood)
             yield
             if search.is_over() or budget.fitted > give_up_at or budget.screened > 2 * give_up_at:
@@ -96,7 +97,7 @@ class Schedule:
             self.sample.adopt(search.scorer)
         lenient, every = search.round > STRICT_ROUNDS, tuple(self.screen.varying[: 2 * MAX_SEARCHED].tolist())
         search.columns = self.screen.columns(lenient) if self.plan.screening else every
-        search.misfit = self.screen.has_misfit()
+        search.misfit = not search.is_exact() and self.screen.has_misfit()
 
     def _allowances(self, accounts: list[_Account]) -> list[tuple[_Account, float]]:
         earned = np.array([account.earned for account in accounts])

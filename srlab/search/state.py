@@ -16,7 +16,7 @@ from srlab.scoring.scorer import STEPS, Candidate, Scorer, likeliest
 from srlab.search.archive import Archive
 
 CARRIED_OVER = 30  # forms that are fitted again when the weights change, beside the front
-WITNESSES = 5
+WITNESSES, FEW_CONSTANTS = 5, 4
 DIGITS_COST, NEAR_ONE = 3.0, 0.1  # of a constant, until its real precision is known; unless it may well be 1 or -1
 
 
@@ -100,7 +100,8 @@ class Search:
         return self.best.rss <= self.scorer.exact_rss
 
     def is_over(self) -> bool:
-        return self.is_exact() or self.budget.spent()
+        """With many constants, as in a ratio of polynomials, an exact fit may still only imitate the law."""
+        return (self.is_exact() and len(self.best.expression.constants) <= FEW_CONSTANTS) or self.budget.spent()
 
     def reconsider_noise(self) -> bool:
         """Moves to the likelihood that scores best, if that weighs the rows differently."""

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from scipy.optimize import curve_fit, lsq_linear
 
+from srlab.expr.form import Hints, read_form
 from srlab.expr.text import parse
-from srlab.fitting.constants import fit_constants
-from srlab.fitting.least_squares import levenberg_marquardt, order_constants
+from srlab.fitting.constants import fit, fit_constants
+from srlab.fitting.least_squares import FREE, levenberg_marquardt, order_constants
 from srlab.fitting.linear import log_volume
-from srlab.problem.problem import FREE, Constants
+from srlab.fitting.structures import Given
+from srlab.problem.dataset import Rows
 
 NAMES = ["x"]
 X = np.linspace(0.5, 6, 150)[:, None]
@@ -42,7 +44,7 @@ def test_linear_constants_need_no_iteration_even_when_badly_conditioned():
 )
 def test_which_constants_are_linear(text, linear):
     expression = parse(text, NAMES)
-    nodes, _, _, count = order_constants(expression.codes, FREE.owners)
+    nodes, _, _, count = order_constants(expression.codes, FREE[0])
     assert expression.values[nodes[:count]].tolist() == linear
 
 
@@ -93,13 +95,20 @@ def test_the_volume_of_the_constants_is_that_of_their_singular_values(size):
     assert log_volume(twins) == pytest.approx(np.log1p(2 * twins[0] @ twins[0]) / 2, rel=1e-3)
 
 
+def given_fit(text, inputs, y, bounds=None):
+    form, hints = read_form(text, {f"x{i}": i for i in range(inputs.shape[1])}, inputs.shape[1], {})
+    given = Given(form, hints if bounds is None else Hints(hints.start, *bounds))
+    return fit(
+        given, form.at(-np.ones(len(form.names))), Rows(np.asfortranarray(inputs), y), np.ones(len(y)), 100, 1e-12
+    )
+
+
 def test_a_constant_may_repeat_or_be_fixed():
-    start, y = parse("1.0*exp(-1.0*x) + 1.0*x + 0.25", NAMES), 3 * np.exp(-0.7 * X[:, 0]) + 3 * X[:, 0] + 0.25
-    constants = Constants(np.array([0, 1, 0, -1]), FREE.bounds[:, :2].copy())
-    fit = fit_constants(start, X, y + 1e-9 * np.cos(X[:, 0]), constants=constants)
-    assert fit.expression.constants == pytest.approx([3, -0.7, 3, 0.25], rel=1e-7)
-    assert fit.expression.constants[3] == 0.25
-    np.testing.assert_allclose(fit.jacobian[:, 0], np.exp(-0.7 * X[:, 0]) + X[:, 0], rtol=1e-7)
+    y = 3 * np.exp(-0.7 * X[:, 0]) + 3 * X[:, 0] + 0.25
+    found = given_fit("a*exp(b*x0) + a*x0 + 0.25", X, y + 1e-9 * np.cos(X[:, 0]))
+    assert found.expression.constants == pytest.approx([3, -0.7, 3, 0.25], rel=1e-7)
+    assert found.expression.constants[3] == 0.25
+    np.testing.assert_allclose(found.jacobian[:, 0], np.exp(-0.7 * X[:, 0]) + X[:, 0], rtol=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -107,9 +116,8 @@ def test_bounded_linear_constants_are_scipys(seed):
     rng = np.random.default_rng(seed)
     inputs, y = rng.normal(size=(20, 4)) + rng.normal(size=(20, 1)), rng.normal(size=20)
     bounds = np.sort(rng.choice([-np.inf, np.inf, *rng.normal(0, 0.3, 8)], (2, 4), replace=False), axis=0)
-    start = parse("1.0*a + 1.0*b + 1.0*c + 1.0*d", "abcd")
-    fit = fit_constants(start, inputs, y, constants=Constants(np.arange(4), bounds))
-    assert fit.expression.constants == pytest.approx(lsq_linear(inputs, y, bounds, method="bvls").x, abs=1e-9)
+    found = given_fit("a*x0 + b*x1 + c*x2 + d*x3", inputs, y, bounds)
+    assert found.expression.constants == pytest.approx(lsq_linear(inputs, y, bounds, method="bvls").x, abs=1e-9)
 
 
 def test_the_best_of_several_starts_is_taken():

@@ -61,6 +61,12 @@ def test_each_stage_finds_its_kind_of_law_alone(stage, law, columns):
     assert result.model.best.complexity <= len(parse(law, NAMES)) + 6
 
 
+@pytest.mark.parametrize("law", ["800.0*exp(-0.05*a)", "2.1*log(a + 3.3)", "1.5*sin(0.7*a)", "2.2*tanh(0.3*a)"])
+def test_a_ratio_of_polynomials_that_is_exact_does_not_end_the_search(law):
+    x = np.linspace(1, 3, 20)
+    assert solve(x, parse(law, NAMES)(x[:, None]), 10**5).model.best.complexity <= len(parse(law, NAMES))
+
+
 def test_a_curve_of_six_rows_is_not_taken_for_a_line():
     x = np.array([3.0, 5, 10, 15, 20, 25])
     y = 94 - 102 * np.exp(-0.04 * x) + np.array([0.2, -0.3, 0.1, 0.3, -0.4, 0.1])

@@ -54,6 +54,10 @@ class Counts(srlab.Likelihood):
     expected = optimize.minimize(lambda p: -stats.poisson.logpmf(y, p[0] * np.exp(-p[1] * X)).sum(), [40, 0.4]).x
     fitted = solve("auto", X, y, formula="n*exp(-k*a)", noise="counts").model.best
     assert fitted.values == pytest.approx(expected, rel=1e-4)
+    with pytest.raises(InputError, match="no constants whose predictions the likelihood 'counts' allows"):
+        solve("auto", X, y, formula="n*(a - 5)", noise="counts")
+    floored = solve("auto", X, y * (X < 7), formula="n*exp(-k*a) + c; c > 0", noise="counts").model.best
+    assert floored.expression(X[:, None]).min() > 0
     found = solve("auto", X, y, noise="counts", max_evaluations=3000, options={"model": False}).model.best
     assert found.expression([[2.0]]) == pytest.approx(fitted.expression([[2.0]]), rel=1e-3)
 
@@ -72,7 +76,7 @@ def test_the_example_proposer_finds_what_the_search_does_not_and_can_be_switched
     ("source", "options", "cause"),
     [
         ("", {"noise": "laplace"}, "unknown likelihood 'laplace'.*needs its plugin"),
-        ("", {"noise": "proportional", "sigma": np.ones(200)}, "cannot also be proportional"),
+        ("", {"noise": "proportional", "sigma": np.ones(200)}, "takes no account of it"),
         ("@srlab.register_likelihood('x')\nclass L: ...", {"noise": "x"}, "subclass of srlab.Likelihood"),
         ("@srlab.register_likelihood('x')\nclass L(srlab.Likelihood): ...", {"noise": "x"}, "abstract.*cost"),
         ("@srlab.register_proposer('x')\nclass P: ...", {}, "subclass of srlab.Proposer"),

@@ -13,8 +13,7 @@ from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
-from srlab.fitting.least_squares import levenberg_marquardt
-from srlab.problem.problem import FREE
+from srlab.fitting.least_squares import FREE, levenberg_marquardt
 from srlab.scoring.forms import CONSTANT_COST, node_costs
 from srlab.scoring.scorer import Scorer, by_score
 from srlab.search.catalogue import fill, shapes

@@ -7,7 +7,6 @@ import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.fitting.least_squares import levenberg_marquardt
 from srlab.fitting.simplify import pruned, simpler
 from srlab.scoring.scorer import Candidate
 from srlab.search.catalogue import fill, shapes
@@ -96,20 +95,13 @@ class LocalSearch(Proposer):
         return search.shortlist((_tried(search, child) for child in small), evidence, SURVIVORS)
 
 
-def _tried(search: Search, expression: Expression) -> tuple[float, Expression]:
-    """Fits it only far enough to rank it."""
+def _tried(search: Search, formula: Expression) -> tuple[float, Expression]:
+    """Fits it only far enough to rank it, with a free factor in front unless it is a sum or has one."""
     search.budget.fitted += 1
-    fitted, table = _scaled(expression), (search.X.T, search.y, search.scorer.root_weights)
-    constants = search.problem.structure.constants(fitted)
-    return levenberg_marquardt(fitted.codes, fitted.values[None], *constants, *table, 4, 1e-2), fitted
-
-
-def _scaled(expression: Expression) -> Expression:
-    """A copy with a free factor in front, unless it is a sum or has one."""
-    codes = expression.codes
-    if codes[0] in (op.ADD, op.SUB, op.CONSTANT) or (codes[0] in (op.MUL, op.DIV) and codes[1] == op.CONSTANT):
-        return Expression(codes, expression.values.copy())
-    return fill("1.0*u", expression)
+    first = formula.codes[0]
+    if not (first in (op.ADD, op.SUB, op.CONSTANT) or (first in (op.MUL, op.DIV) and formula.codes[1] == op.CONSTANT)):
+        formula = fill("1.0*u", formula)
+    return search.problem.structure.descend(formula, search.data, search.scorer.root_weights, 4, 1e-2)
 
 
 def _with_exact_exponents(expression: Expression) -> Expression:
