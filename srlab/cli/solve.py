@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.formatter_class = partial(argparse.HelpFormatter, max_help_position=26)
     add = parser.add_argument_group("the table").add_argument
     add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
-    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first visible table)")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first visible)")
     add("--target", metavar="COLUMN", help="the column to explain (default: the last of numbers)")
     add("--ignore", nargs="+", action="extend", default=[], metavar="COL", help="columns to leave out")
     add = parser.add_argument_group("what you know").add_argument

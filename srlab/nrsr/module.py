@@ -18,7 +18,7 @@ from srlab.nrsr.sampler import Sampler, Samples
 from srlab.nrsr.vocabulary import Vocabulary
 from srlab.registry import POLICIES
 from srlab.training.runtime import seeded
-from srlab.training.trainer import is_row_due
+from srlab.training.trainer import is_last_step, is_row_due
 
 
 class SearchModule(LightningModule):
@@ -128,6 +128,7 @@ class SearchModule(LightningModule):
         self.trainer.optimizers[0].state.clear()
 
     def on_train_batch_end(self, *_: Any) -> None:
+        self.trainer.should_stop = is_last_step(self.trainer)  # which makes Lightning log, whether that is due or not
         if self.trainer.loggers and is_row_due(self.trainer):
             totals = {"formulas": self.sampled, "distinct_formulas": self.scorer.distinct}
             row = {**totals, "reward_best": self.scorer.best_reward, **self.latest}

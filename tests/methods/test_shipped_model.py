@@ -5,19 +5,19 @@ import numpy as np
 import pytest
 import solving
 
+import srlab
 from srlab import SymbolicRegressor
-from srlab.config import build_config, load_config
-from srlab.dncl import SHIPPED_MODEL, SHIPPED_WIDTH
+from srlab.config import build_config
+from srlab.dncl import SHIPPED_MODEL, SHIPPED_WIDTH, read_model
 from srlab.dncl.run_config import DnclConfig
-from srlab.dncl.weights import read_weights
 from srlab.expr.text import parse, to_text
 
 NAMES = list("abcdefghijkl")
 
 
 def test_it_is_the_finished_run_of_the_shipped_config():
-    description, _ = read_weights(SHIPPED_MODEL)
-    trained, shipped = build_config(DnclConfig, description["config"]), load_config(DnclConfig, "dncl_science", [])
+    description, _ = read_model(SHIPPED_MODEL)
+    trained, shipped = build_config(DnclConfig, description["config"]), srlab.load_config("dncl_science")
     for part in ("model", "data", "loss", "optimizer"):
         assert asdict(getattr(trained, part)) == asdict(getattr(shipped.completed(), part))
     assert description["step"] == shipped.optimizer.decay_steps
