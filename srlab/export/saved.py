@@ -24,7 +24,7 @@ from srlab.tables.names import symbols_for
 from srlab.tables.scales import PERCENT, UNITS, Scale
 from srlab.tables.times import Kind
 
-FORMAT, VERSION = "srlab model", 1
+FORMAT, VERSION = "srlab model", 2
 MAX_BYTES = 50_000_000
 MAX_NODES = 10_000
 
@@ -41,7 +41,8 @@ def to_content(model: Model) -> dict[str, Any]:
     """All of the file that `from_content` reads, as plain values."""
     return {
         "format": FORMAT,
-        "version": VERSION,
+        # A reader of version 1 would ignore a scale, and predict wrongly.
+        "version": 2 if any(column.scale for column in model.columns) else 1,
         "written_by": f"srlab {__version__}",
         "target": model.target,
         "rows": model.rows,
@@ -67,13 +68,13 @@ def load(path: str | os.PathLike[str]) -> Model:
         content = json.loads(raw)
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             raise ValueError(f'it lacks "format": "{FORMAT}"')
-        if (version := _typed(content["version"], int)) == VERSION:
+        if 1 <= (version := _typed(content["version"], int)) <= VERSION:
             return from_content(content)
         _require(version > VERSION, f"there is no version {version}")
     except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged, or is no model from `srlab solve --save`: {cause}") from error
-    raise InputError(f"{path} is in format {version}, from a newer srlab; this one reads format {VERSION}")
+    raise InputError(f"{path} is in format {version}, from a newer srlab; this one reads up to {VERSION}")
 
 
 def _write_column(column: Column) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def test_a_failed_save_keeps_the_good_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "format 2, from a newer srlab"),
+        ('"version": 1', '"version": 3', "format 3, from a newer srlab"),
         ('"srlab model"', '"other"', "no model"),
         ('"exp"', '"system"', "'system', which is no operator"),
         ('"add",', "", "not a complete prefix"),
