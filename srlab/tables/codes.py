@@ -3,62 +3,39 @@
 import numpy as np
 
 _NINES = [float("9" * whole + "." + "9" * decimals) for whole in range(3, 10) for decimals in range(5)]
-_REPEATED = [float(digit * length) for digit in "78" for length in range(3, 7)]
-_FILLERS = [999.25, 998, 9998, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1, 6999, 7999]  # of loggers and integers
-_LARGEST = [3.4e38, 3.40282e38, 3.402823e38, 3.4028235e38, 3.4028234663852886e38, 1.7976931348623157e308]
-_HUGE = [1e20, 1e30, 1e31, 1e32, 1e34, 1e35, 1e36, 1e37, 1e38, 1e99, 9.9e37, 9.91e37, 9.96921e36, 9.969209968386869e36]
-_RARE = np.array(
-    [-99, -99.9, -99.99, -99.999, *np.outer([1, -1], _NINES + _REPEATED + _FILLERS + _HUGE + _LARGEST).flat]
-)
-_COMMON = np.array([-1, -9, -9.9, -9.99, -9.999, -77, -88, 99, 99.9, 99.99, 99.999])  # also as measurements
-_CODES = np.r_[_RARE, _COMMON]
+_HUGE = [1e20, 1e30, 1e35, 1e36, 1e37, 1e38, 1e99, 9.9e37, 9.91e37, 9.96921e36, 9.969209968386869e36, 3.4028235e38]
+_NEGATIVE = [-99, -99.9, -99.99, -777, -888, -7777, -8888, -999.25, -32767, -32768, -(2**31)]
+_CODES = {*_NINES, *_HUGE, *np.negative(_NINES + _HUGE).tolist(), *_NEGATIVE, 32767, 65535}
+_EVERYDAY = {-1, -9, 99, 99.9}  # far more often measurements than codes
 
 
-@np.errstate(all="ignore")
-def find_codes(values: np.ndarray) -> list[float]:
-    """The customary codes, and the like of them, that do not belong among the column's other values."""
-    sample = np.r_[values[:2000], np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)]
-    suspects = set(sample.tolist()).intersection(_CODES.tolist())
-    suspects |= {end for end in sample[-2:].tolist() if end and end % 1 == 0 and np.count_nonzero(sample == end) > 3}
-    if not suspects:
-        return []
-    if suspects.isdisjoint(sample[-2:].tolist()):  # A code amid the values shows by how often it comes.
+def find_codes(values: np.ndarray) -> tuple[list[float], list[float]]:
+    """The customary codes that lie apart from the column's other values, and those that only come oddly often."""
+    ends = [np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)]
+    if (_CODES | _EVERYDAY).isdisjoint([*values[:2000].tolist(), *ends]):
+        return [], []
+    if _CODES.isdisjoint(ends):  # Then there can only be doubts, for which a sample will do.
         values = values[:20_000]
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    found = []
-    for code in sorted(suspects):
-        others = (distinct != code) & ~np.isin(distinct, _RARE[np.abs(_RARE) >= abs(code) / 20])
-        if _is_code(code, counts[distinct == code][0], distinct[others], counts[others]):
-            found.append(code)
-    return found
+    is_data = ~np.isin(distinct, [*_CODES, *_EVERYDAY])
+    codes, doubted = [], []
+    for at in sorted(np.flatnonzero(~is_data), key=lambda at: (abs(distinct[at]), -distinct[at])):
+        code, is_frequent = distinct[at], is_data.sum() > 3 and counts[at] > 2 * counts[is_data].max()
+        if code in _CODES and is_data.sum() > 1 and _lies_apart(code, distinct[is_data], is_frequent):
+            codes.append(code)
+        else:
+            doubted += [code] * bool(is_frequent)
+            is_data[at] = not is_frequent
+    return codes, doubted
 
 
-def _is_code(code: float, count: int, others: np.ndarray, counts: np.ndarray) -> bool:
-    """`others` are the column's other values, sorted, and `counts` says how often each occurs."""
-    is_rare = code in _RARE
-    if code not in _CODES:  # Any other whole number must come again and again, and lie quite elsewhere.
-        is_elsewhere = len(others) >= 8 and (code < -1 < 0 < others[0] or abs(code) > 100 * np.abs(others).max())
-        return is_elsewhere and count > 2 * counts.max()
-    if code < 0 and is_rare and (others >= 0).all():
-        return True
-    if len(others) < 4:
-        return is_rare and len(others) > 1 and abs(code) > 100 * np.abs(others).max()
-    if abs(code) in _NINES and np.mean(others % 1 != 0) > 0.4 and np.abs(others - code).min() >= 1 and code % 1 == 0:
-        is_on_grid = np.count_nonzero(np.isclose(np.diff(others), np.abs(others - code).min())) > len(others) / 2
-        if not is_on_grid:  # Sparse measurements with decimals hardly ever hit it.
-            return True
-    if others[0] < code < others[-1]:
-        return count > 2 * counts.max() and len(others) >= 8
-    stands_out = count > counts.max() and counts.mean() < 1.5
-    if code < 0 <= others[0] and stands_out:
-        return True
-    inward = others[::-1] if code > others[-1] else others
-    gap, is_ladder = (
-        abs(code - inward[0]),
-        inward[1] != 0 and 1 < code / (inward[0] or code) <= (inward[0] / inward[1]) ** 2,
-    )
-    if is_ladder and not stands_out:  # as in 1, 10, 100, 999
-        return False
-    if is_rare and stands_out and gap > abs(inward[0] - inward[1]):
-        return True
-    return gap > 5 * np.diff(others).max() and (stands_out or gap > np.ptp(others)) and (is_rare or count > 1)
+def _lies_apart(code: float, others: np.ndarray, is_frequent: bool) -> bool:
+    """Far past one end of the others, and no next step from there, whether they step by sums or by factors."""
+    size, near = abs(code), np.sort(np.sign(code) * others)[-4:]
+    gap, steps = size - near[-1], np.diff(near)
+    if code < 0 and near[-1] <= 0 and (size > 100 or is_frequent):  # Its sign sets it apart.
+        return not np.isclose(gap, steps[-1])
+    factors = np.diff(np.log([*near[near > 0], size]))
+    is_ladder = len(factors) > 1 and factors[-1] <= 2 * factors[:-1].max()
+    least = 1e9 if size in _HUGE else 1.2 if is_frequent else 2
+    return size > least * near[-1] and gap > 4 * steps.max() and not is_ladder

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from srlab.errors import InputError
-from srlab.tables import numerals
+from srlab.tables import numerals, summaries
 from srlab.tables.layout import Layout
 from srlab.tables.rows import SAMPLE
 from srlab.tables.scales import DIGITS, PERCENT, UNITS, Scale, numbers_as_dates, scale_for
-from srlab.tables.times import DAY, MINUTES_FIRST, Times, read_times
+from srlab.tables.times import DAY, MINUTES_FIRST, Times, check_no_ratios, read_times
 
 _ELAPSED = re.compile(r"elapsed|duration|dauer|durée|\blap|stopwatch|run ?time", re.IGNORECASE)
 _MINUTES_FIRST = re.compile(r"(?<![:\w])(mm?|min):(ss?|sec)", re.IGNORECASE)
@@ -56,9 +56,9 @@ def to_columns(
     }
 
 
-def read_as_dates(name: str, column: Column, lines: np.ndarray, expected: bool = False) -> None:
-    if not column.unit and numbers_as_dates(column.values, name, expected):
-        column.times = numbers_as_dates(column.values[np.argsort(lines, kind="stable")], name, expected)
+def read_as_dates(column: Column, lines: np.ndarray) -> None:
+    if not column.unit:
+        column.times = numbers_as_dates(column.values[np.argsort(lines, kind="stable")])
 
 
 def how_read(name: str, column: Column, is_target: bool) -> Iterator[str]:
@@ -94,6 +94,8 @@ def _read_times(layout: Layout, name: str, place: int, scale: Scale | None) -> C
     )
     order = scale.order if scale else MINUTES_FIRST if _MINUTES_FIRST.search(name) else ""
     try:
+        if not scale:
+            check_no_ratios(column.cells, name)
         times = read_times(cells[np.argsort(layout.lines, kind="stable")].tolist(), order)
     except InputError as error:
         return replace(column, flaw=str(error))
@@ -156,12 +158,13 @@ def _doubts_on_mark(name: str, cells: Sequence[str], values: np.ndarray, proven:
 
 
 def _check_unit(name: str, cells: Sequence[str], unit: str, layout: Layout, place: int) -> None:
-    """470 among 1k and 10k is not 470k, nor is 0.5 among percentages 0.5%. Only zero and a code need no unit."""
+    """470 among 1k and 10k is not 470k, nor is 0.5 among percentages 0.5%. Zero, codes and totals need no unit."""
     plain = [(cell, line) for cell, line in zip(cells, layout.lines) if any(numerals.readings(cell).values())]
+    totals = {layout.lines[row] for column in layout.columns for row in summaries.labelled(column)} if plain else ()
     if (bulk := layout.bulk.columns.get(place)) is not None:
         plain += [(f"{bulk[row]:g}", layout.bulk.lines[row]) for row in np.flatnonzero(np.abs(bulk) > 0)[:100]]
     for cell, line in plain:
-        if not re.fullmatch(r"-9{2,}([.,][09]*)?", cell):
+        if line not in totals and not re.fullmatch(r"-9{2,}([.,][09]*)?", cell):
             raise InputError(
                 f"{cell} in the column {name!r} (line {line}) has no unit, but most there are in {unit!r}; "
                 "give all the same one, or ignore the column"

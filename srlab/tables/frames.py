@@ -12,7 +12,7 @@ from srlab.errors import InputError
 from srlab.tables.numerals import are_times
 from srlab.tables.rows import as_text
 from srlab.tables.scales import Scale, numbers_as_dates, scale_for
-from srlab.tables.times import Times, read_times
+from srlab.tables.times import Times, check_no_ratios, read_times
 
 _SECOND = np.timedelta64(1, "s")
 
@@ -23,6 +23,8 @@ def scales_of(X: Any) -> dict[int, Scale]:
     for place, (name, column) in enumerate(_as_frame(X).items()):
         with _naming(name):
             if (times := _times(column)) and not np.isnan(times.days).all():
+                if column.dtype.kind not in "Mm":
+                    check_no_ratios(list(map(as_text, column.iloc[:1000])), str(name))
                 scales[place] = scale_for(times)
     return scales
 
@@ -32,8 +34,12 @@ def measured(X: Any, scales: Mapping[int, Scale]) -> Any:
     frame = _as_frame(X, always=bool(scales))
     for place, dtype in enumerate(frame.dtypes):
         if dtype.kind in "Mm" and place not in scales:
-            message = "holds times, but the model was fitted to numbers, so its predictions depend on their resolution"
-            warnings.warn(f"the column {frame.columns[place]!r} {message}; fit it again", stacklevel=4)
+            warnings.warn(
+                f"the column {frame.columns[place]!r} holds times, but the model has no unit for it: it was fitted to "
+                f"plain numbers, or by an older srlab. The raw counts of {dtype} are used, so predictions are wrong "
+                "in any other resolution than the fit's. Convert to that with `.dt.as_unit`, or fit the model again",
+                stacklevel=4,
+            )
     if not scales:
         return X
     frame = frame.copy(deep=False)
@@ -42,7 +48,7 @@ def measured(X: Any, scales: Mapping[int, Scale]) -> Any:
         with _naming(name):
             times = _times(column, scale.order)
             if not times and scale.kind == "date" and column.dtype.kind in "fiu":
-                times = numbers_as_dates(column.to_numpy(np.float64), "", expected=True)
+                times = numbers_as_dates(column.to_numpy(np.float64))
             if not times:
                 raise InputError(f"holds no times, but the model was fitted to times, which it counts in {scale}")
             frame.isetitem(place, scale.measure(times))
@@ -58,6 +64,8 @@ def _as_frame(X: Any, always: bool = False) -> pd.DataFrame:
     """An empty one for what cannot hold times."""
     if isinstance(X, pd.DataFrame):
         return X
+    if isinstance(X, list | tuple) and np.asarray(X[:1]).dtype.kind in "Mm":
+        X = np.asarray(X)
     may_hold_times = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "MmO"
     return pd.DataFrame(X if may_hold_times or always else None)
 

@@ -1,7 +1,7 @@
 """Which of a file's rows names the columns, and where the data start."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise, takewhile, zip_longest
 from statistics import mode
 from typing import NamedTuple
@@ -27,12 +27,16 @@ class Top(NamedTuple):
     notes: list[str]
 
 
-def find_header(rows: list[Row], cells: Cells, least: int, may_be_numbers: bool) -> Top:
+def find_header(rows: list[Row], cells: Cells, least: int, asked: Collection[str]) -> Top:
     """Of the first table in which rows have `least` values."""
     header, start = _names_and_start(rows[:SAMPLE], least, cells)
-    if header is None and may_be_numbers and _numbers_the_columns(rows[start], rows[start + 1 : SAMPLE]):
-        note = f"took line {rows[start].line}, which numbers the columns, as the header; if it is data, add a header"
-        return Top(rows[start], start + 1, [note])
+    if header is None and _numbers_the_columns(top := rows[start], below := rows[start + 1 : SAMPLE]):
+        # Among nothing but whole numbers, it is as likely data.
+        stands_out = not all(cell.lstrip("-").isdigit() for row in below for cell in row.cells)
+        if any(name in top.cells for name in asked) or (stands_out and not any(map(names_a_place, asked))):
+            note = f"took line {top.line}, which numbers the columns, as the header; if it is data, add a header"
+            return Top(top, start + 1, [note])
+        return Top(None, start, [f"found no header; if line {top.line} only numbers the columns, give them names"])
     if header is None:
         return Top(None, start, ["found no header, so the columns are named by their place"])
     notes, above = [], [row for row in rows[:start] if row.line < header.line and not row.comment]
@@ -43,6 +47,10 @@ def find_header(rows: list[Row], cells: Cells, least: int, may_be_numbers: bool)
     if lines := [row.line for row in above if sum(map(is_number, row.cells)) > 1]:
         notes.append(f"left out the numbers above the header, on {name_lines(lines)}")
     return Top(header, start, notes)
+
+
+def names_a_place(name: str) -> bool:
+    return bool(re.fullmatch(r"column\d+", name))
 
 
 def is_name(cell: str) -> bool:
@@ -152,17 +160,9 @@ def _joined(upper: str, lower: str) -> str:
 
 
 def _numbers_the_columns(row: Row, below: list[Row]) -> bool:
-    """0, 1, 2 as pandas writes them, or any run of whole numbers over columns that have no others."""
+    """0, 1, 2 as pandas writes them."""
     names = row.cells[not row.cells[0] :]
-    if (
-        not below
-        or len(row.cells) < len(below[0].cells)
-        or not all(name.isascii() and name.isdigit() for name in names)
-    ):
-        return False
-    is_run = list(names) == [str(int(names[0]) + place) for place in range(len(names))]
-    whole = any(cell.lstrip("-").isdigit() for other in below for cell in other.cells[-len(names) :])
-    return is_run and (names[0] == "0" or (len(below) > 4 and not whole))
+    return bool(below) and len(row.cells) >= len(below[0].cells) and list(names) == list(map(str, range(len(names))))
 
 
 def _are_numbered(rows: list[Row]) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from srlab.errors import InputError
 from srlab.tables import summaries
 from srlab.tables.extent import cut_below, cut_beside
-from srlab.tables.header import find_header, is_name
+from srlab.tables.header import find_header, is_name, names_a_place
 from srlab.tables.names import plain_name
 from srlab.tables.numerals import is_value
 from srlab.tables.rows import SAMPLE, Bulk, Cells, Row, name_lines, text_row
@@ -26,7 +26,6 @@ class Layout(NamedTuple):
     notes: list[str]
     bulk: Bulk  # further rows, already read
     empty: list[int]  # the lines among the data that hold none
-    totals: list[int]  # the lines that were left out for their labels
     separator: str
     percent: frozenset[int]
 
@@ -36,9 +35,8 @@ def find_layout(cells: Cells, least: int = 2, asked: Collection[str] = ()) -> La
     rows = [row for row in cells.rows if row.cells and not _is_rule(row)]
     if not rows:
         raise InputError("the table is empty")
-    by_place = any(re.fullmatch(r"column\d+", name) for name in asked)
-    header, start, notes = (cells.header, 0, []) if cells.header else find_header(rows, cells, least, not by_place)
-    if not (cells.header or by_place) and (turned := _turned(header, rows[start:], asked)):
+    header, start, notes = (cells.header, 0, []) if cells.header else find_header(rows, cells, least, asked)
+    if not (cells.header or any(map(names_a_place, asked))) and (turned := _turned(header, rows[start:], asked)):
         note = "the table runs across, so its rows were read as columns, and lines are counted from the left"
         return find_layout(Cells(turned, notes=(*cells.notes, note)), least, asked)
 
@@ -47,7 +45,7 @@ def find_layout(cells: Cells, least: int = 2, asked: Collection[str] = ()) -> La
     if comments := [row.line for row in body if row.comment]:
         notes.append(f"left out the comments on {name_lines(comments)}")
     body = [row for row in body if not row.comment]
-    if totals := [row.line for row in summaries.evident(body)]:
+    if totals := [row.line for row in summaries.at_foot(body)]:
         notes.append(name_totals(totals))
         body = [row for row in body if row.line not in totals]
     width = len(header.cells) if header else mode([len(row.cells) for row in body[:SAMPLE]])
@@ -61,14 +59,14 @@ def find_layout(cells: Cells, least: int = 2, asked: Collection[str] = ()) -> La
     # Sheets end in unused rows, and text in blank lines. Only in a single column is a blank line an empty cell.
     bottom = min(end - 1, cells.rows[-1].line) if cells.separator or cells.header else last
     empty = [row.line for row in cells.rows if not (row.cells or row.comment) and top < row.line <= bottom]
-    empty += [line for line in hollow + totals if line < last]
+    empty += [line for line in hollow if line < last]
     empty += [line for line in cells.blank if top < line < end and line not in empty] if width == 1 else []
 
     padded = (row.cells if len(row.cells) == width else _padded(row, width, cells.separator) for row in body)
     columns: list[Sequence[str]] = list(zip(*padded)) or [()] * width
     names = ["" if name == "#" else _printable(name) for name in header.cells[:width]] if header else [""] * width
     lines = np.r_[[row.line for row in body], bulk.lines].astype(np.int64)
-    return Layout(names, columns, lines, notes, bulk, empty, totals, cells.separator, cells.percent)
+    return Layout(names, columns, lines, notes, bulk, empty, cells.separator, cells.percent)
 
 
 def name_totals(lines: Sequence[int]) -> str:
@@ -95,7 +93,7 @@ def _turned(header: Row | None, rows: list[Row], asked: Collection[str]) -> list
     elif is_labelled and not header:
         runs_across = length > len(rows) > 1
     else:
-        runs_across = 1 < len(rows) <= 5 and length >= max(6, 2 * len(rows)) and (is_labelled or not header)
+        runs_across = 1 < len(rows) <= 3 and length >= 6 and (is_labelled or not header)
     columns = zip_longest(*(row.cells for row in rows), fillvalue="")
     return [text_row(line, column) for line, column in enumerate(columns, 1)] if runs_across else None
 

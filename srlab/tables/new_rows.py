@@ -45,15 +45,17 @@ def read_columns(
             out[: len(column.values)] = column.values
             if np.isnan(out).any():
                 notes.append(sifting.name_gaps(name, column, lines[np.isnan(out)]))
-        X[: len(layout.lines)][sifting.labelled_totals(layout, columns, notes)] = np.nan
-        return X[np.argsort(lines, kind="stable")], notes
+        totals = np.r_[sifting.labelled_totals(layout, columns, notes), np.zeros(len(layout.empty), bool)]
+        X[totals] = np.nan
+        order, last = np.argsort(lines, kind="stable"), layout.lines[~totals[: len(layout.lines)]].max(initial=0)
+        return X[order[~(totals & (lines > last))[order]]], notes  # A total at the foot gets no row.
 
 
 def _put_on_scale(name: str, columns: dict[str, Column], scale: Scale | None, layout: Layout, notes: list[str]) -> None:
     """Read a column as the model's was. An error's message follows the column's name."""
     column = columns[name]
     if scale and scale.kind == "date" and not column.times:
-        read_as_dates(name, column, layout.lines, expected=True)
+        read_as_dates(column, layout.lines)
     if scale and scale != PERCENT and column.times:
         if (clock := columns.get(scale.clock)) and clock.times and is_date_and_clock(column, clock):
             join_times(column, clock)

@@ -1,6 +1,5 @@
 """How a column of times or percentages becomes numbers. A model keeps its scales, so that new rows are read alike."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta, timezone
 from typing import Literal
@@ -14,8 +13,6 @@ UNITS = {"days": DAY, "hours": 3600, "minutes": 60, "seconds": 1}
 DIGITS = "yyyymmdd"
 
 _EPOCH = datetime(1970, 1, 1)
-_SHEET_EPOCH = 25_569  # 1970 among a spreadsheet's days
-_DATE_HEADER = re.compile(r"(?<![a-z])(date|datum|fecha)(time)?(?![a-z])", re.IGNORECASE)
 _KINDS = {"date": "dates", "clock": "clock times", "duration": "durations"}
 
 
@@ -93,18 +90,12 @@ def scale_for(times: Times) -> Scale:
     return Scale("clock", _unit(span), origin.timetz().isoformat(precision), lead=lead)
 
 
-def numbers_as_dates(values: np.ndarray, header: str, expected: bool = False) -> Times | None:
-    """20240131, or under a header that says "date" also a spreadsheet's 45322."""
-    if not 20_000 <= np.fmin.reduce(values[:100], initial=np.inf) < 21_000_000:
+def numbers_as_dates(values: np.ndarray) -> Times | None:
+    """If all are like 20240131."""
+    if not 19_000_000 < np.fmin.reduce(values, initial=np.inf) <= np.fmax.reduce(values, initial=0) < 21_000_000:
         return None
-    known, expected = values[~np.isnan(values)], expected or bool(_DATE_HEADER.search(header))
-    if expected and 20_000 <= known.min() <= known.max() <= 80_000:
-        return Times("date", np.floor(values) - _SHEET_EPOCH, np.round(values % 1 * DAY, 3))
-    if 19_000_000 < known.min() <= known.max() < 21_000_000 and not (known % 1).any():
-        days = days_since_1970(values // 10_000, values // 100 % 100, values % 100)
-        if np.count_nonzero(~np.isnan(days)) == len(known) and (expected or len(np.unique(known)) > 4):
-            return Times("date", days, 0 * days, order=DIGITS)
-    return None
+    days = days_since_1970(values // 10_000, values // 100 % 100, np.where(values % 1, 0, values % 100))
+    return Times("date", days, 0 * days, order=DIGITS) if (np.isnan(days) == np.isnan(values)).all() else None
 
 
 def _unit(span: float) -> str:

@@ -11,17 +11,24 @@ from srlab.tables.rows import name_lines
 
 
 def blank_codes(name: str, column: Column, lines: np.ndarray, notes: list[str], below: float = np.inf) -> None:
-    for code in (code for code in find_codes(column.values) if code < below):
+    codes, doubted = ([code for code in found if code < below] for found in find_codes(column.values))
+    for code in codes + doubted:
         coded = column.values == code
-        column.values[coded] = np.nan
-        place = f"in the column {name!r} ({name_lines(np.sort(lines[coded]).tolist())})"
-        notes.append(f"took {code:.10g} {place} as a code for a missing value")
+        place = f"{code:.10g} in the column {name!r} ({name_lines(np.sort(lines[coded]).tolist())})"
+        if code in codes:
+            column.values[coded] = np.nan
+            notes.append(f"took {place} as a code for a missing value")
+        else:
+            notes.append(f"kept {place}; if it is a code for a missing value, empty those cells")
 
 
 def leave_out_flawed(columns: dict[str, Column], roles: dict[str, str], unnamed: set[str], notes: list[str]) -> None:
     stray = unnamed if len(unnamed) < len(columns) else set()  # beside columns that have names
+    can_spare = sum(not (column.times or find_flaw(column, needed=False)) for column in columns.values()) > 1
     for name, column in list(columns.items()):
-        flaw = find_flaw(column, needed=name in roles, may_count=name in stray)
+        # Dates are often a mere record, or labels that look like them, so they may not cost many rows.
+        share = 0.95 if column.times and can_spare else 0.5
+        flaw = find_flaw(column, needed=name in roles, may_count=name in stray, share=share)
         if flaw and name in roles:
             raise InputError(f"the {roles[name]} {name!r} {flaw}")
         if flaw:
@@ -32,8 +39,8 @@ def leave_out_flawed(columns: dict[str, Column], roles: dict[str, str], unnamed:
         raise InputError("; ".join(["a target and at least one other column of numbers are needed", *notes]))
 
 
-def find_flaw(column: Column, needed: bool, may_count: bool = False) -> str:
-    """Why a column is not one of measurements."""
+def find_flaw(column: Column, needed: bool, may_count: bool = False, share: float = 0.5) -> str:
+    """Why a column is not one of measurements. It needs a number in this `share` of its rows."""
     if column.flaw:
         return column.flaw
     values, words = column.values, column.words()
@@ -44,7 +51,7 @@ def find_flaw(column: Column, needed: bool, may_count: bool = False) -> str:
         return "is empty"
     if needed:
         return ""
-    if count < len(values) / 2:
+    if count < share * len(values):
         return f"has a number in only {count:,} of {len(values):,} rows"
     if column.times:
         return "has the same time in every row" if np.nanmin(values) == np.nanmax(values) else ""
@@ -61,8 +68,7 @@ def labelled_totals(layout: Layout, columns: dict[str, Column], notes: list[str]
         order = np.argsort(layout.lines, kind="stable")
         lines = layout.lines[order]
         labels = dict(zip(np.searchsorted(lines, layout.lines[list(labels)]).tolist(), labels.values()))
-        breaks = np.searchsorted(lines, layout.totals).tolist()
-        totals, doubted = summaries.confirmed([column.values[order] for column in numbers], labels, breaks)
+        totals, doubted = summaries.confirmed([column.values[order] for column in numbers], labels)
         found[order[totals]] = True
         if totals:
             notes.append(name_totals(lines[totals].tolist()))

@@ -1,185 +1,154 @@
-"""Rows that sum others up: totals, subtotals, means and the like. They are known by their labels and their numbers."""
+"""Rows that sum others up: totals, means and the like. A label suggests one, and the numbers decide."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
 import numpy as np
 
-from srlab.tables.numerals import is_value
+from srlab.tables.numerals import is_number, is_value, split_unit
 from srlab.tables.rows import Row
 
-_TOTAL = (
-    "total totals subtotal subtotals totale totaal totalt totaux subtotaal sum summe summa suma somme somma gesamt "
-    "gesamtsumme zwischensumme insgesamt razem celkem toplam итого всего сумма 合計 合计 总计 總計 小計 小计 합계"
-)
-_MEAN = "mean means average averages avg mittelwert durchschnitt moyenne promedio gemiddelde среднее 平均 平均值 평균"
-_WORDS = {
-    "sum": f"{_TOTAL} tot sums soma som all overall combined cumulative ∑ σ",
-    "mean": f"{_MEAN} av ave mittel mw media média moy ø μ",
+_ANYWHERE = {
+    "sum": "total totals subtotal subtotals totale totaal totalt totaux sum summe summa suma somme somma gesamt "
+    "gesamtsumme zwischensumme insgesamt razem celkem toplam итого всего сумма 合計 合计 总计 總計 小計 小计 합계",
+    "mean": "mean means average averages avg mittelwert durchschnitt moyenne promedio gemiddelde "
+    "среднее 平均 平均值 평균",
     "median": "median mediana médiane",
-    "spread": "sd std stdev stddev dev deviation se sem stderr err error var variance cv rsd range stabw écart",
-    "min": "min minimum lowest",
-    "max": "max maximum highest",
-    "count": "count anzahl n",
 }
-_STATISTICS = {word: statistic for statistic, words in _WORDS.items() for word in words.split()}
-_SURE = re.compile(rf"\W*(\w+[- ])?({'|'.join(f'{_TOTAL} {_MEAN}'.split())})( \w\w?)?\W*(\(.*\))?")
-_MINOR = re.compile(r"n|q[13]|iqr|cv|range|mode|var")  # only next to others
-_LIKELY = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|mittelwert|median|variance)\b.{0,12}"
-    # These must stand alone, since a sample may well be called Std 1.
-    r"|(min(imum)?|max(imum)?|count|std|(std?|standard)[. ]*(dev|err)\w*|r?s\.?d|s\.?e\.?m?)[.:]?( \(.*\))?"
+_ALONE = {  # A sample may well be called Std 1 or Min Li.
+    "either": r"all|overall|combined|tot|ave?|mittel|mw|m[eé]dia|[ø∑σ]",
+    "spread": r"std|(std?|standard)[. ]*(dev|err)\w*|r?s\.?d|s\.?e\.?m?|var(iance)?|cv|range",
+    "min": "min(imum)?",
+    "max": "max(imum)?",
+    "count": "count|n",
+}
+_STATISTICS = {word: statistic for statistic, words in _ANYWHERE.items() for word in words.split()}
+_MINOR = re.compile(
+    rf"(?:{'|'.join(f'(?P<{name}>{form})' for name, form in _ALONE.items())})[.:]?(?: \(.*\))?", re.IGNORECASE
 )
+_SURE = re.compile(r"(sub[- ]?|grand )totals?\b.*|(weighted|geometric|harmonic) (mean|average)\b.*", re.IGNORECASE)
+_PLAIN = re.compile(r"(mean|avg|mittelwert|median|sum|summe|gesamt)\W*(\(.*\)|±.*)?", re.IGNORECASE)  # never names
+_QUARTILES = ("25%", "50%", "75%")  # as pandas describes a table
 _LETTERS = re.compile(r"[^\W\d_]+|∑")
-_TO_SPACES = str.maketrans(dict.fromkeys("0123456789!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", " "))
+_TO_SPACES = str.maketrans(dict.fromkeys("0123456789!\"#$%&'()*+,-/:;<=>?@[\\]^_`{|}~", " ") | {".": None})
 _REACH = 2_000  # rows that an unlabelled subtotal may sum up
 
 
-def evident(rows: Sequence[Row]) -> list[Row]:
-    """Those whose label is enough: the only `Total` or `Mean` with the statistics next to it, or any at the end."""
-    labels = {i: label for i, row in enumerate(rows) if _is_likely(label := next(filter(None, row.cells)).casefold())}
-    for i in [i for i, label in labels.items() if label == "min"]:  # as pandas describes a table
-        if (quartiles := [row.cells[0] for row in rows[i + 1 : i + 4]]) == ["25%", "50%", "75%"]:
-            labels = dict(sorted([*labels.items(), *enumerate(quartiles, i + 1)]))
-    if not labels or 2 * len(labels) > len(rows) + 3 or len(labels) == len(rows):
+def at_foot(rows: Sequence[Row]) -> list[Row]:
+    """The statistics that close a table, if they are of several kinds, plainly named, or written unlike the data."""
+    labels = [next(filter(None, row.cells)) for row in rows]
+    end = start = next((i + 1 for i in reversed(range(len(rows))) if any(map(is_value, rows[i].cells))), 0)
+    while start and (_statistic(label := labels[start - 1]) or label in _QUARTILES) and labels.count(label) == 1:
+        start -= 1
+    while start < end and is_number(labels[start]):
+        start += 1
+    if not 0 < start < end:
         return []
-    last = next((i for i in reversed(range(len(rows))) if any(map(is_value, rows[i].cells))), 0)
-    counts, found = Counter(labels.values()), []
-    once = [i for i, label in labels.items() if counts[label] == 1]
-    for _, pairs in groupby(enumerate(once), key=lambda pair: pair[1] - pair[0]):
-        run = [i for _, i in pairs]
-        is_last = run[-1] >= last and not all(_MINOR.fullmatch(labels[i]) for i in run)
-        if is_last or any(_SURE.fullmatch(labels[i]) for i in run):
-            found += [rows[i] for i in run]
-    return found
+    above, first = (
+        {place: split_unit(cell)[1] for place, cell in enumerate(row.cells) if is_number(cell)}
+        for row in rows[start - 1 : start + 1]
+    )
+    is_evident = len(set(map(_statistic, labels[start:end]))) > 1 or _PLAIN.fullmatch(labels[start])
+    return list(rows[start:end]) if is_evident or not first.items() >= above.items() else []
 
 
 def labelled(cells: Sequence[str]) -> dict[int, str]:
     """The places of the cells that name a statistic, with their text."""
-    words = set(" ".join(cells).casefold().translate(_TO_SPACES).split())
-    if _STATISTICS.keys().isdisjoint(_LETTERS.findall(" ".join(words))):
+    words = _LETTERS.findall(" ".join(set(" ".join(cells).casefold().translate(_TO_SPACES).split())))
+    if not any(word in ("st", "standard") or _statistic(word) for word in {*words}):  # spares a look at each cell
         return {}
     labels = {cell for cell in set(cells) if _statistic(cell)}
     return {place: cell for place, cell in enumerate(cells) if cell in labels}
 
 
 @np.errstate(all="ignore")
-def confirmed(columns: list[np.ndarray], labels: dict[int, str], breaks: Sequence[int]) -> tuple[list[int], list[int]]:
-    """The labelled rows that are summaries, and those whose plain label is so common that it must be a category.
-
-    Rows are in the file's order, and a block of them ends at each label and before each of `breaks`.
-    """
-    if not labels:
-        return [], []
+def confirmed(columns: list[np.ndarray], labels: dict[int, str]) -> tuple[list[int], list[int]]:
+    """The labelled rows that are summaries, and those that are only called a total or a mean. Rows are in order."""
     values, plain = np.column_stack(columns), np.ones(len(columns[0]), bool)
-    counts = Counter(labels.values())
-    plain[[row for row, label in labels.items() if counts[label] <= len(plain) / 2]] = False
-    places, values_of_plain = np.flatnonzero(plain), values[plain]
-    edges = np.unique(np.r_[0, np.searchsorted(places, [*np.flatnonzero(~plain), *breaks]), len(places)]).astype(int)
-    by_label = defaultdict(list)
-    for row in np.flatnonzero(~plain).tolist():
-        by_label[labels[row]].append(row)
+    counts, by_label = Counter(labels.values()), defaultdict(list)
+    for row, label in sorted(labels.items()):
+        if counts[label] <= len(plain) / 2:
+            plain[row] = False
+            by_label[label].append(row)
+    places, data = np.flatnonzero(plain), values[plain]
+    edges = np.unique(np.r_[0, np.searchsorted(places, np.flatnonzero(~plain)), len(places)])
 
     def holds(row: int) -> bool:
-        at = int(np.searchsorted(places, row))
-        edge = int(np.searchsorted(edges, at))
-        blocks = [values_of_plain[edges[max(edge - 1, 0)] : at], values_of_plain[at : edges[edge : edge + 2][-1]]]
-        if len(labels) < 100 or at in (0, len(places)):
-            blocks += [values_of_plain[:at], values_of_plain]
-        return any(_sums_up(values[row], block, _statistic(labels[row])) for block in blocks if len(block))
+        statistic, at = _statistic(labels[row]), int(np.searchsorted(places, row))
+        edge, is_last = int(np.searchsorted(edges, at)), at == len(places) > 2
+        if is_last and statistic == "sum" and (np.abs(values[row]) > 2 * np.fmax.reduce(np.abs(data))).all():
+            return True  # It may count rows that the file lacks.
+        blocks = [data[edges[max(edge - 1, 0)] : at], data[at : edges[edge : edge + 2][-1]]]
+        blocks += [data[:at], data] if len(labels) < 100 or at in (0, len(places)) else []
+        is_likely = is_last or statistic in ("sum", "mean") or row - 1 in labels or row + 1 in labels
+        least = 2 if len(labels) > 1 or is_last else 3
+        return any(_sums_up(values[row], block, statistic, is_likely) for block in blocks if len(block) >= least)
 
     found, doubted = [], []
-    sure = {label for label in by_label if _SURE.fullmatch(label.casefold())}
-    are_few = sum(counts[label] for label in sure) <= len(plain) / 5
     for label, rows in by_label.items():
-        tried = rows[:20]
-        if (label in sure and are_few) or 2 * sum(map(holds, tried)) > len(tried):
+        if _SURE.fullmatch(label) or 2 * sum(map(holds, rows[:20])) > len(rows[:20]):
             found += rows
-        elif label in sure:
+        elif _statistic(label) in ("sum", "mean"):
             doubted += rows
     return sorted(found), sorted(doubted)
 
 
 @np.errstate(all="ignore")
 def unlabelled(columns: list[np.ndarray], rows: np.ndarray) -> list[int]:
-    """Those of `rows` that are, in every column, the sum or the mean of the block above them or of all others."""
+    """Those of `rows` that are, in every column, the sum of the block above them. The last may be that of all."""
+
+    def table(rows: np.ndarray) -> np.ndarray:
+        return np.column_stack([column[rows] for column in columns[:20]])
+
     found: list[int] = []
-    start = 0
-    while start < len(rows) - 3:
-        block = np.column_stack([column[rows[start : start + _REACH]] for column in columns[:20]])
-        if (end := next(_ends(block), None)) is None:
+    while len(block := table(rows[(start := found[-1] + 1 if found else 0) :][:_REACH])):
+        ends = np.flatnonzero(np.isclose(2 * block, np.cumsum(block, axis=0), 0.002, 0).all(axis=1))[:50].tolist()
+        if (end := next((end for end in ends if _ends_in_total(block[: end + 1])), None)) is None:
             break
         found.append(start + end)
-        start += end + 1
-    totals, kept = rows[found].tolist(), np.delete(rows, found)
-    while len(kept) > 4:  # The last row but one may be a summary too.
-        choices = [(-1, slice(-1)), (0, slice(1, None)), (-1, slice(-2)), (-1, slice(1, -1))]
-        if (at := next((at for at, rest in choices if _is_outer_summary(columns, kept[at], kept[rest])), None)) is None:
-            break
-        totals.append(int(kept[at]))
-        kept = np.delete(kept, at)
-    return sorted(totals)
+    kept = np.delete(rows, found)
+    is_near = np.isclose(2 * columns[0][kept[-1]], columns[0][kept].sum(), 0.002, 0)  # spares most tables a copy
+    return [*rows[found], *(kept[-1:] if is_near and _ends_in_total(table(kept)) else [])]
 
 
-def _is_outer_summary(columns: list[np.ndarray], row: int, others: np.ndarray) -> bool:
-    for column in columns:  # The first one or two rule nearly all tables out.
-        values = column[others]
-        total, value = values.sum(), column[row]
-        if abs(value - total) > 0.002 * abs(total) and abs(value - total / len(values)) > 0.003 * np.ptp(values):
-            return False
-    return _is_exact_summary(np.array([c[row] for c in columns]), np.column_stack([c[others] for c in columns]))
-
-
-def _ends(block: np.ndarray) -> Iterator[int]:
-    sums, following = np.cumsum(block, axis=0)[:-1], block[1:]
-    means = sums / np.arange(1, len(block))[:, None]
-    near = (np.abs(following - sums) <= 0.01 * np.abs(sums)).all(axis=1)
-    near |= (np.abs(following - means) <= 0.01 * np.ptp(block, axis=0)).all(axis=1)
-    for end in (np.flatnonzero(near)[:50] + 1).tolist():
-        if end >= 3 and _is_exact_summary(block[end], block[:end], np.delete(block, end, axis=0)):
-            yield end
-
-
-def _is_exact_summary(row: np.ndarray, block: np.ndarray, table: np.ndarray | None = None) -> bool:
-    """Strict, since no label speaks for it: 1, 2, 4, 8 doubles, and the centre of a design is its mean."""
-    if np.count_nonzero(np.ptp(block, axis=0)) < 2:
+def _ends_in_total(table: np.ndarray) -> bool:
+    """Strict, since no label speaks for it. Where the columns are about proportional, a sum proves nothing."""
+    block, row = table[:-1], table[-1]
+    if len(block) < 5 or (np.abs(row - block.sum(axis=0)) > np.minimum(3 * _rounding(row), 2e-3 * np.abs(row))).any():
         return False
-    rounding = _rounding(row)
-    if (np.abs(row) > 2.05 * np.abs(block).max(axis=0)).any():
-        return bool((np.abs(row - block.sum(axis=0)) <= np.minimum(3 * rounding, 2e-3 * np.abs(row))).all())
-    is_new = ((block if table is None else table) != row).all(axis=0)
-    is_finer = (rounding < np.min([_rounding(other) for other in block[:20]], axis=0)).any()
-    limit = np.minimum(rounding, (5e-3 if is_finer else 1e-4) * block.std(axis=0))
-    return bool(
-        (np.abs(row - block.mean(axis=0)) <= limit + 1e-12 * np.abs(row)).all() and is_new.sum() > (not is_finer)
-    )
+    stands_out = np.abs(row) > 2 * np.abs(block).max(axis=0)
+    if stands_out.sum() < 2:
+        return False
+    shares = (block / row)[:, stands_out]
+    misfit = np.abs(shares - shares.mean(axis=1, keepdims=True)).sum(axis=0)
+    return bool((misfit > np.maximum(0.05, 50 * (_rounding(row) / np.abs(row))[stands_out])).any())
 
 
-def _sums_up(row: np.ndarray, block: np.ndarray, statistic: str) -> bool:
-    """Whether enough of the row's telling numbers are this statistic of the block."""
-    hits = []
+def _sums_up(row: np.ndarray, block: np.ndarray, statistic: str, is_likely: bool) -> bool:
+    """Whether half of the row's numbers are this statistic, and one past chance. If it `is_likely`, all will do too."""
+    hits, is_telling = [], False
     for value, rounding, column in zip(row, _rounding(row), block.T):
         column = column[~np.isnan(column)]
-        if np.isnan(value) or not len(column) or (len(column) > 1 and (column == value).all()):
+        if np.isnan(value) or not len(column) or (column == value).all():
             continue
         expected = np.array(_statistic_of(column, statistic))
         scale = np.abs(expected) if statistic in ("sum", "spread") else column.std()
-        hits.append(np.abs(value - expected) <= np.clip(rounding, 0.002 * scale, 0.1 * scale))
-    return bool(hits) and np.mean(hits, axis=0).max() >= (0.5 if statistic in ("sum", "mean") else 0.75)
+        tolerance = np.clip(rounding, 0.002 * np.minimum(scale, abs(value)), 0.1 * scale)
+        hits.append((np.abs(value - expected) <= tolerance).any())
+        if hits[-1] and len(column) > 3 and float(f"{value:.2g}") != value:
+            # Only a computed number has more digits than the data.
+            is_telling |= value not in column if statistic == "sum" else rounding < _rounding(column[:20]).min()
+    return bool(hits) and np.mean(hits) >= (0.5 if is_telling else 1 if is_likely else np.inf)
 
 
 def _statistic_of(values: np.ndarray, statistic: str) -> list[float]:
-    if statistic == "count":
-        return [len(values)]
-    if statistic == "sum":  # "Total" and "All" also head a mean.
-        return [values.sum(), values.mean() if len(values) > 2 else np.nan]
-    if statistic != "spread":
-        return [getattr(np, statistic)(values)]
-    deviations = [values.std(), values.std(ddof=len(values) > 1)]
-    share = deviations[1] / (abs(values.mean()) or 1)
-    return [*deviations, *np.square(deviations), deviations[1] / len(values) ** 0.5, share, 100 * share, np.ptp(values)]
+    if statistic == "spread":
+        deviations = [values.std(), sample := values.std(ddof=len(values) > 1)]
+        share = sample / (abs(values.mean()) or 1)
+        return [*deviations, *np.square(deviations), sample / len(values) ** 0.5, share, 100 * share, np.ptp(values)]
+    names = {"either": ["sum", "mean"], "count": ["size"]}.get(statistic, [statistic])
+    return [getattr(np, name)(values) for name in names]
 
 
 def _rounding(row: np.ndarray) -> np.ndarray:
@@ -190,11 +159,8 @@ def _rounding(row: np.ndarray) -> np.ndarray:
 
 
 def _statistic(cell: str) -> str:
-    words = _LETTERS.findall(cell.casefold()) if len(cell) <= 40 else []
-    return next((_STATISTICS[word] for word in words if word in _STATISTICS), "")
-
-
-def _is_likely(label: str) -> bool:
-    return not label[0].isdigit() and bool(
-        _LIKELY.fullmatch(label) or _MINOR.fullmatch(label) or _SURE.fullmatch(label)
-    )
+    if len(cell) > 40:
+        return ""
+    if match := _MINOR.fullmatch(cell):
+        return str(match.lastgroup)
+    return next((_STATISTICS[word] for word in _LETTERS.findall(cell.casefold()) if word in _STATISTICS), "")

@@ -1,5 +1,6 @@
 """A user's table as X and y, with an account of all that was left out."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +15,9 @@ from srlab.tables.deviations import given_deviations, written_deviations
 from srlab.tables.layout import Layout, find_layout
 from srlab.tables.names import distinct_names, find_column, symbols_for
 from srlab.tables.neighbours import join_neighbours
-from srlab.tables.scales import Scale
+from srlab.tables.scales import Scale, numbers_as_dates
+
+_DATE_HEADER = re.compile(r"(?<![a-z])(date|datum|fecha|day|y+mmdd)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,10 @@ def _measurements(layout: Layout, places: dict[str, int], roles: dict[str, str],
     for name, column in columns.items():
         if not (column.times or column.flaw):
             sifting.blank_codes(name, column, layout.lines, notes)
-            read_as_dates(name, column, layout.lines)
+            if _DATE_HEADER.search(name):
+                read_as_dates(column, layout.lines)
+            elif numbers_as_dates(column.values):
+                notes.append(f"read the column {name!r} as numbers; if they are dates, put the word date in its name")
         if column.unit == "%" or places[name] in layout.percent:
             column.take_as_fractions()
     clocks = join_neighbours(columns, roles)

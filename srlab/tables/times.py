@@ -77,6 +77,10 @@ _FORMS: dict[Kind, list[str]] = {
     ],
 }
 _IN_SECONDS = {"weeks": 7 * DAY, "days": DAY, "hours": 3600, "minutes": 60, "seconds": 1, "milliseconds": 1e-3}
+_TIME_HEADER = re.compile(
+    r"time|zeit|clock|uhr|hour|heure|hora|when|elapsed|duration|dauer|(?<![a-z])(t|h|hh|mm|min|lap)(?![a-z])",
+    re.IGNORECASE,
+)
 _TO_SHAPE = str.maketrans("123456789\u00a0\u202f", "000000000  ")
 
 # Where the year, the month and the day stand in 01/02/03.
@@ -96,6 +100,15 @@ class Times(NamedTuple):
 
 def is_time(cell: str) -> bool:
     return len(cell) < 60 and _match(cell.translate(_TO_SHAPE)) is not None
+
+
+def check_no_ratios(cells: Sequence[str], header: str) -> None:
+    """1:10 is a time only if its header says so, or its column: no ratio has a leading zero, as 9:05 does."""
+    pairs = [cell for cell in cells if re.fullmatch(r"[1-9]\d*:[1-9]\d*", cell)]
+    if pairs and not _TIME_HEADER.search(header) and not any(map(is_time, set(cells).difference(pairs))):
+        raise InputError(
+            f"may hold ratios, such as {pairs[0]}; write them as numbers, or put the word time in its name"
+        )
 
 
 def read_times(cells: Sequence[str], order: str = "") -> Times:

@@ -1,12 +1,14 @@
 """Tables of y = 2.5*x**2 with something else in them."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pytest
 
 from srlab.errors import InputError
+from srlab.tables.table import read_table
 
 X = np.arange(1.0, 13)
 Y = 2.5 * X**2
@@ -30,13 +32,27 @@ def assert_is_the_law(table, note=""):
     assert note in "\n".join(table.notes)
 
 
+LAWS = {
+    "dates.csv": lambda days: 800 * np.exp(-days / 20),
+    "clock.csv": lambda minutes: 21 + 60 * np.exp(-minutes / 45),
+    "percent_cells.csv": lambda share: 300 * share,
+}
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("faults").iterdir()), ids=lambda path: path.name)
+def test_files_that_were_once_misread(path):
+    table = read_table(path)
+    assert table.X.shape[1] == 1 and len(table.y) >= 8
+    np.testing.assert_allclose(table.y, LAWS.get(path.name, lambda x: 2.5 * x**2)(table.X[:, 0]), 1e-5)
+
+
 NAMED = "s{x:g},{x:g},{y:g}"
 TOTALS = {
     "mean amid": rows(NAMED, slice(6)) + summary("Mean", np.mean, slice(6)) + rows(NAMED, slice(6, 12)),
     "footer": rows(NAMED) + summary("Total") + "Measured in room 4,,\n",
     "on top": summary("TOTAL:") + rows(NAMED),
     "subtotals": halves(("Subtotal", np.sum)) + summary("Grand total"),
-    "means and deviations": halves(("mean", np.mean), ("SD", lambda v: v.std(ddof=1)), ("Max", np.max)),
+    "means and deviations": halves(("mean", np.mean), ("S.D.", lambda v: v.std(ddof=1)), ("Max", np.max)),
     "in a phrase": rows(NAMED, slice(6)) + summary("Batch A total", at=slice(6)) + rows(NAMED, slice(6, 12)),
     "rounded": rows(NAMED, slice(6)) + "Avg of day 1,3.5,37.9\n" + rows(NAMED, slice(6, 12)),
     "of another kind": rows(NAMED, slice(6)) + "Weighted mean,4.33,52.5\n" + rows(NAMED, slice(6, 12)),
@@ -47,11 +63,14 @@ TOTALS = {
     "French": halves(("Moyenne", np.mean)),
     "Japanese": rows(NAMED) + summary("合計"),
     "unknown word": halves(("Összesen", np.sum)) + summary("Mindösszesen"),
-    "unknown mean": rows(NAMED) + summary("Átlag", np.mean),
-    "unknown mean amid": halves(("Átlag", np.mean)),
     "no label": rows(NAMED) + summary(""),
-    "no labels": rows(NAMED) + summary("") + summary("", np.mean),
-    "no label on top": summary("") + rows(NAMED),
+    "no labels": halves(("", np.sum)) + summary(""),
+    "a stale mean": rows(NAMED) + "Mean,7,157.5\n",
+    "with no unit": halves(("Mean", np.mean), form="s{x:g},{x:g},{y:g} kg"),
+    "stale": rows(NAMED) + "Total,91,2047.5\n",
+    "beside a count": rows(NAMED, slice(6)) + "Total,6,227.5\n" + rows(NAMED, slice(6, 12)),
+    "among standards": halves(("Mean", np.mean), form="Std {x:g},{x:g},{y:g}"),
+    "a median alone": halves(("Median", np.median)),
 }
 
 
@@ -110,7 +129,6 @@ AROUND = {
     "numbered header": ("0,1\n" + rows("{x},{y}"), "numbers the columns"),
     "numbered header and index": (",0,1\n" + "".join(f"{i},{i + 1},{y}\n" for i, y in enumerate(Y)), "line 1"),
     "a gap after a zero": ("0,\n" + rows(), "no header"),
-    "years as names": ("2020,2021\n" + rows("{x},{y}"), "numbers the columns"),
     "beside": ("x,y\n1,2.5,,slope,32.5\n" + rows(at=slice(1, 12)), "D2 ('slope'), E2"),
     "beside the header": ("x,y,,slope,32.5\n1,2.5,,offset,-75\n" + rows(at=slice(1, 12)), "D1 ('slope')"),
     "side by side": ("x,y,,pH,rate\n" + rows("{x},{y},,1{x},7", slice(9)) + rows(at=slice(9, 12)), "D1 ('pH')"),
@@ -150,17 +168,24 @@ def test_a_header_may_start_with_a_sign(read, top, form, name):
     assert table.columns == (name,)
 
 
-@pytest.mark.parametrize("code", [-999, -9999, -99, -999.25, -999.9, 9999, 999, -1, -200, 1e30, 9.96921e36, -32768])
+@pytest.mark.parametrize("code", [-999, -9999, -99, -999.25, -999.9, 9999, 999, 1e30, 9.96921e36, -32768])
 @pytest.mark.parametrize("form", ["{0},{1}", "{1},{0}"])
 def test_codes_for_missing_values(read, code, form):
     coded = "".join(form.format(code, other) + "\n" for other in (4.5, 7.25, 8.5))
     assert_is_the_law(read("x,y\n" + rows(at=slice(5)) + coded + rows(at=slice(5, 12))), f"took {float(code):.10g} in")
 
 
-@pytest.mark.parametrize("codes", [[-999], [9999], [-999, -888], [-9999, 9999], [999]])
+@pytest.mark.parametrize("codes", [[-999], [9999], [-999, -888], [-9999, 9999], [-99]])
 def test_codes_among_values_of_their_own_size(read, codes):
     y = [*2.5 * np.arange(1, 41) ** 2, *codes]
     assert read("x,y\n" + "".join(f"{x},{value}\n" for x, value in enumerate(y, 1))).y.tolist() == y[:40]
+
+
+@pytest.mark.parametrize("code", [-1, 99, 999])
+def test_a_frequent_code_that_does_not_lie_apart_is_kept_with_a_note(read, code):
+    y = [*2.5 * np.arange(1, 41) ** 2, *[code] * 3]
+    table = read("x,y\n" + "".join(f"{x},{value}\n" for x, value in enumerate(y, 1)))
+    assert table.y.tolist() == y and f"kept {code} in the column 'y' (lines 42, 43, 44); if it is" in table.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import re
 import shutil
 import subprocess
 from datetime import datetime, time, timedelta
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -25,7 +27,7 @@ COLUMNS = {
     "minutes since 2024-03-01 22:30": {"t": MOMENTS},
     "minutes since 22:30": {"t": [moment.time() for moment in MOMENTS]},
     "in minutes": {"t": [moment - START for moment in MOMENTS]},
-    "in days since 2024-03-01": {"t": [int(f"{date:%Y%m%d}") for date in DATES]},
+    "in days since 2024-03-01": {"date": [int(f"{date:%Y%m%d}") for date in DATES]},
     "with its clock times": {"t": [m.date() for m in MOMENTS], "clock": [m.time() for m in MOMENTS]},
 }
 
@@ -56,7 +58,8 @@ def test_predict_and_the_spreadsheet_agree_on_times(srlab_cli, tmp_path, stated)
     for row in [(*COLUMNS[stated], "y"), *zip(*COLUMNS[stated].values(), DECAY)]:
         book["run"].append(row)
     book.save(path)
-    code, out, err = srlab_cli("solve", path, "--sheet", "run", "--formula", "a*exp(-t/b)", "--save", model)
+    formula = f"a*exp(-{next(iter(COLUMNS[stated]))}/b)"
+    code, out, err = srlab_cli("solve", path, "--sheet", "run", "--formula", formula, "--save", model)
     assert code == 0 and stated in out + err
     predicted = srlab_cli("predict", model, path, "--sheet", "run").out.split()[1:]
     np.testing.assert_allclose(np.array(predicted, float), DECAY, rtol=1e-7)
@@ -127,5 +130,26 @@ def test_the_estimator_takes_other_kinds_of_times():
     np.testing.assert_allclose(zoned.predict((dates - timedelta(hours=9)).dt.tz_localize("UTC").to_frame("t")), DECAY)
     with pytest.warns(UserWarning, match="no time zone, so it is taken to be in UTC.09:00"):
         np.testing.assert_allclose(zoned.predict(dates.to_frame("t")), DECAY)
-    with pytest.warns(UserWarning, match="depend on their resolution"):
-        fitted(pd.DataFrame({"t": STEPS})).predict(dates.to_frame("t"))
+    with pytest.raises(InputError, match="may hold ratios"):
+        fitted(pd.DataFrame({"dilution": [f"1:{10 + n}" for n in range(18)]}))
+
+
+def test_an_old_pickle_that_was_fitted_to_dates_predicts_as_it_did_and_warns():
+    model = pickle.loads(Path(__file__).with_name("dates_without_scale.pkl").read_bytes())
+    dates = pd.DataFrame({"t": pd.date_range("2024-03-01", periods=2)})
+    for unit, released in {"us": [2.76159416, 3.0895783], "s": [-12308.44364216, -12308.4436412]}.items():
+        X = dates.astype(f"datetime64[{unit}]")
+        for predict in [model.predict, lambda X: model.predict_intervals(X)["prediction"]]:
+            with pytest.warns(UserWarning) as caught:
+                np.testing.assert_allclose(predict(X), released)
+            assert re.search(
+                rf"older srlab.*datetime64.{unit}.*resolution.*fit the model again", str(caught[0].message)
+            )
+
+
+@pytest.mark.parametrize(("form", "version"), [("{}", 1), ("{}%", 2), ("2024-03-0{}", 2)])
+def test_only_a_model_with_a_scale_is_saved_as_version_2(srlab_cli, write, tmp_path, form, version):
+    path, model = write("t,y\n" + "".join(f"{form.format(n)},{3 * n}\n" for n in range(1, 9))), tmp_path / "model.json"
+    srlab_cli("solve", path, "--formula", "a*t + b", "--save", model)
+    assert json.loads(model.read_text())["version"] == version
+    assert float(srlab_cli("predict", model, path).out.split()[-1]) == pytest.approx(24)

@@ -35,7 +35,6 @@ def counted(found):
             "%m/%d/%y",
             "%d-%b-%y",
             "%d%b%Y",
-            "%Y%m%d",
             "%Y年%m月%d日",
         ],
         *["%d %B %Y", "%B %d, %Y", "%a, %d %b %Y", "%A %d/%m/%Y", "%Y-%b-%d", "%y-%m-%d"],
@@ -91,7 +90,7 @@ def test_other_ways_to_write_a_time(read, cells, values, scale):
 @pytest.mark.parametrize(
     ("header", "cells", "values", "scale"),
     [
-        ("Date", [45352, 45352.5, 45360], [0, 0.5, 8], "days since 2024-03-01"),
+        ("time", ["1:10", "1:20"], [0, 10], "minutes since 01:10"),
         ("start_date", [20240229, 20240301], [0, 1], "days since 2024-02-29"),
         ("elapsed", ["2:00", "2:30"], [120, 150], "minutes"),
         ("t (mm:ss)", ["2:00", "2:30"], [120, 150], "seconds"),
@@ -104,6 +103,12 @@ def test_a_header_says_what_its_cells_are(read, header, cells, values, scale):
 @pytest.mark.parametrize("cells", [[45352, 45353], ["30 s", "60 s"], ["5 pm", "7 pm"], [20240229, 20240301]])
 def test_numbers_stay_numbers(read, cells):
     assert read(table(cells)).scales == {}
+
+
+def test_ratios_are_no_times_and_digits_no_dates_unless_the_header_says_so(read):
+    with pytest.raises(InputError, match="'dilution', which may hold ratios, such as 1:10; write them as numbers"):
+        read(table(["1:10", "1:20", "1:30"], "dilution"))
+    assert "if they are dates, put the word date in its name" in read(table([20240229, 20240301], "t")).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +184,7 @@ def test_a_workbooks_cells(read, cells, shown, values, scale):
     ("fitted", "new", "expected"),
     [
         ("2024-03-01|2024-03-20", "5 April 2024|2024-02-29 12:00", [35, -0.5]),
-        ("2024-03-01|2024-03-20", "45353", [1]),
+        ("2024-03-01|2024-03-20", "20240302", [1]),
         ("01/03/2024|20/03/2024", "05/04/2024", [35]),
         ("03/01/2024|03/20/2024", "04/05/2024", [35]),
         ("2024-03-01T12:00+01:00|2024-03-01T13:00+01:00", "2024-03-01T12:00Z", [60]),
