@@ -8,7 +8,8 @@ import solving
 import srlab
 from srlab import SymbolicRegressor
 from srlab.config import build_config
-from srlab.dncl import SHIPPED_MODEL, SHIPPED_WIDTH, read_model
+from srlab.dncl import SHIPPED_MODEL, SHIPPED_WIDTH
+from srlab.dncl.checkpoint import read_model
 from srlab.dncl.run_config import DnclConfig
 from srlab.expr.text import parse, to_text
 
