@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import importlib.util
+import inspect
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -19,10 +20,13 @@ _NO_PLUGINS = ("srlab", "torch", "lightning", "numpy", *sys.stdlib_module_names)
 
 
 class Registry:
-    """The constructors of one kind of component. `derived` names the arguments that are never a user's to set."""
+    """The constructors of one kind of component. `derived` names the arguments that are never a user's to set.
 
-    def __init__(self, kind: str, derived: tuple[str, ...] = ()) -> None:
-        self.kind, self.derived = kind, derived
+    `called_with` names the arguments of a kind that is only called, and so is easily mistaken for a function.
+    """
+
+    def __init__(self, kind: str, derived: tuple[str, ...] = (), called_with: str = "") -> None:
+        self.kind, self.derived, self.called_with = kind, derived, called_with
         self._constructors: dict[str, Callable[..., Any]] = {}
 
     def register(self, name: str) -> Callable[[Constructor], Constructor]:
@@ -72,7 +76,17 @@ class Registry:
         wanted = parameters_of(constructor)
         derived = {key: value for key, value in derived.items() if key in wanted}
         with blaming(f"cannot build the {self.kind} {name!r}"):
-            return constructor(**derived, **check_options(constructor, options, self.kind, reserved=derived))
+            first = next(iter(wanted.values()), None)
+            lacks_first = first and first.default is first.empty and first.name not in {**derived, **options}
+            if self.called_with and inspect.isfunction(constructor) and lacks_first:
+                raise InputError(
+                    f"it must be a class with __call__(self, {self.called_with}). A function is taken for its "
+                    f"constructor, and this one lacks the option {next(iter(wanted))!r}"
+                )
+            component = constructor(**derived, **check_options(constructor, options, self.kind, reserved=derived))
+            if hasattr(type(component), "named_modules") and "_modules" not in vars(component):
+                raise InputError("the __init__ of a torch.nn.Module must call super().__init__()")
+            return component
 
 
 def as_spec(choice: str | Mapping[str, Any]) -> dict[str, Any]:
@@ -100,14 +114,15 @@ ENCODERS = Registry("encoder", derived=("in_features", "d_model"))
 DECODERS = Registry("decoder", derived=("d_model",))
 POLICIES = Registry("policy", derived=("in_features", "n_tokens"))
 GENERATORS = Registry("generator", derived=("n_variables", "model_frame"))
-NOISES = Registry("noise")
+NOISES = Registry("noise", called_with="y, rng")
 LIKELIHOODS = Registry("likelihood", derived=("robust",))
 PROPOSERS = Registry("proposer")
-EMBEDDINGS = Registry("embedding", derived=("n_variables",))
-LOSSES = Registry("loss", derived=("d_model", "projection_size"))
-REWARDS = Registry("reward")
-SAMPLING_PRIORS = Registry("sampling prior")
+EMBEDDINGS = Registry("embedding", derived=("n_variables",), called_with="points")
+LOSSES = Registry("loss", derived=("d_model", "projection_size"), called_with="outputs")
+REWARDS = Registry("reward", called_with="fits")
+SAMPLING_PRIORS = Registry("sampling prior", called_with="tokens, config, ...")
 CALLBACKS = Registry("callback")
+INTERNAL = Registry("part of srlab")  # what a higher layer lends to a lower one; no config can name it
 
 register_encoder = ENCODERS.register
 register_decoder = DECODERS.register

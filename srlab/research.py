@@ -8,7 +8,7 @@ from srlab.bench.recovery import Recovery
 from srlab.config import Layer, RunConfig, build_config, read_layers
 from srlab.dncl.datamodule import FormulaDataModule
 from srlab.dncl.module import DnclModule
-from srlab.dncl.transfer import with_inherited_settings
+from srlab.dncl.transfer import warn_of_other_frame, with_inherited_settings
 from srlab.errors import InputError
 from srlab.options import unknown
 from srlab.registry import load_plugins
@@ -33,6 +33,8 @@ def resolve(layers: list[Layer], name: str | Path) -> Any:
     load_plugins(config.plugins)
     if method == "dncl" and config.validation.suite:
         Recovery(config.validation.suite).problems(config.data.n_variables, config.validation.seed)  # or refuses
+    if method == "dncl":
+        warn_of_other_frame(config)
     return config
 
 

@@ -16,12 +16,12 @@ from srlab.dncl.proposals import propose
 from srlab.errors import InputError
 from srlab.expr.text import to_text
 from srlab.fitting.constants import fit_constants
-from srlab.registry import register_callback
+from srlab.registry import INTERNAL
 
 ROWS = 200  # at most, of a problem's table
 
 
-@register_callback("recovery")
+@INTERNAL.register("recovery")
 class Recovery(Callback):
     """Logs the share of the problems, of those that the model is wide enough for, whose formula it finds."""
 

@@ -1,7 +1,9 @@
 """The generator `file`: a user's own formulas, varied, and in the units in which the model sees a table."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -72,6 +74,7 @@ class ListedGenerator(BulkGenerator):
     def __init__(self, n_variables: int, path: str, constants: float, ranges: float, frame: str) -> None:
         self.path, self.constants, self.ranges, self.frame = path, constants, ranges, frame
         formulas = read_formulas(path)
+        self.checksums = {path: zlib.crc32(Path(path).expanduser().read_bytes())}
         low, high = np.zeros((2, len(formulas), n_variables))
         for row, (line, formula) in enumerate(formulas.items()):
             with naming_line(path, line):
@@ -180,7 +183,9 @@ def _lower_huge_factors(forms: Expressions) -> None:
 class Mixture(BulkGenerator):
     def __init__(self, own: ListedGenerator, other: Any, share: float) -> None:
         self.own, self.other, self.share = own, other, share
-        self.frame, self.max_target = own.frame, getattr(other, "max_target", own.max_target)
+        self.frame = getattr(other, "frame", "symformer")  # The file's formulas follow the model's, but these cannot.
+        self.max_target = getattr(other, "max_target", own.max_target)
+        self.checksums = {**own.checksums, **getattr(other, "checksums", {})}
 
     def check(self, spell: Callable[[Expression], object]) -> None:
         self.own.check(spell)

@@ -9,21 +9,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from srlab.dncl.batches import STREAM, Batch, Batches
 from srlab.dncl.run_config import DnclConfig
 from srlab.dncl.transfer import first_vocabulary
 from srlab.dncl.vocabulary import Vocabulary
+from srlab.errors import InputError
 from srlab.registry import load_plugins
 from srlab.training.survival import ignore_stop_signals
 
 
 class FormulaDataModule(LightningDataModule):
     """Batch number i is the same whoever draws it. In each step the ranks take the next `world_size` numbers."""
-
-    trainer: Trainer
 
     def __init__(self, config: DnclConfig, vocabulary: Vocabulary | None = None) -> None:
         super().__init__()
@@ -32,9 +31,33 @@ class FormulaDataModule(LightningDataModule):
         self._draw_in(vocabulary or first_vocabulary(config))
 
     def setup(self, stage: str) -> None:
-        network = getattr(self.trainer.lightning_module, "network", None)
+        network = getattr(self.trainer.lightning_module, "network", None) if self.trainer else None
         if network is not None and network.vocabulary.names != self.validation.vocabulary.names:
             self._draw_in(network.vocabulary)  # It came from the checkpoint of a release with other tokens.
+
+    @property
+    def rank(self) -> int:
+        return self.trainer.global_rank if self.trainer else 0
+
+    @property
+    def world_size(self) -> int:
+        return self.trainer.world_size if self.trainer else 1
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+
+    @property
+    def checksums(self) -> dict[str, int]:
+        """Of the files that the generator has read."""
+        return getattr(self.training.batches.generator, "checksums", {})
+
+    def check_files(self, state_dict: dict[str, Any]) -> None:
+        for path, checksum in state_dict.get("checksums", {}).items():
+            if self.checksums.get(path, checksum) != checksum:
+                raise InputError(
+                    f"{path} has changed since the run began. Restore it, or start a new run with init_from=CHECKPOINT"
+                )
 
     def _draw_in(self, vocabulary: Vocabulary) -> None:
         config, settings = self.config, self.config.validation
@@ -53,27 +76,27 @@ class FormulaDataModule(LightningDataModule):
             collate_fn=_ByValue if workers else None,
             worker_init_fn=ignore_stop_signals,
             persistent_workers=workers > 0,  # Only then does Lightning shut them down when a run is cut short.
-            pin_memory=self.trainer.strategy.root_device.type == "cuda",
+            pin_memory=self.is_pinned,
         )
 
     def val_dataloader(self) -> DataLoader:
-        ranks = self.trainer.world_size
+        ranks = self.world_size
         batches = _Remembered(self.validation, -(-self.config.validation.batches // ranks) * ranks)
-        sampler: Any = DistributedSampler(batches, ranks, self.trainer.global_rank, shuffle=False)
-        pinned = self.trainer.strategy.root_device.type == "cuda"
-        return DataLoader(batches, batch_size=None, sampler=sampler, pin_memory=pinned)
+        sampler: Any = DistributedSampler(batches, ranks, self.rank, shuffle=False)
+        return DataLoader(batches, batch_size=None, sampler=sampler, pin_memory=self.is_pinned)
 
     def on_before_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
-        if self.trainer.training:  # Counted here, on use, because the loader runs ahead.
-            self.position += self.trainer.world_size
+        if self.trainer and self.trainer.training:  # Counted here, on use, because the loader runs ahead.
+            self.position += self.world_size
         return batch
 
     def state_dict(self) -> dict[str, Any]:
-        return {"position": self.position, "stream": STREAM}
+        return {"position": self.position, "stream": STREAM, "checksums": self.checksums}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.check_files(state_dict)
         self.position = state_dict["position"]
-        if state_dict.get("stream") != STREAM and self.trainer.is_global_zero:
+        if state_dict.get("stream") != STREAM and self.rank == 0:
             print(
                 "srlab: the checkpoint comes from a release whose stream of batches differs: training goes on with "
                 "the same kind of data, but not with the batches that an unbroken run would have seen",
@@ -88,7 +111,7 @@ class _Upcoming(DistributedSampler):
         self.data = data
 
     def __iter__(self) -> Iterator[int]:
-        return count(self.data.position + self.data.trainer.global_rank, self.data.trainer.world_size)
+        return count(self.data.position + self.data.rank, self.data.world_size)
 
     def __len__(self) -> int:
         raise TypeError("endless")  # With a length, Lightning would end a resumed epoch early and replay its start.

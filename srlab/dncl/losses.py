@@ -31,7 +31,7 @@ class Outputs(NamedTuple):
 class Loss(Protocol):
     """Its constructor may ask for `d_model` and `projection_size`. The weights of an `nn.Module` are trained.
 
-    One that reads no memory or vector may set `both_views = False`. If all do, those are empty and half is encoded.
+    One that reads no memory or vector may set `both_views = False`. If all do, those are None and half is encoded.
     """
 
     def __call__(self, outputs: Outputs) -> Tensor:

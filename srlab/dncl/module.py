@@ -11,18 +11,19 @@ from srlab.config import build_config, to_plain
 from srlab.dncl.batches import Batch
 from srlab.dncl.contracts import check_network
 from srlab.dncl.network import Network
-from srlab.dncl.objective import Objective, check_losses
+from srlab.dncl.objective import Objective, check_losses, lazy_weights, size_lazy_layers
 from srlab.dncl.run_config import DnclConfig
 from srlab.dncl.transfer import first_vocabulary, take_weights
 from srlab.dncl.validation import Validation
 from srlab.dncl.vocabulary import PAD, Vocabulary
 from srlab.errors import InputError
+from srlab.registry import INTERNAL
 from srlab.training.callbacks import SeedEachBatch, build_callbacks
 from srlab.training.checkpoints import FORMAT
 from srlab.training.early_stopping import StopOnPlateau
 from srlab.training.loggers import log_table
 from srlab.training.muon import Muon
-from srlab.training.runtime import seeded
+from srlab.training.runtime import evaluating, seeded
 from srlab.training.trainer import is_last_step, is_row_due
 
 
@@ -40,6 +41,10 @@ class DnclModule(LightningModule):
         with seeded(config.seed):
             self.network = Network(config.model, config.data, tokens)
             self.objective = Objective(config.loss, config.model)
+            if lazy_weights(self):  # They need their shapes before weights are loaded, counted or optimised.
+                with evaluating(self):
+                    check_network(self.network, config.model)
+                    size_lazy_layers(self.objective, Objective(config.loss, config.model), self.network, config.data)
         if config.init_from is not None and vocabulary is None:
             take_weights(self.network, config.init_from)
         self.save_hyperparameters({"config": to_plain(config), "vocabulary": tokens.names})
@@ -48,21 +53,19 @@ class DnclModule(LightningModule):
         self.loss_sums: torch.Tensor | float = 0.0
         self.loss_count = 0
         self.is_checked = False
+        self.own_optimizer: torch.optim.Optimizer | None = None
 
     def check(self, trainer: Trainer) -> None:
         """Tries the components as `trainer` will run them, and raises InputError for one that breaks its contract."""
         if self.is_checked:
             return
-        device, modes = trainer.strategy.root_device, {part: part.training for part in self.modules()}
+        device = trainer.strategy.root_device
         half = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(trainer.precision)
-        self.to(device).eval()
-        with torch.autocast(device.type, half, enabled=half is not None):
+        with evaluating(self.to(device)), torch.autocast(device.type, half, enabled=half is not None):
             check_network(self.network, self.config.model)
-            projected = check_losses(self.objective, self.network, self.config.data)
-        if not projected:  # DDP waits for the gradient of every parameter that asks for one.
+            check_losses(self.objective, self.network, self.config.data)
+        if not self.objective.both_views:  # DDP waits for the gradient of every parameter that asks for one.
             self.network.projection.requires_grad_(False)
-        for part, training in modes.items():
-            part.training = training
         self.is_checked = True
 
     def setup(self, stage: str) -> None:
@@ -71,9 +74,9 @@ class DnclModule(LightningModule):
 
     def configure_callbacks(self) -> list[Callback]:
         config, stopping = self.config, self.config.early_stopping
-        suite = [{"name": "recovery", "suite": config.validation.suite}] if config.validation.suite else []
+        suite = [INTERNAL["recovery"](config.validation.suite)] if config.validation.suite else []
         plateau = [StopOnPlateau(stopping.window, stopping.patience, stopping.min_delta)] if stopping.patience else []
-        return [SeedEachBatch(config.seed), *plateau, *build_callbacks([*suite, *config.callbacks])]
+        return [SeedEachBatch(config.seed), *plateau, *suite, *build_callbacks(config.callbacks)]
 
     def training_step(self, batch: Batch) -> torch.Tensor:
         losses = self.losses(self.network, self._for_compiler(batch) if self.config.compile else batch)
@@ -112,18 +115,21 @@ class DnclModule(LightningModule):
             {"params": [weight for weight in weights if weight.ndim >= 2]},
             {"params": [weight for weight in weights if weight.ndim < 2], "weight_decay": 0.0},
         ]
-        return (Muon if hidden else torch.optim.AdamW)(
+        self.own_optimizer = (Muon if hidden else torch.optim.AdamW)(
             [*groups, {"params": hidden, "orthogonal": True}] if hidden else groups,
-            lr=settings.rate(0, -1),
+            lr=settings.learning_rate,  # which a scheduler takes as its base
             betas=settings.betas,
             weight_decay=settings.weight_decay,
             fused=fused,
         )
+        return self.own_optimizer
+
+    def on_train_start(self) -> None:
+        for optimizer in self.trainer.optimizers:
+            self._set_rate(optimizer)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        # A function of the step, with no scheduler whose state would have to agree with a resumed run's config.
-        for group in optimizer.param_groups:
-            group["lr"] = self._rate()
+        self._set_rate(optimizer)
 
     def configure_gradient_clipping(
         self,
@@ -142,8 +148,21 @@ class DnclModule(LightningModule):
         # So that the checkpoint of any Trainer serves `srlab solve` and `init_from`.
         checkpoint.setdefault("srlab", {"format": FORMAT, "config": to_plain(self.config), "step": self.global_step})
 
+    def _follows_config(self, optimizer: torch.optim.Optimizer) -> bool:
+        is_scheduled = any(each.scheduler.optimizer is optimizer for each in self.trainer.lr_scheduler_configs)
+        return optimizer is self.own_optimizer and not is_scheduled
+
+    def _set_rate(self, optimizer: torch.optim.Optimizer) -> None:
+        """A function of the step, with no scheduler whose state would have to agree with a resumed run's config."""
+        if self._follows_config(optimizer):
+            for group in optimizer.param_groups:
+                group["lr"] = self.config.optimizer.rate(self.global_step, self.trainer.max_steps)
+
     def _rate(self) -> float:
-        return self.config.optimizer.rate(self.global_step, self.trainer.max_steps)
+        """Of the step that is under way."""
+        optimizer = self.trainer.optimizers[0]
+        self._set_rate(optimizer)
+        return float(optimizer.param_groups[0]["lr"])
 
     def _for_compiler(self, batch: Batch) -> Batch:
         """So that one graph serves all batches, each size that varies is either a symbol or padded to its most."""

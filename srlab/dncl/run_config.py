@@ -17,14 +17,14 @@ class LossConfig:
     mantissa_weight: float = 1.0
     contrastive_weight: float = 0.1  # 0 also skips the projection, and the views that the decoder does not read
     temperature: float = 0.1
-    terms: list[dict[str, Any]] = field(default_factory=list)  # further losses: components, each with a `weight`
+    terms: list[dict[str, Any] | str] = field(default_factory=list)  # further losses: components, each with a `weight`
 
     def __post_init__(self) -> None:
         require_range(self, "loss", "label_smoothing", at_least=0, below=1)
         require_range(self, "loss", "mantissa_weight", "contrastive_weight", at_least=0)
         require_range(self, "loss", "temperature", above=0)
         names = [convert(term.get("name"), str, "the name of each of loss.terms") for term in self.all_terms()]
-        for term in self.terms:
+        for term in map(as_spec, self.terms):
             key = f"the weight of the loss {term['name']!r}"
             if not 0 <= convert(term.get("weight", 1.0), float, key) < math.inf:
                 raise InputError(f"{key} must be finite and at least 0, not {term['weight']}")
@@ -36,7 +36,7 @@ class LossConfig:
             {"name": "tokens", "weight": 1.0, "label_smoothing": self.label_smoothing},
             {"name": "mantissas", "weight": self.mantissa_weight},
             {"name": "contrastive", "weight": self.contrastive_weight, "temperature": self.temperature},
-            *({"weight": 1.0, **term} for term in self.terms),
+            *({"weight": 1.0, **as_spec(term)} for term in self.terms),
         ]
 
 
@@ -127,13 +127,15 @@ class DnclConfig(RunConfig):
                 embedding=embedding if len(embedding) > 1 else embedding["name"],
                 encoder=ENCODERS.complete(model.encoder),
                 decoder=DECODERS.complete(model.decoder),
-                frame=model.frame or _frame_of_generator(data),
+                frame=model.frame or frame_of_generator(data),
             ),
             data=replace(data, generator=GENERATORS.complete(data.generator), noise=NOISES.complete(data.noise)),
-            loss=replace(self.loss, terms=[LOSSES.complete({"weight": 1.0, **term}) for term in self.loss.terms]),
+            loss=replace(
+                self.loss, terms=[LOSSES.complete({"weight": 1.0, **as_spec(term)}) for term in self.loss.terms]
+            ),
         )
 
 
-def _frame_of_generator(data: DataConfig) -> FrameName:
-    generator = GENERATORS.build(data.generator, n_variables=data.n_variables)
+def frame_of_generator(data: DataConfig, model_frame: FrameName | None = None) -> FrameName:
+    generator = GENERATORS.build(data.generator, n_variables=data.n_variables, model_frame=model_frame)
     return convert(getattr(generator, "frame", "symformer"), FrameName, "the generator's frame")

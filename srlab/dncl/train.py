@@ -35,6 +35,8 @@ def fit(config: DnclConfig, resume: bool = False) -> None:
     module = DnclModule(config, Vocabulary(run.checkpoint["vocabulary"]) if run.checkpoint else None)
     data = FormulaDataModule(config, module.network.vocabulary)
     run.check_weights(module)
+    if run.checkpoint:
+        data.check_files(run.checkpoint[FormulaDataModule.__qualname__])
     module.check(run.trainer)
     losses = ["loss", *(f"loss_{name}" for name in module.objective.weights)]
     recovery = ["val_recovered"] if config.validation.suite else []

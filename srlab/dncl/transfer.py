@@ -1,13 +1,16 @@
 """`init_from`: what a new run takes over from a trained model."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
+
+from lightning.pytorch.utilities import rank_zero_only
 
 from srlab.config import Layer
 from srlab.dncl import SHIPPED_MODEL
 from srlab.dncl.checkpoint import read_model
 from srlab.dncl.network import Network
-from srlab.dncl.run_config import DnclConfig
+from srlab.dncl.run_config import DnclConfig, frame_of_generator
 from srlab.dncl.vocabulary import Vocabulary
 from srlab.dncl.weights import Weights
 from srlab.errors import InputError
@@ -38,6 +41,24 @@ def first_vocabulary(config: DnclConfig) -> Vocabulary:
             f"data.n_variables={config.data.n_variables} columns"
         )
     return vocabulary
+
+
+@rank_zero_only
+def warn_of_other_frame(config: DnclConfig) -> None:
+    """The two reduced frames suit each other, and neither suits SymFormer's."""
+    kept = config.model.frame
+    if config.init_from is None or kept is None:
+        return
+    drawn = frame_of_generator(config.data, kept)
+    if (kept == "symformer") != (drawn == "symformer"):
+        key = "data.generator.mix" if config.data.generator.get("mix") else "data.generator.name"
+        print(
+            f"srlab: warning: the model of init_from={config.init_from} is shown tables in the frame {kept}, but the "
+            f"generator draws them in the frame {drawn}, so it would train on other units than it solves in. "
+            f"Set {key}={'symformer' if kept == 'symformer' else 'science'} to stay in the model's frame, "
+            f"or model.frame={drawn} to retrain it in the generator's",
+            file=sys.stderr,
+        )
 
 
 def take_weights(network: Network, source: str) -> None:

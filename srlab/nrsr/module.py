@@ -20,6 +20,11 @@ from srlab.registry import POLICIES
 from srlab.training.runtime import seeded
 from srlab.training.trainer import is_last_step, is_row_due
 
+METRICS = (
+    *("formulas", "distinct_formulas", "reward_best", "reward_quantile", "step_entropy", "path_entropy"),
+    *("approx_kl", "clip_fraction", "invalid_fraction"),
+)
+
 
 class SearchModule(LightningModule):
     """Looks for y in the given `columns` of X. It makes its own data, so any endless iterable serves as its loader."""

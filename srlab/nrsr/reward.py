@@ -16,6 +16,7 @@ from srlab.nrsr.vocabulary import Vocabulary
 
 CACHE_SLOTS = 2**22  # 64 MB. It is emptied when half full, which the paper's 2,000,000 formulas never reach.
 ADDED_ROWS = 5
+FAR_OFF = 1e30  # times the target: nested exponentials get there in any search
 FIT_ITERATIONS, FIT_TOLERANCE = 10, 1e-3  # enough to rank formulas; the best are fitted again at the end
 
 _MIX, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
@@ -65,11 +66,14 @@ class Scorer:
         return float(self.best_rewards.max())
 
     def try_reward(self) -> None:
-        """On the first column as a formula, twice, so that a faulty reward fails before the search begins."""
+        """On the first column and on a constant that is far off, so that a faulty reward fails before the search."""
         columns, y, root_weights = self.table
-        error = np.linalg.norm((columns[0] - y) * root_weights)
-        if np.isfinite(error):
-            self.reward(Fits(np.full(2, error), np.ones(2, int), columns.T, y, lambda _: Expression.variable(0)))
+        with np.errstate(over="ignore"):
+            far = FAR_OFF * np.abs(y).max()
+            errors = np.array([np.linalg.norm((predicted - y) * root_weights) for predicted in (columns[0], far)])
+        valid, formulas = np.flatnonzero(np.isfinite(errors)), (Expression.variable(0), Expression.constant(far))
+        if len(valid):
+            self.reward(Fits(errors[valid], np.ones(len(valid), int), columns.T, y, lambda i: formulas[valid[i]]))
 
     def best_formulas(self) -> list[Expression]:
         """The best of each length that has had a valid formula, by falling reward."""

@@ -41,7 +41,8 @@ def checked_reward(spec: Mapping[str, Any]) -> Reward:
         if values.shape != fits.nrmse.shape:
             raise InputError(f"{name} must return one number a formula, {fits.nrmse.shape}, not {values.shape}")
         if not (is_valid := (values >= 0) & (values < np.inf)).all():
-            raise InputError(f"{name} must be finite and at least 0, not {values[~is_valid][0]}")
+            value, error = values[~is_valid][0], fits.nrmse[~is_valid][0]
+            raise InputError(f"{name} must be finite and at least 0, not {value:g}, as it is at an NRMSE of {error:g}")
         return values
 
     return checked

@@ -13,9 +13,9 @@ from srlab.config import RunConfig
 from srlab.errors import InputError
 from srlab.nrsr import verdict
 from srlab.nrsr.config import DataConfig, Settings
-from srlab.nrsr.module import SearchModule
+from srlab.nrsr.module import METRICS, SearchModule
 from srlab.nrsr.screening import Screening, screen
-from srlab.training.callbacks import SeedEachBatch, build_callbacks
+from srlab.training.callbacks import SeedEachBatch, build_callbacks, check_monitors
 from srlab.training.loggers import log_table
 from srlab.training.run import Run
 from srlab.training.runtime import one_thread
@@ -41,6 +41,8 @@ def fit(
     defaults = {"accelerator": "cpu", "devices": 1, "max_epochs": 1, "log_every_n_steps": 10}
     run = Run(config, resume, adjustable=("search.budget", "data.table"), **defaults)
     _check_trainer(run.trainer)
+    callbacks = build_callbacks(config.callbacks)
+    check_monitors(callbacks, METRICS)
     checksum = zlib.crc32(y.tobytes(), zlib.crc32(X.tobytes()))
     screening = _saved_screening(run, checksum)
     # Before the gate has run, any one column will do to find bad settings while nothing is written yet.
@@ -55,7 +57,7 @@ def fit(
         _say_gates(run, screening, names)
         if not search.finished:
             saving = _SaveWithCheckpoint(screening=asdict(screening), checksum=checksum)
-            run.fit(search, itertools.count(), [SeedEachBatch(config.seed), saving, *build_callbacks(config.callbacks)])
+            run.fit(search, itertools.count(), [SeedEachBatch(config.seed), saving, *callbacks])
             log_table(run.trainer, "gates", _gate_rows(screening, names))
         finish(run, search, screening)
 

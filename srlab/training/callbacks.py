@@ -1,7 +1,6 @@
 """What happens around each step of a run: seeding, timing, and the callbacks that a config names."""
 
 import inspect
-import io
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -15,11 +14,14 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from srlab.errors import InputError
 from srlab.options import unknown
 from srlab.registry import CALLBACKS, as_spec, blaming
+from srlab.training.checkpoints import plain_state
+from srlab.training.early_stopping import EarlyStopping
 from srlab.training.trainer import completed_steps, is_row_due
 
 # Those of Lightning's that a config can set up, and that suit a stream with no epochs.
-for _name in ("DeviceStatsMonitor", "EarlyStopping", "LearningRateMonitor", "ModelCheckpoint", "ModelSummary", "Timer"):
+for _name in ("DeviceStatsMonitor", "LearningRateMonitor", "ModelCheckpoint", "ModelSummary", "Timer"):
     CALLBACKS.register(_name)(getattr(callbacks, _name))
+CALLBACKS.register("EarlyStopping")(EarlyStopping)
 _OF_MONITORS = ("lr-", "step", "epoch")  # what Lightning's callbacks add
 
 
@@ -29,6 +31,13 @@ def build_callbacks(choices: Iterable[str | Mapping[str, Any]]) -> list[Callback
         built.append(CALLBACKS.build(spec))
         _check(built[-1], f"the callback {spec['name']!r}")
     return built
+
+
+def check_distinct(built: Sequence[Callback]) -> None:
+    keys = [callback.state_key for callback in built if type(callback).state_dict is not Callback.state_dict]
+    for key in keys:
+        if keys.count(key) > 1:
+            raise InputError(f"two callbacks would save their state under one state_key, {key}")
 
 
 def check_monitors(built: Sequence[Callback], logged: Collection[str]) -> None:
@@ -44,16 +53,14 @@ def _check(callback: object, name: str) -> None:
     if not isinstance(callback, Callback):
         raise InputError(f"{name} must be a lightning.Callback, not a {type(callback).__name__}")
     for hook, base in inspect.getmembers(Callback, inspect.isfunction):
-        if hook.startswith("on_"):
+        if not hook.startswith("_"):
             wanted = [each.name for each in inspect.signature(base).parameters.values() if each.default is each.empty]
+            by_name = {"stage": "fit"} if "stage" in wanted else {}  # as Lightning passes it
             with blaming(f"{name} must have {hook}({', '.join(wanted)})"):
-                inspect.signature(getattr(callback, hook)).bind(*wanted[1:])
-    file = io.BytesIO()
-    with blaming(f"{name} must have only tensors and plain values in its state_dict, or no checkpoint would load"):
-        torch.save(callback.state_dict(), file)
-        file.seek(0)
-        if unsafe := torch.serialization.get_unsafe_globals_in_checkpoint(file):
-            raise InputError(f"it has {', '.join(unsafe)}")
+                inspect.signature(getattr(callback, hook)).bind(*wanted[1 : len(wanted) - len(by_name)], **by_name)
+    with blaming(f"{name} must have a state_dict that works before training"):
+        state = callback.state_dict()
+    plain_state(state, name)
 
 
 class SeedEachBatch(Callback):

@@ -1,15 +1,38 @@
-"""Reading checkpoints. They have Lightning's layout, plus the key "srlab": format, resolved config, step, W&B id."""
+"""Checkpoints. They have Lightning's layout, plus the key "srlab": format, resolved config, step, W&B id."""
 
+import io
+import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from lightning_utilities import apply_to_collection
 
 from srlab.errors import InputError
+from srlab.registry import blaming
 
 FORMAT = 1
+
+
+def serialized(content: Any, owner: str) -> io.BytesIO:
+    """As torch saves it. What `read_checkpoint` would refuse is refused now."""
+    file = io.BytesIO()
+    with blaming(f"{owner} must have only tensors and plain values in its state_dict, or no checkpoint would load"):
+        torch.save(content, file)
+        file.seek(0)
+        if unsafe := torch.serialization.get_unsafe_globals_in_checkpoint(file):
+            raise InputError(f"it has {', '.join(sorted(unsafe))}")
+    return file
+
+
+def plain_state(state: Any, owner: str) -> Any:
+    """A callback's state as it is saved: with Python's numbers for NumPy's."""
+    state = apply_to_collection(state, np.generic, lambda number: number.item())
+    serialized(state, owner)
+    return state
 
 
 def read_checkpoint(path: str | Path, method: str) -> dict[str, Any]:
@@ -27,6 +50,8 @@ def read_checkpoint(path: str | Path, method: str) -> dict[str, Any]:
         raise InputError(f"cannot read the checkpoint {path}: {error}") from error
     except Exception as error:  # A damaged pickle can raise anything.
         hint = f"{type(error).__name__}; exported weights must be named *.safetensors"
+        if refused := re.search(r"GLOBAL (\S+)", str(error)):
+            hint = f"it holds {refused[1]}, and only tensors and plain values are loaded"
         raise InputError(f"{path} is cut off, damaged or not a checkpoint of srlab ({hint})") from error
 
     header = checkpoint.get("srlab") if isinstance(checkpoint, dict) else None

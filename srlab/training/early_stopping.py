@@ -1,10 +1,29 @@
-"""Stopping when the training loss has converged."""
+"""Stopping when training has converged, and staying stopped on a resume."""
 
 import math
+import sys
 from typing import Any
 
 import torch
-from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer, callbacks
+from lightning.pytorch.callbacks.early_stopping import EarlyStoppingReason
+
+
+class EarlyStopping(callbacks.EarlyStopping):
+    """Lightning's own trains on after a resume, and takes its patience from the checkpoint. The name keys its state."""
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict({**state_dict, "patience": self.patience})
+        if self.stopping_reason is EarlyStoppingReason.PATIENCE_EXHAUSTED and self.wait_count < self.patience:
+            self.stopping_reason = EarlyStoppingReason.NOT_STOPPED
+
+    def on_train_start(self, trainer: Trainer, _: LightningModule) -> None:
+        if self.stopping_reason is not EarlyStoppingReason.NOT_STOPPED:
+            trainer.should_stop = True
+            if trainer.is_global_zero:
+                reason = self.stopping_reason.name.lower().replace("_", " ")
+                cure = "To go on, raise its patience or drop it" if "patience" in reason else "To go on, drop it"
+                print(f"srlab: EarlyStopping has ended this run ({reason}). {cure}", file=sys.stderr)
 
 
 class StopOnPlateau(Callback):

@@ -12,7 +12,7 @@ from lightning.pytorch.loggers.logger import DummyLogger
 
 from srlab.config import RunConfig, build_config, to_plain
 from srlab.errors import InputError
-from srlab.training.callbacks import Bar, Stopwatch, build_callbacks
+from srlab.training.callbacks import Bar, Stopwatch, build_callbacks, check_distinct
 from srlab.training.checkpoints import FORMAT, differences, load_weights, read_checkpoint
 from srlab.training.folder import CHECKPOINT, METRICS, choose_folder, claim, write_config
 from srlab.training.keeping import Keeper
@@ -35,7 +35,7 @@ class Run:
         requeued = requeued_folder(config)
         self.config, self.resume = config, resume or requeued is not None
         self.folder = requeued or choose_folder(config, resume)
-        build_callbacks(config.callbacks)  # or refuses
+        check_distinct(build_callbacks(config.callbacks))
         with quiet_lightning():
             self.trainer = build_trainer(config.trainer, trainer_defaults, self.folder)
         path = self.folder / CHECKPOINT

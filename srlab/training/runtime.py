@@ -26,6 +26,17 @@ def full_precision(device: torch.device) -> AbstractContextManager[object]:
 
 
 @contextmanager
+def evaluating(module: torch.nn.Module) -> Iterator[None]:
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    try:
+        yield
+    finally:
+        for part, training in modes.items():
+            part.training = training
+
+
+@contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Layers draw their first weights from torch's global generator, so borrow it."""
     with torch.random.fork_rng(devices=[]):

@@ -12,6 +12,7 @@ import torch
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 
+from srlab.errors import InputError
 from srlab.training.keeping import Keeper
 from srlab.training.trainer import completed_steps, is_last_step, is_row_due
 
@@ -122,7 +123,7 @@ class Survival(Checkpoint):
             trainer.save_checkpoint(self.path, weights_only=False)  # Here the keyword means "without the optimiser".
             if trainer.is_global_zero:
                 self.keeper.keep(self.path, step if is_regular else None, is_best)
-        except OSError as error:
+        except (OSError, InputError) as error:
             raise self._failure(f"cannot save step {step}: {error}") from error
         self.saved_step = step
 

@@ -1,6 +1,5 @@
 """Lightning Trainers: one for a run, from its `trainer` settings, and a silent one for a search inside a solver."""
 
-import io
 import logging
 import os
 import signal
@@ -22,6 +21,7 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from srlab.errors import InputError
 from srlab.files import replacing
 from srlab.options import check_options
+from srlab.training.checkpoints import plain_state, serialized
 
 # The run brings its own display, loggers and checkpoints.
 _BARE: dict[str, Any] = {
@@ -40,8 +40,10 @@ class AtomicCheckpointIO(TorchCheckpointIO):
     """Lightning's own writer goes through the system's temporary folder, and a move between disks is not atomic."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
-        content = io.BytesIO()  # Written by torch itself, a full disk would be an obscure RuntimeError.
-        torch.save(checkpoint, content)
+        if states := checkpoint.get("callbacks"):
+            checkpoint["callbacks"] = {key: plain_state(state, f"the callback {key}") for key, state in states.items()}
+        # Were torch to write the file itself, a full disk would be an obscure RuntimeError.
+        content = serialized(checkpoint, "each component")
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         with replacing(Path(path), "wb") as file:
             file.write(content.getbuffer())

@@ -133,7 +133,7 @@ def test_a_loss_is_a_finite_number_that_falls_along_its_gradient(examples, reque
 
 @pytest.mark.parametrize("name", [*CALLBACKS.names(), "fade_in"])
 def test_a_callback_has_lightnings_hooks_and_restores_its_state(examples, name):
-    required = {"EarlyStopping": {"monitor": "loss"}, "recovery": {"suite": "Koza"}}.get(name, {})
+    required = {"EarlyStopping": {"monitor": "loss"}}.get(name, {})
     first, second = build_callbacks([{"name": name, **required}] * 2)
     second.load_state_dict(first.state_dict())
     assert str(second.state_dict()) == str(first.state_dict())

@@ -5,6 +5,7 @@ import pytest
 
 from srlab.expr.operators import EXP
 from srlab.expr.text import parse
+from srlab.nrsr.module import METRICS
 from srlab.nrsr.rewards import Fits, checked_reward
 from srlab.registry import REWARDS, SAMPLING_PRIORS, load_plugins
 
@@ -17,6 +18,8 @@ srlab.register_reward("typo")(lambda: lambda fits: fits.error)
 srlab.register_sampling_prior("aunt")(lambda: lambda tokens, config, aunt: 0 * tokens.arities)
 srlab.register_sampling_prior("short")(lambda: lambda tokens, config: np.zeros(2))
 srlab.register_sampling_prior("nan")(lambda: lambda tokens, config: np.nan * tokens.arities)
+srlab.register_sampling_prior("function")(lambda tokens, config: 0 * tokens.arities)
+srlab.register_reward("steep")(lambda: lambda fits: 1e6 - fits.nrmse**2)
 """
 
 
@@ -58,6 +61,7 @@ def test_the_examples_steer_a_run(fit, tmp_path, read_metrics):
     mine = "reward={name: short_and_robust, discount: 0.5}", "formulas.priors=[soft_length, no_towers]"
     assert fit("run", *mine, "keep_checkpoints=1", "callbacks=[LearningRateMonitor]").code == 0
     (row,) = read_metrics(tmp_path / "run", "reward_best")
+    assert {name for name in row if not name.startswith("lr-")} == {"step", "data_wait_share", *METRICS}
     assert 0 < row["reward_quantile"] <= 0.5**4 < row["reward_best"]  # The least length is 4.
     assert [path.name for path in (tmp_path / "run" / "checkpoints").iterdir()] == ["step-2.ckpt"]
 
@@ -68,6 +72,9 @@ def test_the_examples_steer_a_run(fit, tmp_path, read_metrics):
         ("reward.name=one", "one number a formula"),
         ("reward.name=debt", "at least 0"),
         ("reward.name=typo", 'faulty.py", line 5'),
+        ("reward.name=steep", "at an NRMSE of"),
+        ("callbacks=[{name: EarlyStopping, monitor: nope}]", "unknown metric to monitor 'nope'"),
+        ("formulas.priors=[function]", "must be a class"),
         ("formulas.priors=[aunt]", "unknown feature of a slot 'aunt'"),
         ("formulas.priors=[short]", "on its last axis"),
         ("formulas.priors=[nan]", "a number or minus infinity"),

@@ -112,7 +112,7 @@ def test_a_damaged_checkpoint_is_refused_by_resume_and_solve(fit, srlab_cli, tmp
         (lambda: path.write_bytes(good[: len(good) // 2]), "cut off"),
         (lambda: path.write_bytes(good[:weight] + bytes(8) + good[weight + 8 :]), "damaged"),
         (lambda: path.write_bytes(pickle.dumps(MakesFolder(tmp_path / "made"))), "not a checkpoint"),
-        (lambda: torch.save({**saved, "extra": MakesFolder(tmp_path / "made")}, path), "not a checkpoint"),
+        (lambda: torch.save({**saved, "extra": MakesFolder(tmp_path / "made")}, path), "mkdir, and only tensors"),
         (lambda: torch.save(saved["state_dict"], path), "not a checkpoint"),
         (lambda: torch.save({**saved, "srlab": {"format": 2}}, path), "format 2"),
         (lambda: torch.save({**saved, "state_dict": {}}, path), "do not fit"),

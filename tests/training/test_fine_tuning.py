@@ -74,3 +74,36 @@ def test_the_last_few_and_the_best_are_kept_across_a_resume(fit, tmp_path, read_
     kept = {path.stem: torch.load(path)["global_step"] for path in (tmp_path / "run" / "checkpoints").iterdir()}
     best = max(read_metrics(tmp_path / "run", "val_noisy_r2_mean"), key=lambda row: row["val_noisy_token_accuracy"])
     assert kept == {"step-9": 9, "step-12": 12, "best": best["step"]} and best["step"] < 12
+
+
+@pytest.mark.parametrize(
+    ("settings", "cures"),
+    [
+        (["init_from=shipped"], ["data.generator.name=science", "model.frame=symformer"]),
+        ([f"init_from={FORMAT_1}", "data.generator.name=science"], ["name=symformer", "model.frame=reduced"]),
+        (["init_from=shipped", "data.generator={name: file, path: mine.csv, mix: symformer}"], ["mix=science"]),
+        (["init_from=shipped", "data.generator={name: file, path: mine.csv}"], []),
+        (["init_from=shipped", "data.generator.name=science"], []),
+        (["init_from=shipped", "model.frame=symformer"], []),
+        ([f"init_from={FORMAT_1}"], []),
+    ],
+)
+def test_a_generator_in_another_frame_is_warned_of(capsys, tmp_path, monkeypatch, settings, cures):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.csv").write_text("expression,variables,low,high\n2.5*x**2,x,1,2\n")
+    srlab.load_config("dncl_univariate", *settings)
+    said = capsys.readouterr().err
+    assert ("warning" in said) == bool(cures) and all(cure in said for cure in cures)
+
+
+def test_a_resume_refuses_a_formula_file_that_has_changed(fit, tmp_path, contents):
+    path, text = tmp_path / "mine.csv", "expression,variables,low,high\n2.5*x**2,x,1,2\n"
+    settings = f"data.generator={{name: file, path: {path}, mix: symformer}}", "trainer.limit_val_batches=0", "--resume"
+    path.write_text(text)
+    assert fit("run", *settings, "trainer.max_steps=1").code == 0
+    before = contents(tmp_path / "run")
+    path.write_text(text.replace("2.5", "3.5"))
+    refused = fit("run", *settings)
+    assert refused.code == 2 and "mine.csv has changed" in refused.err and contents(tmp_path / "run") == before
+    path.write_text(text)
+    assert fit("run", *settings).code == 0

@@ -10,11 +10,13 @@ import torch
 from lightning import Trainer
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.tuner import Tuner
 
 import srlab
 from srlab.dncl.checkpoint import load_model
 
 TINY = Path(__file__).with_name("tiny.yaml")
+QUIET = {"accelerator": "cpu", "logger": False, "enable_checkpointing": False, "limit_val_batches": 0}
 
 pytestmark = pytest.mark.filterwarnings("ignore::lightning.fabric.utilities.warnings.PossibleUserWarning")
 
@@ -87,3 +89,44 @@ def test_a_compiled_run_is_one_graph_without_a_break(fit, tmp_path, monkeypatch,
     assert len(graphs) == 1
     compiled, eager = ([row["loss"] for row in read_metrics(tmp_path / run, "loss")] for run in ("compiled", "eager"))
     assert compiled == pytest.approx(eager, rel=1e-3)
+
+
+class OwnOptimizer(srlab.DnclModule):
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0.25)
+
+
+class OwnScheduler(srlab.DnclModule):
+    def configure_optimizers(self):
+        optimizer = super().configure_optimizers()
+        return [optimizer], [{"scheduler": torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5), "interval": "step"}]
+
+
+@pytest.mark.parametrize(("kind", "used", "upcoming"), [(OwnOptimizer, 0.25, 0.25), (OwnScheduler, 0.005, 0.0025)])
+def test_the_rate_of_another_optimiser_or_a_scheduler_is_left_alone(kind, used, upcoming):
+    config, trainer = srlab.load_config(TINY), Trainer(max_steps=2, **QUIET)
+    trainer.fit(kind(config), srlab.FormulaDataModule(config))
+    assert trainer.callback_metrics["learning_rate"].item() == pytest.approx(used)
+    assert trainer.optimizers[0].param_groups[0]["lr"] == pytest.approx(upcoming)
+
+
+def test_the_rate_finder_steps_at_the_rates_that_it_reports(tmp_path):
+    rates = []
+
+    class Watched(srlab.DnclModule):
+        def on_before_optimizer_step(self, optimizer):
+            super().on_before_optimizer_step(optimizer)
+            rates.append(optimizer.param_groups[0]["lr"])
+
+    config, tuner = srlab.load_config(TINY), Tuner(Trainer(max_steps=9, default_root_dir=tmp_path, **QUIET))
+    options = {"num_training": 3, "update_attr": False, "early_stop_threshold": None}
+    found = tuner.lr_find(Watched(config), datamodule=srlab.FormulaDataModule(config), **options)
+    assert len(rates) == 3 and rates == pytest.approx(found.results["lr"])
+
+
+def test_the_loaders_work_without_a_trainer():
+    data = srlab.FormulaDataModule(srlab.load_config(TINY))
+    data.setup("fit")
+    for index, batch in zip(range(2), data.train_dataloader()):
+        torch.testing.assert_close(batch, data.training[index])
+    assert len(list(data.val_dataloader())) == 2

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import srlab
 from srlab.dncl.checkpoint import load_model
 
 FAULTY = """
@@ -40,6 +41,49 @@ class Heir(DeepSets):
 class Learnt(torch.nn.Linear):
     def __init__(self, d_model): super().__init__(d_model, d_model)
     def forward(self, outputs): return (super().forward(outputs.noisy_memory) - outputs.clean_memory).square().mean()
+
+@srlab.register_loss("function")
+def function(outputs): return outputs.logits.mean()
+
+@srlab.register_loss("orphan")
+class Orphan(torch.nn.Module):
+    def __init__(self): pass
+
+@srlab.register_loss("liar")
+class Liar:
+    both_views = False
+    def __call__(self, outputs): return outputs.clean_vectors.sum()
+
+@srlab.register_loss("lazy")
+class Lazy(torch.nn.Sequential):
+    def __init__(self): super().__init__(torch.nn.LazyLinear(3), torch.nn.LazyBatchNorm1d())
+    def forward(self, outputs): return super().forward(outputs.clean_vectors).exp().mean()
+
+@srlab.register_loss("queue")
+class Queue:
+    keys = None
+    def __call__(self, outputs):
+        keys, self.keys = self.keys, outputs.noisy_vectors.detach()
+        return torch.zeros(()) if keys is None else (outputs.clean_vectors @ keys.T).mean()
+
+@srlab.register_callback("stageless")
+class Stageless(lightning.Callback):
+    def setup(self, trainer, module): pass
+
+@srlab.register_callback("misnamed")
+class Misnamed(lightning.Callback):
+    def teardown(self, trainer, module, phase): pass
+
+@srlab.register_callback("forgetful")
+class Forgetful(lightning.Callback):
+    def load_state_dict(self): pass
+
+@srlab.register_callback("drifting")
+class Drifting(lightning.Callback):
+    seen = 0.0
+    def on_train_batch_end(self, trainer, *_):
+        self.seen = numpy.mean([0.5]) if trainer.global_step < 3 else numpy.zeros(2)
+    def state_dict(self): return {"seen": [self.seen]}
 """
 
 
@@ -70,6 +114,14 @@ def plugins(tmp_path, request, forget_plugins):
         ("callbacks=[stranger]", ["must be a lightning.Callback"]),
         ("callbacks=[terse]", ["on_train_batch_end(self, trainer, pl_module, outputs, batch, batch_idx)"]),
         ("callbacks=[hoarder]", ["plain values", "numpy"]),
+        ("callbacks=[stageless]", ["setup(self, trainer, pl_module, stage)"]),
+        ("callbacks=[misnamed]", ["teardown(self, trainer, pl_module, stage)"]),
+        ("callbacks=[forgetful]", ["load_state_dict(self, state_dict)"]),
+        ("callbacks=[drifting, drifting]", ["one state_key, Drifting"]),
+        ("callbacks=[{name: recovery, suite: Koza}]", ["unknown callback 'recovery'"]),
+        ("loss.terms=[function]", ["must be a class with __call__(self, outputs)"]),
+        ("loss.terms=[orphan]", ["super().__init__()"]),
+        ("loss.terms=[liar]", ["both_views = False", "outputs.clean_vectors.sum()"]),
         ("callbacks=[EarlyStopping]", ["monitor is required"]),
         ("callbacks=[{name: EarlyStopping, monitor: val_los}]", ["'val_los'", "val_noisy_r2_mean"]),
         ("validation.suite=Ngyuen", ["Nguyen"]),
@@ -127,3 +179,40 @@ def test_lightnings_callbacks_by_name_count_across_a_resume(fit, tmp_path, load,
         assert done.code == 0 and load(tmp_path / "run")["global_step"] == reached
     assert read_metrics(tmp_path / "run", "lr-AdamW/pg1")
     assert load_model(next((tmp_path / "run" / "checkpoints").glob("mine*.ckpt")))
+
+
+def test_a_run_that_early_stopping_ended_goes_on_only_with_more_patience(fit, tmp_path, load):
+    for patience, reached, has_ended in [(1, 2, False), (1, 2, True), (2, 3, False)]:
+        stopping = f"callbacks=[{{name: EarlyStopping, monitor: loss, min_delta: 99, patience: {patience}}}]"
+        done = fit("run", stopping, "trainer.val_check_interval=1", "trainer.max_steps=9", "--resume")
+        assert done.code == 0 and load(tmp_path / "run")["global_step"] == reached
+        assert ("EarlyStopping has ended" in done.err) == has_ended
+
+
+def test_a_state_that_would_not_load_never_replaces_a_checkpoint(fit, tmp_path, plugins, load):
+    stopped = fit("run", plugins, "callbacks=[drifting]", "checkpoint_every=2")
+    assert stopped.code == 1
+    assert all(part in stopped.err for part in ("callback Drifting", "numpy.ndarray", "keeps step 2")), stopped.err
+    assert load(tmp_path / "run")["callbacks"]["Drifting"] == {"seen": [0.5]}
+
+
+def test_a_loss_that_begins_late_trains_the_projection(fit, tmp_path, plugins, load):
+    settings = "loss.terms=[queue]", "loss.contrastive_weight=0", "optimizer.weight_decay=0"
+    assert fit("run", plugins, *settings, "trainer.limit_val_batches=0").code == 0
+    first = srlab.DnclModule(srlab.load_config(tmp_path / "run" / "config.yaml"))
+    name = "network.projection.0.weight"
+    assert not torch.equal(first.state_dict()[name], load(tmp_path / "run")["state_dict"][name])
+
+    batch = srlab.FormulaDataModule(first.config).training[0]
+    first.objective(first.network, batch)["loss"].backward()
+    assert all(weight.grad is not None for weight in first.parameters())  # as DDP needs, from the first step
+
+
+def test_a_loss_with_lazy_layers_trains_and_resumes(fit, tmp_path, plugins, assert_same_state, load):
+    for name, steps in [("whole", 2), ("parts", 1), ("parts", 2)]:
+        settings = "loss.terms=[lazy]", "trainer.limit_val_batches=0", f"trainer.max_steps={steps}"
+        assert fit(name, plugins, *settings, "--resume").code == 0
+    assert_same_state(tmp_path / "whole", tmp_path / "parts")
+    state = load(tmp_path / "whole")["state_dict"]
+    assert state["objective.loss_lazy.0.weight"].shape == (3, 8) and state["objective.loss_lazy.1.bias"].any()
+    assert state["objective.loss_lazy.1.num_batches_tracked"] == 2
