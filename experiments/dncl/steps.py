@@ -1,6 +1,6 @@
 """Steps of `srlab fit` in a second of the training process's CPU time, on one thread. It runs on any release.
 
-python experiments/dncl_steps.py CONFIG [key=value ...]
+python experiments/dncl/steps.py CONFIG [key=value ...]
 """
 
 import os

@@ -1,6 +1,6 @@
 """A one-variable model on DN-CL's benchmarks, and on measured tables whose law is accepted.
 
-python experiments/dncl_quality.py CHECKPOINT [INDEX_CSV]
+python experiments/dncl/quality.py CHECKPOINT [INDEX_CSV]
 
 The index lists tables beside it, with the columns file, law_rss and law_size (the law's SymPy node count).
 """

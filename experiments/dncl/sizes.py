@@ -1,6 +1,6 @@
 """Short runs of the shipped model's config at equal compute, to choose its size and its parts.
 
-python experiments/dncl_sizes.py FOLDER [SECONDS] [VARIANT ...]
+python experiments/dncl/sizes.py FOLDER [SECONDS] [VARIANT ...]
 """
 
 import csv

@@ -1,6 +1,6 @@
 """Where the time of `srlab fit` goes on one GPU: the pace, the share spent in kernels, and the costliest of those.
 
-python experiments/dncl_gpu.py CONFIG [key=value ...]
+python experiments/dncl/gpu.py CONFIG [key=value ...]
 """
 
 import sys

@@ -1,6 +1,6 @@
 """How often the gate keeps exactly the real columns. A run that is cut short goes on where it stopped.
 
-python experiments/nrsr_gate.py experiments/nrsr_gate.yaml [key=value ...]
+python experiments/nrsr/gate.py experiments/nrsr/gate.yaml [key=value ...]
 """
 
 import csv
@@ -41,7 +41,7 @@ class Setting:
 class Config:
     problems: list[str]
     settings: dict[str, Setting]
-    results: str = "experiments/results/nrsr_gate.csv"
+    results: str = "experiments/nrsr/gate.csv"
     jobs: int = 1
 
 

@@ -1,6 +1,6 @@
 """Time, memory and waiting for data over a whole run of `srlab fit`. Linux only.
 
-python experiments/dncl_training.py CONFIG RUN_DIR [key=value ...]
+python experiments/dncl/training.py CONFIG RUN_DIR [key=value ...]
 """
 
 import subprocess

@@ -1,6 +1,6 @@
 """How fast training batches are drawn on one core, against an older checkout, and whether their content differs.
 
-python experiments/dncl_data.py OLDER_CHECKOUT [BATCHES]
+python experiments/dncl/data.py OLDER_CHECKOUT [BATCHES]
 
 The two checkouts take turns, and time is CPU time. Each formula's statistics come from the finished batches.
 """
@@ -85,7 +85,7 @@ def p_values(rows: list[list[dict]], forms: list[list[str]]) -> dict[str, float]
 
 
 def compare(older: str, n_batches: int = 100) -> None:
-    checkouts, context = (older, str(Path(__file__).parents[1])), multiprocessing.get_context("spawn")
+    checkouts, context = (older, str(Path(__file__).parents[2])), multiprocessing.get_context("spawn")
     pools = [ProcessPoolExecutor(1, context, use, (checkout,)) for checkout in checkouts]
     for title, settings in SETTINGS.items():
         seconds, rows, forms = np.zeros(2), [[], []], [[], []]

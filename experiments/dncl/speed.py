@@ -1,6 +1,6 @@
 """Where a training step's time goes, and what the cache gains in beam search, on one core.
 
-python experiments/dncl_speed.py CHECKPOINT
+python experiments/dncl/speed.py CHECKPOINT
 """
 
 import sys

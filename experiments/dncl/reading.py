@@ -1,6 +1,6 @@
 """Does a model read its input? How often the true form is among its beams, given its own points or another's.
 
-python experiments/dncl_reading.py CHECKPOINT
+python experiments/dncl/reading.py CHECKPOINT
 """
 
 import sys

@@ -1,6 +1,6 @@
 """The model's proposals against as many drawn blind from its prior, both fitted and chosen alike.
 
-python experiments/dncl_blind.py [SUITE] [NOISE]
+python experiments/dncl/blind.py [SUITE] [NOISE]
 
 Inside `with blind():`, the method dncl is the blind one for any other judge too.
 """

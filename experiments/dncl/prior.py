@@ -1,6 +1,6 @@
 """What the shipped model's prior draws, and how often that is a benchmark's formula by chance.
 
-python experiments/dncl_prior.py [DRAWS]
+python experiments/dncl/prior.py [DRAWS]
 """
 
 import sys
