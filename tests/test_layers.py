@@ -31,7 +31,7 @@ ROWS = [
     ["problem"],
     ["tables", "data"],
     ["expr"],
-    ["registry", "config", "files", "cluster"],
+    ["registry", "config", "files", "cluster", "tails"],
     ["options"],
     ["errors"],
 ]

@@ -45,6 +45,7 @@ def compare(what: str, measure: Callable[[Path, int], float], repeats: int) -> N
 
 if __name__ == "__main__":
     OLDER = Path(sys.argv[1]).resolve()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     run(OLDER, SOLVE), run(HERE, SOLVE)  # these compile
     compare("seconds for the planets, warm", lambda checkout, _: run(checkout, SOLVE)[0], 9)
     compare("seconds for the first run", first_run, 1)

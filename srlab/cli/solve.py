@@ -51,6 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if "numpy" not in sys.modules:  # A search takes one thread, and the others would only slow its start by spinning.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from srlab.methods.question import Question, pose
     from srlab.registry import load_plugins
     from srlab.report.progress import announcing_compilation, showing_progress

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtr
 
 from srlab.results.model import Equation, Model
 from srlab.results.poles import find_pole
 from srlab.search.columns import POOR_R2
+from srlab.tails import chi2_tail, f_tail, normal_tail
 
 FALSE_ALARMS = 0.01  # the share of good fits that each statistical warning may blame
 TIE_LEVEL = 0.05
@@ -36,10 +36,10 @@ def is_tied(one: Equation, other: Equation) -> bool:
     better, worse = sorted((one, other), key=lambda equation: equation.rss)
     gain, extra = worse.rss - better.rss, max(1, abs(one.dof - other.dof))
     if better.noise.kind == "given":
-        return bool(chdtrc(extra, gain) > TIE_LEVEL)
+        return bool(chi2_tail(extra, gain) > TIE_LEVEL)
     if better.dof < 1 or not better.rss:
         return better.dof < 1 or not gain
-    return bool(fdtrc(extra, better.dof, gain / extra / (better.rss / better.dof)) > TIE_LEVEL)
+    return bool(f_tail(extra, better.dof, gain / extra / (better.rss / better.dof)) > TIE_LEVEL)
 
 
 def relevance(equation: Equation, X: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ def doubts(model: Model, sample: Sample, robust: bool) -> Iterator[str]:
     outliers = (np.abs(residuals) > OUTLIER) & robust & ~exact
     if outliers.any():
         yield f"{outliers.mean():.1%} of the rows were taken as outliers, and count for little"
-    if best.reduced_chi2 > 1.2 and chdtrc(best.dof, best.rss) < FALSE_ALARMS:
+    if best.reduced_chi2 > 1.2 and chi2_tail(best.dof, best.rss) < FALSE_ALARMS:
         yield f"poor fit: the reduced chi-square is {best.reduced_chi2:.3g}, so the formula or sigma is wrong"
     elif best.r2 < POOR_R2 and (best.expression.variables or model.method == "formula") and not outliers.any():
         unexplained = f"leaves {1 - best.r2:.0%} of the target's variance unexplained"
@@ -96,9 +96,9 @@ def _chance_of_pattern(x: np.ndarray, residuals: np.ndarray) -> float:
         return 1.0
     ranks = np.argsort(np.argsort(residuals, kind="stable")) - (n - 1) / 2
     along, total = ranks[np.argsort(x, kind="stable")], ranks @ ranks
-    runs = ndtr(-(along[1:] @ along[:-1] / total + 1 / n) * math.sqrt(n))
+    runs = normal_tail((along[1:] @ along[:-1] / total + 1 / n) * math.sqrt(n))
     degree = min(3, levels.max())
     basis = np.linalg.qr(np.vander(2 * levels / levels.max() - 1, degree + 1))[0]
     explained = min(np.sum((ranks @ basis) ** 2) / total, 1 - 1e-12)
-    curve = fdtrc(degree, n - degree - 1, explained / degree / ((1 - explained) / (n - degree - 1)))
+    curve = f_tail(degree, n - degree - 1, explained / degree / (1 - explained) * (n - degree - 1))
     return 2 * float(min(runs, curve if n >= 12 else 1.0))  # A handful of ranks often lie on a curve.

@@ -8,6 +8,7 @@ from numbers import Integral
 
 import numpy as np
 
+from srlab import tails
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
@@ -58,11 +59,9 @@ class Equation:
 
     def reach(self, level: float) -> float:
         """How many standard errors an interval of this level spans on each side."""
-        from scipy.special import ndtri, stdtrit
-
         if not 0 < level < 1:
             raise InputError(f"the level of an interval must be between 0 and 1, such as 0.95, not {level}")
-        return float(ndtri((1 + level) / 2) if self.noise.kind == "given" else stdtrit(self.dof, (1 + level) / 2))
+        return tails.reach(level, math.inf if self.noise.kind == "given" else self.dof)
 
     def margins(self, X: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         """Half-widths of the intervals for the formula's value and for a new measurement, to first order."""

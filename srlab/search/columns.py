@@ -5,11 +5,11 @@ from functools import reduce
 from itertools import combinations, islice, product
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
 
 from srlab.expr.expression import Expression
 from srlab.search.catalogue import power_product
 from srlab.search.state import Search
+from srlab.tails import normal_tail, two_sided_tails
 
 FEW_COLUMNS = 3  # searching these costs less than testing them
 FEW_ROWS = 60  # tests on fewer rows would miss real columns
@@ -90,7 +90,8 @@ class Screen:
         signals -= signals.mean(axis=1, keepdims=True)
         overlaps = signals @ self.shapes
         statistic = overlaps**2 / (signals**2 @ self.squares + 1e-300)
-        trend, curve = chdtrc(1, statistic[0].max(axis=0)), chdtrc(len(statistic), statistic.sum(axis=0).max(axis=0))
+        half = statistic.sum(axis=0).max(axis=0) / 2  # of a chi-square with four degrees of freedom
+        trend, curve = two_sided_tails(statistic[0].max(axis=0)), np.exp(-half) * (1 + half)
         in_pairs = self._in_pairs(signals[0], np.sort(np.argsort(curve)[:PARTNERS]))
         return np.minimum(1, 2 * len(signals) * np.minimum(np.minimum(trend, curve), in_pairs))
 
@@ -101,7 +102,7 @@ class Screen:
         shapes, others = np.hstack(degrees), np.hstack(degrees[:, :, partners]).T * residuals
         statistic = (others @ shapes) ** 2 / (others**2 @ shapes**2 + 1e-300)
         strongest = statistic.max(axis=0).reshape(-1, n_columns).max(axis=0)
-        return chdtrc(1, strongest) * len(statistic)
+        return two_sided_tails(strongest) * len(statistic)
 
 
 def smoothest_product(
@@ -119,7 +120,7 @@ def smoothest_product(
         along = ranks[reduce(np.multiply, (X[:, column] ** exponent for column, exponent in powers)).argsort()]
         correlations.append(along[1:] @ along[:-1])
     best = int(np.argmax(correlations))
-    return power_product(products[best]), float(ndtr(-correlations[best] / (ranks @ ranks) * np.sqrt(len(X))))
+    return power_product(products[best]), normal_tail(correlations[best] / (ranks @ ranks) * np.sqrt(len(X)))
 
 
 def _centred_ranks(values: np.ndarray) -> np.ndarray:

@@ -201,7 +201,15 @@ def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
                 shown += piece
         loaded = set(run.stdout.read().decode().split())
     assert b"best so far" in shown
-    assert "numba" in loaded and not loaded & {"torch", "lightning", "pandas", "sklearn", "matplotlib", "sympy"}
+    assert "numba" in loaded and not loaded & {
+        "torch",
+        "lightning",
+        "pandas",
+        "sklearn",
+        "matplotlib",
+        "sympy",
+        "scipy.special",
+    }
 
 
 @pytest.mark.parametrize(

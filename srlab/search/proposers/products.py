@@ -37,7 +37,7 @@ class Products(Proposer):
     tried = 0
 
     def share(self, search: Search) -> float:
-        return 0.04
+        return 0.04 if len(search.columns) > 1 else 0.0  # in one column, the curves have most families
 
     def propose(self, search: Search) -> Iterable[Expression]:
         if len(search.columns) <= min(MAX_COLUMNS, max(len(search.y) // 3, MAX_SEARCHED)):

@@ -1,0 +1,59 @@
+"""The tail probabilities that every answer needs. Importing scipy.special would take an eighth of a short run."""
+
+import math
+from functools import lru_cache
+from statistics import NormalDist
+
+import numpy as np
+
+
+def normal_tail(z: float) -> float:
+    return math.erfc(z / math.sqrt(2)) / 2
+
+
+def two_sided_tails(squares: np.ndarray) -> np.ndarray:
+    """Of chi-square with one degree of freedom."""
+    return np.array([math.erfc(root) for root in np.sqrt(squares / 2).tolist()])
+
+
+def chi2_tail(dof: float, value: float) -> float:
+    from scipy.special import chdtrc  # only a table with standard deviations comes here
+
+    return float(chdtrc(dof, value))
+
+
+def f_tail(above: float, below: float, ratio: float) -> float:
+    """Of Fisher's F with these degrees of freedom: the incomplete beta function, as a continued fraction."""
+    if not 0 < ratio < math.inf:
+        return math.nan if math.isnan(ratio) else float(ratio <= 0)
+    a, b, odds = below / 2, above / 2, above * ratio / below
+    x, log_x, log_rest = 1 / (1 + odds), -math.log1p(odds), -math.log1p(1 / odds)
+    front = math.exp(a * log_x + b * log_rest + math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b))
+    if x < (a + 1) / (a + b + 2):  # where the fraction converges quickly
+        return front / a / _fraction(a, b, x)
+    return 1 - front / b / _fraction(b, a, odds / (1 + odds))
+
+
+@lru_cache
+def reach(level: float, dof: float = math.inf) -> float:
+    """How many standard errors hold this share of Student's distribution; by default, of the normal one."""
+    low = NormalDist().inv_cdf((1 + level) / 2)
+    if not 0 < dof < math.inf:
+        return low if dof > 0 else math.nan
+    high = 2 * math.tan(level * math.pi / 2)  # past Cauchy's, which has one degree of freedom
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if f_tail(1, dof, middle**2) > 1 - level else (low, middle)
+    return middle
+
+
+def _fraction(a: float, b: float, x: float) -> float:
+    """1 + d1/(1 + d2/(1 + ...)), by Lentz's method."""
+    value, upper, lower = 1.0, 1.0, 0.0
+    for step in range(1, 10_000):
+        m = step // 2
+        term = x * (-(a + m) * (a + b + m) if step % 2 else m * (b - m)) / ((a + step - 1) * (a + step))
+        upper, lower = (1 + term / upper) or 1e-300, 1 / ((1 + term * lower) or 1e-300)
+        value *= upper * lower
+        if step % 2 and abs(upper * lower - 1) < 1e-15:
+            break
+    return value
