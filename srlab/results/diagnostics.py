@@ -96,7 +96,7 @@ def _chance_of_pattern(x: np.ndarray, residuals: np.ndarray) -> float:
         return 1.0
     ranks = np.argsort(np.argsort(residuals, kind="stable")) - (n - 1) / 2
     along, total = ranks[np.argsort(x, kind="stable")], ranks @ ranks
-    runs = normal_tail((along[1:] @ along[:-1] / total + 1 / n) * math.sqrt(n))
+    runs = normal_tail(float(along[1:] @ along[:-1] / total + 1 / n) * math.sqrt(n))
     degree = min(3, levels.max())
     basis = np.linalg.qr(np.vander(2 * levels / levels.max() - 1, degree + 1))[0]
     explained = min(np.sum((ranks @ basis) ** 2) / total, 1 - 1e-12)
