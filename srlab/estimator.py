@@ -20,7 +20,7 @@ from srlab.errors import InputError
 from srlab.export import files, formats, saved
 from srlab.expr.symbolic import to_sympy
 from srlab.fitting.simplify import Unsnapped
-from srlab.methods.question import Question, pose
+from srlab.methods.question import File, Question, pose
 from srlab.migrations import upgrade_estimator
 from srlab.report.progress import announcing_compilation
 from srlab.results.answer import Answer
@@ -65,8 +65,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     random_state : int, RandomState or None
     checkpoint : path or None
         A DN-CL model from `srlab fit`, in place of the shipped one.
-    formula : str or None
-        The one form to fit, with any starting values and bounds: "a*exp(-b*x); b = 0.1; 0 < a < 9".
+    formula : str, list of str or None
+        The form to fit, with any starting values and bounds: "a*exp(-b*x); b = 0.1; 0 < a < 9", or a known law's name.
+        Several are rivals, and the best is the answer.
     start : str or None
         A formula for the search to begin from.
     operators : list of str, str or None
@@ -77,6 +78,12 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         Whether outliers should count for little.
     noise : str or None
         "auto", "constant", "proportional" or a registered likelihood. None is "auto", or "constant" for a `formula`.
+    derive : str, list of str or None
+        Functions of the constants, such as "half_life = log(2)/k".
+    known_laws : bool
+        Whether the search tries the catalogue of named laws, and names its answer by it.
+    laws : path, list of paths or None
+        Files of further named laws.
 
     Attributes
     ----------
@@ -106,12 +113,15 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         n_jobs: int | None = 1,
         random_state: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
-        formula: str | None = None,
+        formula: str | Sequence[str] | None = None,
         start: str | None = None,
         operators: str | Sequence[str] | None = None,
         max_size: int | None = None,
         robust: bool = False,
         noise: str | None = None,
+        derive: str | Sequence[str] | None = None,
+        known_laws: bool = True,
+        laws: File | Sequence[File] | None = None,
     ) -> None:
         self.method = method
         self.time_limit = time_limit
@@ -125,6 +135,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.max_size = max_size
         self.robust = robust
         self.noise = noise
+        self.derive = derive
+        self.known_laws = known_laws
+        self.laws = laws
 
     def fit(self, X: ArrayLike, y: ArrayLike, sigma: ArrayLike | None = None) -> Self:
         """`sigma` is the absolute standard deviation of each y, or of all."""
@@ -241,7 +254,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         if (version := state.pop("format", 1)) > PICKLE_FORMAT:
             raise InputError(f"the pickle is in format {version}, from a newer srlab; this one reads {PICKLE_FORMAT}")
         model, found = state.pop("saved_model", None), state.pop("saved_answer", None)
-        super().__setstate__(state)
+        super().__setstate__(vars(SymbolicRegressor()) | state)  # A parameter newer than the pickle has its default.
         if model:
             self._adopt(saved.from_content(model))
             self._answer = None

@@ -31,10 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sigma", metavar="COLUMN", help="the target's absolute standard deviations")
     add("--noise", metavar="KIND", help="auto, constant, proportional, or a plugin's")
     add("--robust", action="store_true", help="let outliers count for little")
-    add("--formula", metavar="TEXT", help='fit only this: "a*exp(-b*x); b = 0.1; 0 < a < 9"')
+    add("--formula", action="append", metavar="TEXT", help='fit only this, "a*exp(-b*x)" or a law; repeat: rivals')
     add("--start", metavar="TEXT", help="begin the search from this formula")
     add("--operators", metavar="LIST", help='allow only these, as in "+,-,*,/,exp,log"')
     add("--max-size", type=int, metavar="N", help="the most operators, variables and numbers")
+    add("--laws", action="append", metavar="FILE", help="named laws of your own, beside the catalogue")
+    add("--no-known-laws", dest="known_laws", action="store_false", help="leave the catalogue of named laws out")
     add = parser.add_argument_group("the search").add_argument
     add("--time-limit", type=float, metavar="SECONDS", help=f"default: {TIME_LIMIT:g}")
     add("--max-evaluations", type=int, metavar="N", help="a repeatable budget; lifts the default time limit")
@@ -44,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--checkpoint", metavar="FILE", help="a DN-CL model in place of the shipped one")
     add("--plugin", action="append", default=[], metavar="FILE", help="a file or module with components of your own")
     add = parser.add_argument_group("the output").add_argument
+    add("--derive", action="append", metavar="TEXT", help='from the constants, as in "half_life = log(2)/k"')
     add("--json", action="store_true", help="print JSON, with formulas at full precision")
     add("--save", metavar="FILE", help="write the model, for `srlab predict` and `export`")
     add("--report", metavar="FILE", help="write an HTML page with plots")
@@ -118,9 +121,10 @@ def _command(args: argparse.Namespace) -> str:
     words = ["srlab", "solve", args.table]
     for name, value in vars(args).items():
         if name == "seed" or (name != "table" and value != args.default_of(name)):
-            flag = "--" + name.replace("_", "-")
+            flag = ("--no-" if value is False else "--") + name.replace("_", "-")
             for item in value if isinstance(value, list) else [value]:
-                words += [flag] if item is True else [f"{flag}={item}"] if str(item)[:1] == "-" else [flag, str(item)]
+                valued = [f"{flag}={item}"] if str(item)[:1] == "-" else [flag, str(item)]
+                words += [flag] if isinstance(item, bool) else valued
     return shlex.join(words)
 
 

@@ -1,10 +1,12 @@
 """What the user asks of a table and knows about it, checked and posed as a `Problem`."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 from srlab.errors import InputError
 from srlab.expr.form import read_form
@@ -19,6 +21,8 @@ from srlab.scoring.prior import Flat, Prices
 from srlab.tables.names import plain_name
 from srlab.tables.table import Table
 
+File = str | os.PathLike[str]
+
 _OPERATOR_SIGNS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", "^": "pow", "ln": "log"}
 
 
@@ -26,16 +30,27 @@ _OPERATOR_SIGNS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", 
 class Question:
     """Each field is a flag of `srlab solve`, and a parameter of the estimator."""
 
-    formula: str | None = None  # the one form to fit
+    formula: str | Sequence[str] | None = None  # the form to fit or a known law's name; several are rivals
     start: str | None = None  # a form for the search to begin from
     operators: str | Sequence[str] | None = None
     max_size: int | None = None
     noise: str | None = None  # the name of a likelihood
     robust: bool = False
+    derive: str | Sequence[str] | None = None  # functions of the constants
+    known_laws: bool = True
+    laws: File | Sequence[File] | None = None  # the user's own catalogues
 
     def __post_init__(self) -> None:
-        if not all(isinstance(text, str | None) for text in (self.formula, self.start)):
+        if not all(isinstance(text, str) for text in self.formulas) or not isinstance(self.start, str | None):
             raise InputError("a formula must be given as text, such as 'a*exp(-b*x)'")
+        if self.formula is not None and not self.formulas:
+            raise InputError("the list of formulas is empty; for a search, give None")
+        if not all(isinstance(text, str) for text in self.derivations):
+            raise InputError("a quantity to derive must be given as text, such as 'half_life = log(2)/k'")
+        if not all(isinstance(file, str | os.PathLike) for file in self.law_files):
+            raise InputError("laws must be given as the paths of files; known_laws=False leaves the catalogue out")
+        if self.known_laws not in (True, False):
+            raise InputError(f"known_laws must be True or False, not {self.known_laws!r}")
         self.constraints()
         for name, value in {
             "start": self.start,
@@ -44,6 +59,18 @@ class Question:
         }.items():
             if self.formula is not None and value is not None:
                 raise InputError(f"a given formula is fitted with no search, so it takes no {name}")
+
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        return _several(self.formula)
+
+    @property
+    def derivations(self) -> tuple[str, ...]:
+        return _several(self.derive)
+
+    @property
+    def law_files(self) -> tuple[File, ...]:
+        return _several(self.laws)
 
     def constraints(self) -> tuple[Constraint, ...]:
         found: list[Constraint] = []
@@ -63,10 +90,16 @@ class Question:
         return tuple(found)
 
 
+def _several(value: Any) -> tuple[Any, ...]:
+    if value is None:
+        return ()
+    return tuple(value) if isinstance(value, Collection) and not isinstance(value, str) else (value,)
+
+
 def pose(table: Table, question: Question = Question()) -> Problem:
     data, searches = Dataset.of(table), question.formula is None
     likelihoods = likelihoods_for(data, question.noise or ("auto" if searches else "constant"), question.robust)
-    given = tuple(_read_users_form(text, table) for text in (question.formula, question.start) if text is not None)
+    given = tuple(_read_users_form(text, table) for text in (*question.formulas, *_several(question.start)))
     notes = table.notes
     if given and given[0].form.names:
         notes += (f"took {', '.join(given[0].form.names)} as the formula's constants",)
