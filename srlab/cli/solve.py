@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sigma", metavar="COLUMN", help="the target's absolute standard deviations")
     add("--noise", metavar="KIND", help="auto, constant, proportional, or a plugin's")
     add("--robust", action="store_true", help="let outliers count for little")
-    add("--formula", action="append", metavar="TEXT", help='fit only this, "a*exp(-b*x)" or a law; repeat: rivals')
+    add("--formula", action="append", metavar="TEXT", help='"a*exp(-b*x)" or a law to fit; repeat it for rivals')
     add("--start", metavar="TEXT", help="begin the search from this formula")
     add("--operators", metavar="LIST", help='allow only these, as in "+,-,*,/,exp,log"')
     add("--max-size", type=int, metavar="N", help="the most operators, variables and numbers")
