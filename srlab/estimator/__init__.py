@@ -1,0 +1,176 @@
+"""The scikit-learn face. The class stands here, since pickles name it by this module."""
+
+from __future__ import annotations
+
+import numbers
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_random_state
+
+from srlab import methods
+from srlab.errors import InputError
+from srlab.estimator.arrays import as_table
+from srlab.estimator.attributes import attributes
+from srlab.estimator.fitted import Fitted
+from srlab.export import saved
+from srlab.fitting.simplify import Unsnapped
+from srlab.methods.question import File, Question, pose
+from srlab.migrations import upgrade_estimator
+from srlab.report.progress import announcing_compilation
+from srlab.results.answer import Answer
+from srlab.results.diagnostics import Sample
+
+PICKLE_FORMAT = 2
+
+
+class SymbolicRegressor(RegressorMixin, Fitted):
+    """Finds a formula for y in the columns of X, or fits one that is given. Missing values are refused.
+
+    Parameters
+    ----------
+    method : "auto", "dncl" or "nrsr"
+    time_limit : float or None
+        Seconds for the search. One that the clock ends is not repeatable.
+    max_evaluations : int or None
+        How many formulas may be tried: a budget that does not depend on the clock.
+    n_jobs : int or None
+        The most cores that the search may use; -1 for all, and None for one.
+    random_state : int, RandomState or None
+    checkpoint : path or None
+        A DN-CL model from `srlab fit`, in place of the shipped one.
+    formula : str, list of str or None
+        The form to fit, with any starting values and bounds: "a*exp(-b*x); b = 0.1; 0 < a < 9", or a known law's name.
+        Several are rivals, and the best is the answer.
+    start : str or None
+        A formula for the search to begin from.
+    operators : list of str, str or None
+        The only ones allowed, such as ["+", "*", "exp"].
+    max_size : int or None
+        The most operators, variables and numbers in a formula.
+    robust : bool
+        Whether outliers should count for little.
+    noise : str or None
+        "auto", "constant", "proportional" or a registered likelihood. None is "auto", or "constant" for a `formula`.
+    derive : str, list of str or None
+        Functions of the constants, such as "half_life = log(2)/k".
+    known_laws : bool
+        Whether the search tries the catalogue of named laws, and names its answer by it.
+    laws : path, list of paths or None
+        Files of further named laws.
+
+    Attributes
+    ----------
+    equations_ : DataFrame
+        The front, simplest first: `formula`, `complexity`, `r2`, `chosen`, and `tied` if the data cannot tell a formula
+        from the chosen one. Methods that take `index` take a row of it.
+    variables_ : dict
+        The column behind each symbol of `equations_["formula"]`.
+    scales_ : dict
+        For each column of dates or durations, the `unit` and the `origin` in which the formula counts it.
+    constants_, covariance_ : DataFrame
+        The chosen formula's constants by name, with `value`, `stderr` and the 95% interval `low` to `high`.
+    dof_, reduced_chi2_ : int, float
+        The latter is NaN unless `sigma` was given.
+    noise_ : Noise
+        Its `kind` is "constant", "proportional" or "given", and `level` is its size.
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        time_limit: float | None = 10.0,
+        max_evaluations: int | None = None,
+        n_jobs: int | None = 1,
+        random_state: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        formula: str | Sequence[str] | None = None,
+        start: str | None = None,
+        operators: str | Sequence[str] | None = None,
+        max_size: int | None = None,
+        robust: bool = False,
+        noise: str | None = None,
+        derive: str | Sequence[str] | None = None,
+        known_laws: bool = True,
+        laws: File | Sequence[File] | None = None,
+    ) -> None:
+        self.method = method
+        self.time_limit = time_limit
+        self.max_evaluations = max_evaluations
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.checkpoint = checkpoint
+        self.formula = formula
+        self.start = start
+        self.operators = operators
+        self.max_size = max_size
+        self.robust = robust
+        self.noise = noise
+        self.derive = derive
+        self.known_laws = known_laws
+        self.laws = laws
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sigma: ArrayLike | None = None) -> Self:
+        """`sigma` is the absolute standard deviation of each y, or of all."""
+        question = Question(**{field.name: getattr(self, field.name) for field in fields(Question)})
+        limits = self.time_limit, self.max_evaluations, 1 if self.n_jobs is None else self.n_jobs
+        checkpoint = None if self.checkpoint is None else os.fspath(self.checkpoint)
+        effort = methods.Effort(self.method, _seed(self.random_state), *limits, checkpoint)
+        if self.__sklearn_is_fitted__():  # If this fit fails, the last formula must not meet the new columns.
+            del self.equations_
+        table = as_table(self, X, y, sigma)
+        with announcing_compilation():
+            self._answer = methods.solve(pose(table, question), effort)
+        self._adopt(self._answer.model)
+        for message in self._model.warnings:
+            warnings.warn(message, stacklevel=2)
+        return self
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """A fitted estimator from a saved model. It has no data to plot."""
+        estimator, model = cls(), saved.load(path)
+        estimator._answer, estimator.n_features_in_ = None, len(model.columns)
+        if model.names != [f"x{i}" for i in range(len(model.columns))]:
+            estimator.feature_names_in_ = np.array(model.names, dtype=object)
+        estimator._adopt(model)
+        return estimator
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The parameters, the saved model and the rows for the plots: plain values, with no module path or opcode."""
+        derived = {"_model", "_answer", *(attributes(self._model) if hasattr(self, "_model") else ())}
+        state = {name: value for name, value in super().__getstate__().items() if name not in derived}
+        if self.__sklearn_is_fitted__():
+            state["saved_model"] = saved.to_content(self._model)
+            if found := self._answer:
+                rest = {"sample": tuple(found.sample), "unsnapped": list(map(tuple, found.unsnapped))}
+                state["saved_answer"] = {name: value for name, value in vars(found).items() if name != "model"} | rest
+        return state | {"format": PICKLE_FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state) if "format" in state else upgrade_estimator(state)
+        if (version := state.pop("format", 1)) > PICKLE_FORMAT:
+            raise InputError(f"the pickle is in format {version}, from a newer srlab; this one reads {PICKLE_FORMAT}")
+        model, found = state.pop("saved_model", None), state.pop("saved_answer", None)
+        super().__setstate__(vars(SymbolicRegressor()) | state)  # A parameter newer than the pickle has its default.
+        if model:
+            self._adopt(saved.from_content(model))
+            self._answer = None
+        if found:
+            rest = {"sample": Sample(*found["sample"]), "unsnapped": tuple(Unsnapped(*n) for n in found["unsnapped"])}
+            self._answer = Answer(self._model, **found | rest)
+
+
+def _seed(random_state: Any) -> int:
+    """An integer is the seed itself, as on the command line. None leaves NumPy's global generator alone."""
+    if isinstance(random_state, numbers.Integral):
+        return int(random_state)
+    source = np.random.RandomState() if random_state is None else check_random_state(random_state)
+    return int(source.randint(2**31))
