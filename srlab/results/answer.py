@@ -15,6 +15,7 @@ from srlab.fitting.simplify import Unsnapped, unsnapped
 from srlab.problem.problem import Problem
 from srlab.results.diagnostics import Sample, doubts, is_tied, relevance
 from srlab.results.model import Equation, Model
+from srlab.results.profile import Profile
 from srlab.scoring.allowances import Allowances
 from srlab.scoring.scorer import Scorer, by_score
 from srlab.search.state import Search
@@ -36,6 +37,7 @@ class Answer:
     unsnapped: tuple[Unsnapped, ...] = ()
     evaluations: int = 0
     details: dict[str, Any] = field(default_factory=dict)  # plain values that are particular to the method
+    next_measurement: dict[str, float] | None = None  # by symbol: where the contenders disagree most against the noise
 
     def warning(self, *warnings: str) -> "Answer":
         """With these before its own."""
@@ -67,8 +69,9 @@ def answer(front: Sequence[Equation], chosen: Equation, scorer: Scorer, method: 
     part = data.on_rows(data.random_rows(SAMPLE_ROWS))
     sample, front = Sample(part.X, part.y, part.sigma), sorted(front, key=lambda member: member.complexity)
     shown = (replace(e, digits=_digits(e, sample), tied=e is not chosen and is_tied(e, chosen)) for e in front)
-    place = [member is chosen for member in front].index(True)
-    model = Model(data.target, data.columns, tuple(shown), place, len(data.y), method)
+    place, members = [member is chosen for member in front].index(True), list(shown)
+    members[place] = replace(members[place], profiled=Profile(chosen, scorer).of_constants())
+    model = Model(data.target, data.columns, tuple(members), place, len(data.y), method)
     model = replace(model, warnings=tuple(doubts(model, sample, scorer.likelihood.robust)))
     return Answer(model, sample, relevance(model.best, sample.X), scorer.problem.notes, **extras)
 

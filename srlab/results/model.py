@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from srlab.expr.form import Form
 from srlab.expr.text import to_text
 from srlab.problem.dataset import Column
 from srlab.problem.problem import Noise
+
+LEVEL = 0.95  # of the constants' intervals
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Equation:
     noise: Noise
     digits: int = 17  # with which the printed formula is as good as the exact one
     tied: bool = False  # the data cannot tell it from the chosen one
+    probability: float = math.nan  # its share of the evidence of all formulas found; NaN in a file of version 1
+    law: str | None = None  # the name of the known law that has this form
+    aliases: tuple[str, ...] = ()  # that law's other names
+    profiled: np.ndarray | None = None  # the profile intervals, which only the chosen formula gets
 
     @cached_property
     def expression(self) -> Expression:
@@ -40,6 +47,13 @@ class Equation:
     @property
     def stderr(self) -> np.ndarray:
         return np.sqrt(np.diag(self.covariance))
+
+    @property
+    def intervals(self) -> np.ndarray:
+        """(constants, 2): the 95% profile intervals, or else the linear ones. An open side is infinite."""
+        if self.profiled is not None:
+            return self.profiled
+        return self.values[:, None] + np.outer(np.nan_to_num(self.reach(LEVEL), nan=1.0) * self.stderr, [-1, 1])
 
     @property
     def reduced_chi2(self) -> float:
@@ -83,10 +97,23 @@ class Model:
     rows: int
     method: str  # "formula" if the user gave the form
     warnings: tuple[str, ...] = ()
+    others: tuple[Equation, ...] = ()  # the most probable formulas beside the chosen one, on the front or not
+    rivals: tuple[Any, ...] = ()
+    derived: tuple[Any, ...] = ()
 
     @property
     def best(self) -> Equation:
         return self.front[self.chosen]
+
+    @property
+    def alternatives(self) -> tuple[Equation, ...]:
+        """The most probable formulas, from the chosen one down."""
+        return self.best, *self.others
+
+    @property
+    def contenders(self) -> tuple[Equation, ...]:
+        """Those that the data cannot tell from the chosen one."""
+        return tuple(equation for equation in self.others if equation.tied)
 
     @property
     def symbols(self) -> list[str]:

@@ -1,0 +1,168 @@
+"""Profile intervals (Bates and Watts 1988): how far a quantity can go before no fit of the rest keeps up."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.expr.expression import Expression
+from srlab.expr.form import Form, Hints
+from srlab.fitting.constants import fit_likelihood
+from srlab.fitting.structures import Given
+from srlab.problem.dataset import Rows
+from srlab.problem.problem import Structure
+from srlab.results.model import LEVEL, Equation
+from srlab.scoring.scorer import Scorer
+
+Quantity = Callable[[np.ndarray], tuple[float, np.ndarray]]  # from the constants, its value and its gradient
+
+MAX_WORK = 3e6  # rows x constants x nodes; past this the refits take seconds, and the linear interval serves
+ROUNDING = 1e8  # times the squared error of an exact fit: below it the profile is straight, and its refits are noise
+TOLERANCE, MAX_POINTS, GROWTH = 2e-4, 50, 4.0
+OPEN = 1e6  # a side that is not closed within so many standard errors is open
+STEPS, REWEIGHTINGS = 50, 3
+
+
+class _Point(NamedTuple):
+    distance: float  # of the quantity from its estimate
+    height: float  # the profile t: what the distance would be in standard errors, if all were linear
+    values: np.ndarray
+
+
+class Profile:
+    """Of a fitted equation, under the likelihood and on the rows of the scorer that it came from."""
+
+    def __init__(self, equation: Equation, scorer: Scorer) -> None:
+        self.equation, self.scorer, self.reach = equation, scorer, equation.reach(LEVEL)
+        count, structure, self.rows = len(equation.values), scorer.problem.structure, len(scorer.problem.data.y)
+        self.low, self.high = structure.bounds if isinstance(structure, Given) else np.outer([-1, 1], [np.inf] * count)
+        self.is_known = equation.noise.kind == "given"
+        self.is_linear = self.rows * count * equation.complexity > MAX_WORK or (
+            not self.is_known and scorer.fit(equation.expression, None).rss <= ROUNDING * scorer.exact_rss
+        )
+        self.least = math.nan if self.is_linear else self._deviance(equation.expression)
+
+    def of_constants(self) -> np.ndarray:
+        """(constants, 2). A side that the data leave open is infinite, or ends at the constant's bound."""
+        return np.reshape([self._of_constant(index) for index in range(len(self.low))], (-1, 2))
+
+    def of(self, quantity: Quantity) -> tuple[float, float]:
+        """The interval of any smooth function of the constants."""
+        hints = Hints(self.equation.values, self.low, self.high)
+        value, gradient = quantity(self.equation.values)
+        return self._interval(value, gradient, lambda at: _Tethered(self.equation.form, hints, quantity, at))
+
+    def _of_constant(self, index: int) -> tuple[float, float]:
+        values, is_it = self.equation.values, np.arange(len(self.low)) == index
+
+        def pinned(at: float) -> Given:
+            return Given(
+                self.equation.form, Hints(values, np.where(is_it, at, self.low), np.where(is_it, at, self.high))
+            )
+
+        return self._interval(values[index], 1.0 * is_it, pinned, (self.low[index], self.high[index]))
+
+    @np.errstate(all="ignore")
+    def _interval(
+        self,
+        value: float,
+        gradient: np.ndarray,
+        held: Callable[[float], Structure],
+        limits: tuple[float, float] = (-math.inf, math.inf),
+    ) -> tuple[float, float]:
+        used = gradient != 0
+        drift = self.equation.covariance[:, used] @ gradient[used]
+        error = np.sqrt(gradient[used] @ drift[used])
+        if not self.reach * error < math.inf:
+            return limits
+        if self.is_linear or not error:
+            return max(value - self.reach * error, limits[0]), min(value + self.reach * error, limits[1])
+        trend = np.nan_to_num(drift / error / error, posinf=0, neginf=0)  # of the constants, as the quantity moves
+        down = self._walk(lambda distance: held(value - distance), -trend, error, value - limits[0])
+        up = self._walk(lambda distance: held(value + distance), trend, error, limits[1] - value)
+        return max(float(value - down), limits[0]), min(float(value + up), limits[1])
+
+    def _walk(self, held: Callable[[float], Structure], trend: np.ndarray, error: float, room: float) -> float:
+        """The distance at which the profile meets the cut. Each fit starts from the last one inside the interval."""
+        inside, step = _Point(0.0, 0.0, self.equation.values), self.reach * error
+        for _ in range(MAX_POINTS):
+            step = min(step, room - inside.distance)
+            if step <= TOLERANCE**2 * inside.distance:  # a bound, or the edge of the formula's domain
+                break
+            distance = inside.distance + step
+            point = self._refit(held(distance), distance, inside.values + step * trend)
+            if point.height > 2 * self.reach:  # where the valley bends, going straight on leaves it
+                point = min(point, self._refit(held(distance), distance, inside.values), key=lambda p: p.height)
+            rise, left = point.height - inside.height, self.reach - point.height
+            if abs(left) < TOLERANCE * self.reach and rise > 0:
+                return distance + step * left / rise
+            if left < 0:
+                step *= max(1 + left / rise if rise < math.inf else 0.0, 0.25)
+            elif distance > OPEN * error:
+                return room
+            else:
+                inside, trend = point, (point.values - inside.values) / step
+                step *= min(left / rise, GROWTH) if rise > 0 else GROWTH
+        return inside.distance
+
+    def _refit(self, held: Structure, distance: float, start: np.ndarray) -> _Point:
+        problem, likelihood = replace(self.scorer.problem, structure=held), self.scorer.likelihood
+        rss, formula = held.descend(self.equation.form.at(start), problem.data, self.scorer.root_weights, STEPS, 1e-9)
+        if not rss < math.inf:
+            return _Point(distance, math.inf, start)
+        formula = fit_likelihood(formula, problem, likelihood, REWEIGHTINGS)
+        excess = max(self._deviance(formula) - self.least, 0.0)
+        if not self.is_known:  # for Gaussian noise, this makes it the F statistic
+            excess = self.equation.dof * np.expm1(excess / self.rows)
+        return _Point(distance, math.sqrt(excess), held.named(formula, problem.data)[1])
+
+    def _deviance(self, formula: Expression) -> float:
+        data = self.scorer.problem.data
+        if self.is_known and not self.scorer.likelihood.robust:
+            return float(np.nan_to_num(np.sum(((formula(data.X) - data.y) / data.sigma) ** 2), nan=np.inf))
+        return 2 * self.scorer.problem.cost(self.scorer.likelihood, formula)
+
+
+class _Tethered(Given):
+    """A form whose fits keep a function of its constants at one value: Gauss-Newton steps along that surface."""
+
+    def __init__(self, form: Form, hints: Hints, quantity: Quantity, target: float) -> None:
+        super().__init__(form, hints)
+        self.quantity, self.target = quantity, target
+
+    def descend(
+        self, formula: Expression, data: Rows, root_weights: np.ndarray, steps: int, tolerance: float
+    ) -> tuple[float, Expression]:
+        def misses(values: np.ndarray) -> np.ndarray:
+            return (data.y - self.form.at(values)(data.X)) * root_weights
+
+        values, rss = formula.values[self._nodes], math.inf
+        for _ in range(steps):
+            jacobian = self.form.with_slopes(data.X, values)[1] * root_weights[:, None]
+            sizes = np.linalg.norm(jacobian, axis=0)
+            sizes[sizes == 0] = 1.0
+            normal, left = self.quantity(values)[1] / sizes, misses(values)
+            if not np.isfinite([*sizes, *normal, left @ left]).all():
+                break
+            along = np.linalg.svd(normal[None])[2][1:].T / sizes[:, None]
+            step = along @ np.linalg.lstsq(jacobian @ along, left)[0] * (rss < math.inf)
+            for trial in (self._onto_surface(values + step / 2**halving, sizes) for halving in range(12)):
+                if (gain := rss - (trial_rss := float(np.sum(misses(trial) ** 2)))) > 0:
+                    values, rss = trial, trial_rss
+                    break
+            if not gain > tolerance * rss:
+                break
+        return rss, self.form.at(values)
+
+    def _onto_surface(self, values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """By Newton's method, moving most the constants that matter least to the fit. NaN if it does not get there."""
+        for _ in range(30):
+            values = np.clip(values, *self.bounds)
+            value, gradient = self.quantity(values)
+            if abs(value - self.target) <= 1e-12 * (np.abs(gradient) @ np.abs(values) + abs(self.target)):
+                return values
+            normal = gradient / sizes
+            values = values + (self.target - value) * normal / (normal @ normal) / sizes
+        return values * math.nan
