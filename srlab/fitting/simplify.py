@@ -18,7 +18,8 @@ EXPONENTS = {code: float(o.exponent) for code, o in enumerate(op.OPERATORS) if o
 MAX_DENOMINATOR, MAX_NUMERATOR = 5, 20
 MAX_PI_RATIO = 8  # the largest numerator and denominator beside pi
 PI_PRECISION = 0.0025  # a constant that is rougher than this stays a measurement
-SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try
+SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try; the answer keeps it within two
+CLOSE_ENOUGH = 1e-3  # or within this share, since a form that is slightly wrong has errors that are too small
 
 
 def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
@@ -127,7 +128,7 @@ def snapped(fit: Fit) -> Iterator[Expression]:
         if error == np.inf:
             numbers = [Expression.number(1 if value > 0 else -1)]
         else:
-            reach = max(SNAP_ERRORS * error, 1e-3 * abs(value))  # a slightly wrong form has too small errors
+            reach = max(SNAP_ERRORS * error, CLOSE_ENOUGH * abs(value))
             numbers = [*_fractions(value, reach), *_multiples_of_pi(value, reach)]
         for number in dict.fromkeys(numbers):
             yield expression.replace(node, number)
@@ -155,19 +156,22 @@ def _multiples_of_pi(value: float, reach: float) -> Iterator[Expression]:
             yield Expression.apply(code, Expression.number(ratio), Expression.number(math.pi))
 
 
+def freed(expression: Expression, number: Unsnapped) -> Expression:
+    """With a free constant in the number's place."""
+    constant = Expression.constant(number.value)
+    if expression.codes[number.node] != op.NUMBER:
+        constant = Expression.apply(op.POW, expression.subtree(number.node + 1), constant)
+    return expression.replace(number.node, constant)
+
+
 def unsnapped(expression: Expression, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Iterator[Unsnapped]:
     """Frees each exact number and exponent in turn. One that the data cannot test is skipped."""
-    for node, (code, value) in enumerate(zip(expression.codes.tolist(), expression.values.tolist(), strict=True)):
-        if code == op.NUMBER:
-            freed = Expression.constant(value)
-        elif code in EXPONENTS:
-            value = EXPONENTS[code]
-            freed = Expression.apply(op.POW, expression.subtree(node + 1), Expression.constant(value))
-        else:
-            continue
-        trial = expression.replace(node, freed)
-        index = np.count_nonzero(trial.codes[: node + len(freed) - 1] == op.CONSTANT)
+    for node in expression.nodes(op.NUMBER, *EXPONENTS):
+        code = int(expression.codes[node])
+        exact = EXPONENTS.get(code, float(expression.values[node]))
+        trial = freed(expression, Unsnapped(node, exact, exact, 0.0))
+        index = np.count_nonzero(expression.codes[: node + len(expression.subtree(node))] == op.CONSTANT)
         fit = fit_constants(trial, X, y, weights, max_iterations=20)
         error = fit.standard_errors()[index]
         if error < np.inf and (code == op.NUMBER or (expression.subtree(node + 1)(X) >= 0).all()):
-            yield Unsnapped(node, value, float(fit.expression.constants[index]), float(error))
+            yield Unsnapped(node, exact, float(fit.expression.constants[index]), float(error))

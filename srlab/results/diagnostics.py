@@ -1,13 +1,15 @@
 """What a careful reader would check before believing a fit."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from srlab.fitting.simplify import Unsnapped
+from srlab.results.exactness import LEVEL, approximations
 from srlab.results.model import Equation, Model
-from srlab.results.poles import find_pole
+from srlab.results.poles import absurdity
 from srlab.search.columns import POOR_R2
 from srlab.tails import chi2_tail, f_tail, normal_tail
 
@@ -24,6 +26,9 @@ class Sample(NamedTuple):
     X: np.ndarray
     y: np.ndarray
     sigma: np.ndarray | None
+    weights: np.ndarray | None = None
+    trials: np.ndarray | None = None
+    input_sigmas: dict[int, np.ndarray] | None = None
 
     def standardised_residuals(self, equation: Equation) -> np.ndarray:
         prediction = equation.expression(self.X)
@@ -56,7 +61,7 @@ def relevance(equation: Equation, X: np.ndarray) -> np.ndarray:
     return shares / min(shares.sum(), 1.0) if shares.any() else shares  # Only sampling can leave the sum below 1.
 
 
-def doubts(model: Model, sample: Sample, robust: bool) -> Iterator[str]:
+def doubts(model: Model, sample: Sample, robust: bool, unsnapped: Iterable[Unsnapped] = ()) -> Iterator[str]:
     best = model.best
     count = len(best.values)
     if not np.ptp(sample.y) and best.r2 == 1:
@@ -84,9 +89,10 @@ def doubts(model: Model, sample: Sample, robust: bool) -> Iterator[str]:
         if chances and min(chances) * len(chances) < FALSE_ALARMS:
             name = model.names[columns[int(np.argmin(chances))]]
             yield f"the residuals have structure along {name!r}: the form misses something, and the errors do not hold"
-    if (pole := find_pole(best.expression, sample.X)) is not None:
-        place = ", ".join(f"{model.symbols[i]} = {pole[i]:.5g}" for i in best.expression.variables)
-        yield f"the formula has a pole inside the data's range, near {place}"
+    if absurd := absurdity(best.expression, sample.X, sample.y):
+        place = ", ".join(f"{model.symbols[i]} = {absurd.point[i]:.5g}" for i in best.expression.variables)
+        yield f"the formula {absurd.what}, near {place}"
+    yield from approximations(unsnapped, best.reach(LEVEL))
 
 
 def _chance_of_pattern(x: np.ndarray, residuals: np.ndarray) -> float:

@@ -1,6 +1,7 @@
-"""Points between the data's rows at which a formula grows without bound."""
+"""Where a formula is absurd: at a pole between the data's rows, or by what it does just outside them."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,45 +9,130 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 
+ABSURD_COST = 3.0  # nats: about one law in twenty is measured so near to where it breaks down
 STEPS = 8  # into which the way between two neighbouring rows is cut
 BRACKETS = 50
 BLOW_UP = 1e3  # times the formula's range on the rows
+MARGIN = 0.2  # "just outside", as a share of a column's range
+NEAR_ZERO = 0.1  # of a size, such as a column's least value or the target's greatest
+
+
+class Absurdity(NamedTuple):
+    what: str  # follows "the formula"
+    point: np.ndarray  # a value for each column that the formula reads
+
+
+def absurdity(expression: Expression, X: np.ndarray, y: np.ndarray) -> Absurdity | None:
+    with np.errstate(all="ignore"):
+        if (pole := find_pole(expression, X)) is not None:
+            return Absurdity("has a pole inside the data's range", pole)
+        values = expression(X)
+        # A part with no scale of its own, such as 1 - x or x - y, ends where the law means it to.
+        risks = [(part, domain) for part, domain in _risks(expression) if not np.isin(part.values, (0, 1, -1)).all()]
+        for path in _ways_out(X, expression.variables):
+            for part, (low, high) in risks:
+                if low == high and (pole := _blow_up(expression, _crossings(part, path), values)) is not None:
+                    return Absurdity("has a pole just outside the data", pole)
+                if low < high and (outside := (part(path) < low) | (part(path) > high)).any():
+                    return Absurdity("is not defined just outside the data", path[outside.argmax()])
+            if (crossed := _has_wrong_sign(expression(path), y)).any():
+                return Absurdity("changes sign just outside the data, as the target never does", path[crossed.argmax()])
+    return None
 
 
 def find_pole(expression: Expression, X: np.ndarray) -> np.ndarray | None:
-    """Follows each part of the formula to where it changes sign, and looks at the whole formula there.
+    """Follows each denominator to where it crosses or touches zero, and looks at the whole formula there.
 
     So sin(x)/x and atan(1/x), which stay bounded, have no pole.
     """
     used = list(expression.variables)
     compact = expression.substitute([Expression.variable(used.index(i) if i in used else 0) for i in range(X.shape[1])])
-    values = expression(X)
-    box = [(X[:, column].min(), X[:, column].max()) for column in used]
-    for part in dict.fromkeys(_parts(compact)):
+    rows = X[:, used]
+    box = list(zip(rows.min(axis=0), rows.max(axis=0)))
+    for part, (least, most) in _risks(compact):
         low, high = part.bounds(box)
-        if low > 0 or high < 0:
+        if least < most or low > 0 or high < 0:
             continue
-        rows = X[np.argsort(X[:, used[part.variables[0]]])][:, used]
-        path = np.linspace(rows[:-1], rows[1:], STEPS, endpoint=False, axis=1).reshape(-1, len(used))
-        path = np.vstack([path, rows[-1]])
-        signs = np.sign(part(path))
-        crossings = np.flatnonzero((signs[:-1] * signs[1:] <= 0) & (signs[:-1] != 0))[:BRACKETS]
-        before, after = path[crossings], path[crossings + 1]
-        for _ in range(36 if len(crossings) else 0):
-            middle = (before + after) / 2
-            same = (np.sign(part(middle)) == signs[crossings])[:, None]
-            before, after = np.where(same, middle, before), np.where(same, after, middle)
-        heights = np.fmax(*(np.abs(compact(side) - np.median(values)) for side in (before, 2 * after - before)))
-        if (poles := np.flatnonzero(heights > BLOW_UP * np.ptp(values))).size:
+        stops = rows[np.argsort(rows[:, part.variables[0]])]
+        path = np.linspace(stops[:-1], stops[1:], STEPS, endpoint=False, axis=1).reshape(-1, len(used))
+        path = np.vstack([path, stops[-1]])
+        near = np.vstack([_crossings(part, path), _descent(part, path)])
+        if (pole := _blow_up(compact, near, compact(rows))) is not None:
             point = np.full(X.shape[1], np.nan)
-            point[used] = before[poles[0]]
+            point[used] = pole
             return point
     return None
 
 
-def _parts(expression: Expression) -> Iterator[Expression]:
-    """All that stands in a denominator, under a power, or wherever else an operator has a pole."""
-    for node, code in enumerate(expression.codes.tolist()):
-        if not op.is_leaf(code) and (pole := op.OPERATORS[code].pole):
-            risky = parse(pole, "xy").substitute(expression.operands(node))
-            yield from (part for part in map(risky.subtree, range(len(risky))) if part.variables)
+def _risks(expression: Expression) -> list[tuple[Expression, tuple[float, float]]]:
+    """Parts with the range that they must stay in; or with (0, 0), if it is zero that they must avoid."""
+    risks: list[tuple[Expression, tuple[float, float]]] = []
+    for node in expression.nodes(*op.OPCODES.values()):
+        operator, operands = op.OPERATORS[expression.codes[node]], expression.operands(node)
+        if operator.pole:
+            risky = parse(operator.pole, "xy").substitute(operands)
+            risks += [(risky.subtree(inner), (0.0, 0.0)) for inner in range(len(risky))]
+        if expression.codes[node] == op.POW and (operands[1].variables or operands[1].values[0] % 1):
+            risks.append((operands[0], (0.0, np.inf)))
+        elif np.isfinite(operator.domain).any():
+            risks.append((operands[0], operator.domain))
+    return [risk for risk in dict.fromkeys(risks) if risk[0].variables]
+
+
+def _crossings(part: Expression, path: np.ndarray) -> np.ndarray:
+    """Points on both sides of each place where the part changes sign, and very near to it."""
+    signs = np.sign(part(path))
+    crossings = np.flatnonzero((signs[:-1] * signs[1:] <= 0) & (signs[:-1] != 0))[:BRACKETS]
+    before, after = path[crossings], path[crossings + 1]
+    for _ in range(36 if len(crossings) else 0):
+        middle = (before + after) / 2
+        same = (np.sign(part(middle)) == signs[crossings])[:, None]
+        before, after = np.where(same, middle, before), np.where(same, after, middle)
+    return np.stack([before, 2 * after - before], axis=1).reshape(-1, path.shape[1])
+
+
+def _descent(part: Expression, path: np.ndarray) -> np.ndarray:
+    """Points on the way to where the part is nearest to zero. Each step is towards a row, so it stays amid the data."""
+    sizes = np.nan_to_num(np.abs(part(path)), nan=np.inf)
+    trail, least, goals = [path[sizes.argmin()]], sizes.min(), path[np.linspace(0, len(path) - 1, 16).astype(int)]
+    shares, rounding = 0.5 ** np.arange(1.0, 30.0)[:, None, None], 1e-12 * np.median(sizes)
+    for _ in range(BRACKETS):
+        trials = (trail[-1] + shares * (goals - trail[-1])).reshape(-1, path.shape[1])
+        sizes = np.abs(part(trials))
+        sizes = np.where(sizes > rounding, sizes, np.inf)
+        if not sizes.min() < 0.999 * least:
+            break
+        trail, least = [*trail, trials[sizes.argmin()]], sizes.min()
+    return np.array(trail[::-1])
+
+
+def _blow_up(expression: Expression, points: np.ndarray, values: np.ndarray) -> np.ndarray | None:
+    poles = np.flatnonzero(np.abs(expression(points) - np.median(values)) > BLOW_UP * np.ptp(values))
+    return points[poles[0]] if poles.size else None
+
+
+def _ways_out(X: np.ndarray, columns: tuple[int, ...]) -> Iterator[np.ndarray]:
+    """From the outermost rows of each column. One that keeps to one side of zero, or below 1, may do so by nature."""
+    for column in columns:
+        x = X[:, column]
+        for row, direction in (x.argmin(), -1), (x.argmax(), 1):
+            step = MARGIN * np.ptp(x)
+            for end in [0.0, 1.0] if x.min() >= 0 and x.max() <= 1 else [0.0]:
+                if direction * (end - x[row]) >= 0:
+                    step = min(step, (1 - NEAR_ZERO) * abs(end - x[row]))
+            path = np.tile(X[row], (4 * STEPS + 1, 1))
+            path[:, column] += np.linspace(0, direction * step, len(path))
+            yield path
+
+
+def _has_wrong_sign(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For each of the values on a way out. A line is not absurd, nor is a curve that the data show heading for zero.
+
+    So the target must crowd against zero and never cross it, as a decay does, or the formula must dive from far above.
+    """
+    sign = np.sign(y[np.abs(y).argmax()])
+    values, y = sign * values, sign * y
+    is_bent = np.abs(np.diff(values, 2)).sum() > 1e-6 * np.ptp(values)
+    is_sudden = values[0] > y.max() / 2 and values[0] + (values[1] - values[0]) * len(values) > 0
+    is_natural = y.min() >= 0 and (np.mean(y < NEAR_ZERO * y.max()) > 0.25 or is_sudden)
+    return (values < -1e-9 * y.max()) & (is_natural and is_bent)
