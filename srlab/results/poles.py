@@ -107,7 +107,8 @@ def _descent(part: Expression, path: np.ndarray) -> np.ndarray:
 
 
 def _blow_up(expression: Expression, points: np.ndarray, values: np.ndarray) -> np.ndarray | None:
-    poles = np.flatnonzero(np.abs(expression(points) - np.median(values)) > BLOW_UP * np.ptp(values))
+    heights = np.abs(expression(points) - np.median(values))
+    poles = np.flatnonzero((heights > BLOW_UP * np.ptp(values)) & (heights < np.inf))  # rounding can divide by zero
     return points[poles[0]] if poles.size else None
 
 
