@@ -47,10 +47,10 @@ class Fitted(BaseEstimator):
         """Over symbols that are named exactly as the columns are."""
         return to_sympy(self._pick(index).expression, self._model.names)
 
-    def latex(self, index: int | None = None, digits: int | None = None) -> str:
-        """By default with as many digits as the fit needs."""
+    def latex(self, index: int | None = None, digits: int | None = None, named: bool = False) -> str:
+        """By default with as many digits as the fit needs; `named` shows the constants' names in their place."""
         equation = self._pick(index)
-        return formats.latex(self._model, equation, digits)
+        return formats.latex(self._model, equation, digits, named)
 
     def numpy(self, index: int | None = None) -> str:
         """The source of a function `formula(X)` that needs only NumPy."""

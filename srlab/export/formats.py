@@ -20,8 +20,11 @@ def sympy_text(model: Model, equation: Equation) -> str:
     return to_text(equation.expression, model.symbols)
 
 
-def latex(model: Model, equation: Equation, digits: int | None = None) -> str:
-    return to_latex(equation.text(model.symbols, digits), dict(zip(model.symbols, model.names)))
+def latex(model: Model, equation: Equation, digits: int | None = None, named: bool = False) -> str:
+    """`named` shows the constants by their names, and not by their values."""
+    columns = {f"v{place}": name for place, name in enumerate(model.names)}
+    constants = {f"c{place}": name for place, name in enumerate(equation.form.names)}
+    return to_latex(equation.text(list(columns), digits, list(constants) if named else None), columns, constants)
 
 
 def numpy_source(model: Model, equation: Equation) -> str:

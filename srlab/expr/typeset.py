@@ -18,6 +18,12 @@ _GREEK = dict(
     )
 )
 _NAME = re.compile(rf"({'|'.join(_GREEK)}|[A-Za-z{''.join(_GREEK.values())}])(?:_([A-Za-z0-9]+)|([0-9]+))?")
+# Papers give constants subscripts that plain text runs on: Vmax, Km, EC50. dH, pH and pKa have none.
+_SUBSCRIPTS = "max|min|inf|cat|on|off|eq|obs|half|opt|ref|sat|crit|env|eff|tot|app|sv"
+_CONSTANT = re.compile(
+    rf"(?![dp][A-Z])({'|'.join(_GREEK)}|eps|[A-Z]{{2}}(?=\d)|[A-Za-z{''.join(_GREEK.values())}])"
+    rf"(?:_([A-Za-z0-9]+)|({_SUBSCRIPTS}|[0-9]+|[A-Za-z]))?"
+)
 _FUNCTIONS = {operator.name_in("sympy"): operator.name_in("print") for operator in OPERATORS}
 _LATEX_FUNCTIONS = re.compile(r"\\operatorname\{(exp|ln|log|min|max|(?:arc)?(?:sin|cos|tan)|cot|(?:sin|cos|tan)h)\}")
 
@@ -87,8 +93,8 @@ _MATHML = _Templates(
 )
 
 
-def to_latex(text: str, names: Mapping[str, str]) -> str:
-    """`text` is from `to_text`, and `names` gives what to show for each of its symbols: any text at all."""
+def to_latex(text: str, names: Mapping[str, str], constants: Mapping[str, str] | None = None) -> str:
+    """`text` is from `to_text`. `names` and `constants` give what to show for each of its symbols: any text at all."""
     commands = {key: rf"\{name}" for name, letter in _GREEK.items() for key in (name, letter)}
 
     def show(name: str) -> str:
@@ -97,11 +103,19 @@ def to_latex(text: str, names: Mapping[str, str]) -> str:
         letter, index = commands.get(match[1], match[1]), match[2] or match[3]
         return _LATEX.subscript % (letter, index) if index else letter
 
-    latex = _typeset(text, {symbol: show(name) for symbol, name in names.items()}, _LATEX)
+    def upright(word: str) -> str:
+        return r"\infty" if word == "inf" else commands.get(word, word if word.isdigit() else rf"\mathrm{{{word}}}")
+
+    def show_constant(name: str) -> str:
+        base, index = _parts(name)
+        return _LATEX.subscript % (show(base), upright(index)) if index else show(base)
+
+    shown = {symbol: show_constant(name) for symbol, name in (constants or {}).items()}
+    latex = _typeset(text, {symbol: show(name) for symbol, name in names.items()} | shown, _LATEX)
     return _LATEX_FUNCTIONS.sub(r"\\\1", latex)
 
 
-def to_mathml(text: str, names: Mapping[str, str]) -> str:
+def to_mathml(text: str, names: Mapping[str, str], constants: Mapping[str, str] | None = None) -> str:
     """As `to_latex`; the content of a <math> element."""
 
     def show(name: str) -> str:
@@ -110,8 +124,20 @@ def to_mathml(text: str, names: Mapping[str, str]) -> str:
         letter, index = _MATHML.letter % _GREEK.get(match[1], match[1]), match[2] or match[3]
         return _MATHML.subscript % (letter, index) if index else letter
 
-    mathml = _typeset(text, {symbol: show(name) for symbol, name in names.items()}, _MATHML)
+    def show_constant(name: str) -> str:
+        base, index = _parts(name)
+        return _MATHML.subscript % (show(base), (_GREEK | {"inf": "∞"}).get(index, index)) if index else show(base)
+
+    shown = {symbol: show_constant(name) for symbol, name in (constants or {}).items()}
+    mathml = _typeset(text, {symbol: show(name) for symbol, name in names.items()} | shown, _MATHML)
     return mathml.replace("<mn>-", "<mn>−")
+
+
+def _parts(constant: str) -> tuple[str, str]:
+    """Its letter and its subscript, or the whole name and no subscript."""
+    if not (match := _CONSTANT.fullmatch(constant.rstrip("_"))):
+        return constant, ""
+    return "epsilon" if match[1] == "eps" else match[1], match[2] or match[3] or ""
 
 
 def _typeset(text: str, names: Mapping[str, str], style: _Templates) -> str:

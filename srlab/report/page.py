@@ -43,12 +43,11 @@ def render_page(answer: Answer, command: str, exports: Mapping[str, str]) -> str
 
 def typeset(model: Model, equation: Equation, named: bool = False, target: bool = True) -> Markup:
     """The formula as a <math> element."""
-    names = [*(symbol.rstrip("_") for symbol in model.symbols), *equation.form.names]
-    stand_ins = [f"v{place}" for place in range(len(names))]
-    width = len(model.columns)
-    text = equation.text(stand_ins[:width], constants=stand_ins[width:] if named else None)
+    columns = {f"v{place}": symbol.rstrip("_") for place, symbol in enumerate(model.symbols)}
+    constants = {f"c{place}": name for place, name in enumerate(equation.form.names)}
+    text = equation.text(list(columns), constants=list(constants) if named else None)
     left = to_mathml("y", {"y": model.target}) + "<mo>=</mo>" if target else ""
-    return Markup(f'<math displaystyle="true">{left}{to_mathml(text, dict(zip(stand_ins, names)))}</math>')
+    return Markup(f'<math displaystyle="true">{left}{to_mathml(text, columns, constants)}</math>')
 
 
 def _picture(panel: plots.Panel) -> tuple[str, str]:

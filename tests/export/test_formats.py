@@ -122,6 +122,24 @@ def test_pdflatex_takes_every_operator_and_any_name(make_model, tmp_path):
     assert result.returncode == 0, result.stdout[-1000:]
 
 
+@pytest.mark.parametrize(
+    ("name", "latex", "mathml"),
+    [
+        ("Vmax", r"V_{\mathrm{max}}", "<msub><mi>V</mi><mtext>max</mtext></msub>"),
+        ("Km", r"K_{\mathrm{m}}", "<msub><mi>K</mi><mtext>m</mtext></msub>"),
+        ("x0", "x_{0}", "<msub><mi>x</mi><mtext>0</mtext></msub>"),
+        ("tau", r"\tau", "<mi>τ</mi>"),
+        ("mu", r"\mu", "<mi>μ</mi>"),
+        ("etainf", r"\eta_{\infty}", "<msub><mi>η</mi><mtext>∞</mtext></msub>"),
+        ("EC50", r"\text{EC}_{50}", "<msub><mtext>EC</mtext><mtext>50</mtext></msub>"),
+        ("top", r"\text{top}", "<mtext>top</mtext>"),
+        ("pH", r"\text{pH}", "<mtext>pH</mtext>"),
+    ],
+)
+def test_a_constant_is_set_as_papers_set_it(name, latex, mathml):
+    assert (to_latex("c", {}, {"c": name}), to_mathml("c", {}, {"c": name})) == (latex, mathml)
+
+
 def test_a_base_and_two_operands_are_typeset():
     text, x = "Max(log(x, 2), erf(x))", "<mrow><mo>(</mo><mi>x</mi><mo>)</mo></mrow>"
     latex = r"\max\left(\log_{2}\left(x\right), \operatorname{erf}\left(x\right)\right)"
