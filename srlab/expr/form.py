@@ -76,6 +76,20 @@ class Hints(NamedTuple):
     high: np.ndarray
 
 
+class Derivation(NamedTuple):
+    """A quantity that follows from a formula's constants: `half_life = log(2)/k`."""
+
+    name: str
+    form: Form  # of no column; its names are the formula's constants, or earlier quantities
+    text: str  # the right side, as it was written
+
+
+def read_derivation(text: str) -> Derivation:
+    if not (match := re.fullmatch(rf"\s*({_NAME})\s*=([^=;`]+)", text)):
+        raise InputError(f"cannot read {text[:200]!r}; write what to derive as half_life = log(2)/k")
+    return Derivation(match[1], read_form(match[2], {}, 0, {})[0], " ".join(match[2].split()))
+
+
 def read_form(text: str, columns: Mapping[str, int], width: int, barred: Mapping[str, str]) -> tuple[Form, Hints]:
     """Reads arithmetic, and never runs it. A name that is not among `columns` is a constant, unless it is `pi`.
 

@@ -1,0 +1,156 @@
+"""Calibration: the input at which a model gives a measured value, and the inputs whose bands hold that value."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.errors import InputError
+from srlab.expr.expression import Expression
+from srlab.expr.operators import VARIABLE
+from srlab.expr.roots import find_roots, grid_for, is_near
+from srlab.problem.dataset import Column
+from srlab.results.model import Model
+from srlab.tables.names import find_column
+from srlab.tables.scales import UNITS, Scale
+
+STRIDE = 8  # grid cells that one step along a band may pass, lest it leap a pole
+REFINEMENTS = 60
+PRECISION = 1e-7  # of an interval's end, as a share of its distance from the estimate
+
+Excess = Callable[[np.ndarray, np.ndarray], np.ndarray]  # for these rows at these inputs, how far y is outside a band
+
+
+class Inversion(NamedTuple):
+    table: dict[str, np.ndarray]  # with the keys of `Model.predict`, but in the input's units
+    warnings: list[str]
+
+
+def place_of(model: Model, column: str | int | None, index: int | None = None) -> int:
+    """Of the input to solve for, which goes by its name, symbol or place. None will do if the formula has only one."""
+    used = model.pick(index).expression.variables
+    choices = ", ".join(repr(model.names[place]) for place in used) or "none"
+    if column is None and len(used) != 1:
+        raise InputError(f"name the input to solve for; the formula has {choices}")
+    if column == model.target:
+        raise InputError(f"{column!r} is the target; name the input to solve for, of which the formula has {choices}")
+    if isinstance(column, str):
+        by_symbol = column in model.symbols and column not in model.names
+        place = model.symbols.index(column) if by_symbol else model.names.index(find_column(column, model.names))
+    else:
+        place = used[0] if column is None else column
+    if place not in used:
+        raise InputError(f"the formula does not use {column!r}, so it cannot be solved for it; it has {choices}")
+    return place
+
+
+def invert(
+    model: Model,
+    X: np.ndarray | None,
+    y: np.ndarray,
+    column: str | int | None = None,
+    index: int | None = None,
+    level: float | None = None,
+) -> Inversion:
+    """X has all the model's columns, and may be None if the formula has one input. A row with a gap gives NaN."""
+    place, formula, y = place_of(model, column, index), model.pick(index).expression, np.asarray(y, float).ravel()
+    sought, others = model.columns[place], [other for other in formula.variables if other != place]
+    if X is None and others:
+        raise InputError(f"the other inputs are needed too: {', '.join(repr(model.names[p]) for p in others)}")
+    X = np.full((len(y), len(model.columns)), np.nan, order="F") if X is None else np.array(X, float, order="F")
+    if X.shape != (len(y), len(model.columns)):
+        raise InputError(f"X must have {len(y):,} rows, as y has, and {len(model.columns)} columns, not {X.shape}")
+    X[:, place], second = np.nan, np.full(len(y), np.nan)
+    asked = np.flatnonzero(np.isfinite(y) & np.isfinite(X[:, others]).all(axis=1))
+    with np.errstate(all="ignore"):
+        if len(asked):
+            X[asked, place], second[asked] = find_roots(formula, X[asked], y[asked], place, sought.low, sought.high)
+        table = {"prediction": X[:, place].copy()}
+        if level is not None:
+            table |= _intervals(model, X, y, place, index, level)
+
+    warnings, rows = model.extrapolations(X, index), f"of {len(y):,} rows"
+    if unsolved := np.count_nonzero(np.isnan(X[asked, place])):
+        warnings.append(f"no solution in {unsolved:,} {rows}: the fitted curve never reaches that value of the target")
+    if (several := np.flatnonzero(~np.isnan(second))).size:
+        both = f"{X[several[0], place]:.6g} and {second[several[0]]:.6g} in row {several[0] + 1:,}"
+        taken = "took the lowest within the fitted range, or else the nearest to it"
+        warnings.append(f"several solutions in {len(several):,} {rows}, such as {both}; {taken}")
+    if endless := np.count_nonzero(np.isinf(list(table.values())).any(axis=0)):
+        warnings.append(f"an interval has no end in {endless:,} {rows}, since the curve is too flat there")
+    return Inversion(table, warnings)
+
+
+def as_times(scale: Scale, values: np.ndarray) -> np.ndarray:
+    """Dates as datetime64, and clock times and durations as timedelta64. NaT for what no calendar holds."""
+    with np.errstate(all="ignore"):
+        ticks = np.round(values * (1e3 * UNITS[scale.unit]))
+    spans = np.where(np.abs(ticks) < 1e16, ticks, np.nan).astype("timedelta64[ms]")
+    moments = np.datetime64(scale.start.replace(tzinfo=None), "ms") + spans
+    return moments if scale.kind == "date" else moments - np.datetime64(0, "ms")
+
+
+def as_text(scale: Scale, values: np.ndarray) -> np.ndarray:
+    """Dates or clock times in ISO 8601, to the second and in the origin's time zone."""
+    times = np.datetime64(0, "ms") + np.timedelta64(500, "ms") + (as_times(scale, values).view("timedelta64[ms]"))
+    zone, cut = scale.start.isoformat()[19:], 0 if scale.kind == "date" else len("1970-01-01T")
+    return np.array(["nan" if text == "NaT" else text[cut:] + zone for text in np.datetime_as_string(times, "s")], str)
+
+
+def _intervals(
+    model: Model, X: np.ndarray, y: np.ndarray, place: int, index: int | None, level: float
+) -> dict[str, np.ndarray]:
+    """For each kind of band, the stretch about the estimate over which it holds y."""
+    solved = np.flatnonzero(~np.isnan(X[:, place]))
+    X, targets = X[solved], y[solved]
+    bands, slope = model.predict(X, index, level), _slope(model.pick(index).expression, X, place)
+    table = {}
+    for kind in (key.removesuffix("_low") for key in bands if key.endswith("_low")):
+
+        def excess(rows: np.ndarray, x: np.ndarray, kind: str = kind) -> np.ndarray:
+            points = X[rows]
+            points[:, place] = x
+            band = model.predict(points, index, level)
+            return np.maximum(band[f"{kind}_low"] - targets[rows], targets[rows] - band[f"{kind}_high"])
+
+        reach = (bands[f"{kind}_high"] - bands[f"{kind}_low"]) / (2 * np.abs(slope))
+        for end, side in [("low", -1), ("high", 1)]:
+            table[f"{kind}_{end}"] = np.full(len(y), np.nan)
+            table[f"{kind}_{end}"][solved] = _edge(excess, X[:, place], reach, side, model.columns[place])
+    return table
+
+
+def _slope(formula: Expression, X: np.ndarray, place: int) -> np.ndarray:
+    return formula.with_slopes(X, np.array(formula.nodes(VARIABLE + place)))[1].sum(axis=0)
+
+
+def _edge(excess: Excess, start: np.ndarray, reach: np.ndarray, side: int, column: Column) -> np.ndarray:
+    """Walks from `start` to where the band lets go of y, or the formula's domain ends. Infinite if it never does."""
+    grid, inner, outer = grid_for(column.low, column.high), start.copy(), np.full(len(start), side * np.inf)
+    within, beyond = excess(np.arange(len(start)), start), np.full(len(start), np.nan)
+    outer[~(within <= 0)] = np.where(np.isnan(within), np.nan, start)[~(within <= 0)]
+    rows, step = np.flatnonzero(within <= 0), 1.1 * np.fmax(reach, np.spacing(np.abs(start)))
+    while len(rows):
+        limit = grid[np.clip(np.searchsorted(grid, inner[rows]) + side * STRIDE, 0, len(grid) - 1)]
+        trial = side * np.minimum(side * inner[rows] + step[rows], side * limit)
+        miss = excess(rows, trial)
+        holds = (miss <= 0) | ~np.isfinite(miss) & ~is_near(trial, column.low, column.high)
+        outer[rows[~holds]], beyond[rows[~holds]] = trial[~holds], miss[~holds]
+        inner[rows[holds]], within[rows[holds]] = trial[holds], miss[holds]
+        step[rows] *= np.fmax(2, step[rows] / reach[rows])
+        rows = rows[holds & (trial != grid[0]) & (trial != grid[-1])]
+
+    rows, last = np.flatnonzero(np.isfinite(outer) & (outer != inner)), np.zeros(len(start))
+    for _ in range(REFINEMENTS):  # false position, in its Illinois form
+        if not len(rows):
+            break
+        share = within[rows] / (within[rows] - beyond[rows])
+        trial = inner[rows] + np.where((share > 0) & (share < 1), share, 0.5) * (outer[rows] - inner[rows])
+        miss = excess(rows, trial)
+        holds = miss <= 0
+        beyond[rows[holds & (last[rows] > 0)]] /= 2
+        within[rows[~holds & (last[rows] < 0)]] /= 2
+        outer[rows[~holds]], beyond[rows[~holds]] = trial[~holds], miss[~holds]
+        inner[rows[holds]], within[rows[holds]], last[rows] = trial[holds], miss[holds], np.where(holds, 1, -1)
+        rows = rows[np.abs(outer[rows] - inner[rows]) > PRECISION * np.abs(trial - start[rows])]
+    return outer
