@@ -6,6 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+_ERFC = np.frompyfunc(math.erfc, 1, 1)
+
 
 def normal_tail(z: float) -> float:
     return math.erfc(z / math.sqrt(2)) / 2
@@ -44,6 +46,43 @@ def reach(level: float, dof: float = math.inf) -> float:
     while low < (middle := (low + high) / 2) < high:
         low, high = (middle, high) if f_tail(1, dof, middle**2) > 1 - level else (low, middle)
     return middle
+
+
+def cdf(z: np.ndarray, dof: float = math.inf) -> np.ndarray:
+    """Of Student's distribution; by default, of the normal one."""
+    if dof == math.inf:
+        return np.asarray(_ERFC(-z / math.sqrt(2)), float) / 2
+    from scipy.special import stdtr  # only intervals for new measurements come here
+
+    return stdtr(dof, z)
+
+
+def quantile(p: np.ndarray, dof: float = math.inf) -> np.ndarray:
+    def one(p: float) -> float:
+        if 0 < p < 1:
+            return math.copysign(reach(abs(2 * p - 1), dof), p - 0.5) if dof < math.inf else NormalDist().inv_cdf(p)
+        return math.copysign(math.inf, p - 0.5) if p in (0, 1) else math.nan
+
+    return np.vectorize(one, [float])(p)
+
+
+def quartile_ratio(dof: float) -> float:
+    """How much farther out the quartiles of Student's distribution lie than those of the normal one."""
+    return reach(0.5, dof) / reach(0.5)
+
+
+def poisson_cdf(count: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    from scipy.special import pdtr  # only intervals for new counts come here
+
+    return pdtr(np.floor(np.maximum(count, 0)), mean) * (count >= 0)
+
+
+def poisson_quantile(p: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """The least count whose cdf reaches p."""
+    from scipy.special import pdtrik
+
+    above = np.ceil(np.where(mean == 0, 0, pdtrik(p, mean)))
+    return above - (poisson_cdf(above - 1, mean) >= p)
 
 
 def _fraction(a: float, b: float, x: float) -> float:

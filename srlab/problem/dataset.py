@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 from srlab.errors import InputError
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression, as_columns, only_columns
+from srlab.tables.checks import checked
 from srlab.tables.scales import Scale
 from srlab.tables.table import Table
 
@@ -76,9 +77,14 @@ class Dataset(Rows):
     frame: Frame  # of the whole table, also in a part of it
     columns: tuple[Column, ...]
     target: str
+    weights: np.ndarray | None = None  # relative, and 1 on average
+    trials: np.ndarray | None = None  # with them, y is the share that succeeded
+    input_sigmas: Mapping[int, np.ndarray] = field(default_factory=dict)  # by column
+    lines: np.ndarray | None = None  # of each row in its file
 
     @classmethod
     def of(cls, table: Table) -> Dataset:
+        table = checked(table)
         sizes = [("the target", np.abs(table.y).max())]
         sizes += [] if table.sigma is None else [("sigma", table.sigma.min()), ("sigma", table.sigma.max())]
         for name, size in sizes:
@@ -88,7 +94,10 @@ class Dataset(Rows):
         frame, places = Frame.of(X), {name: place for place, name in enumerate(table.headers or table.columns)}
         named = zip(table.columns, table.symbols, frame.low.tolist(), frame.high.tolist())
         columns = tuple(Column(n, symbol, places[n], low, high, table.scales.get(n)) for n, symbol, low, high in named)
-        return cls(X, np.array(table.y, np.float64), table.sigma, frame, columns, table.target)
+        y = np.array(table.y, np.float64) / (1 if table.trials is None else table.trials)
+        weights = None if table.weights is None else table.weights / table.weights.mean()
+        extras = weights, table.trials, table.input_sigmas, table.lines
+        return cls(X, y, table.sigma, frame, columns, table.target, *extras)
 
     @property
     def symbols(self) -> list[str]:
@@ -97,7 +106,16 @@ class Dataset(Rows):
     def on_rows(self, rows: np.ndarray, columns: Sequence[int] | None = None) -> Dataset:
         """Give `columns` if no others will be read: copying a wide table costs more than a fit."""
         X = as_columns(self.X[rows]).T if columns is None else only_columns(self.X, columns, rows)
-        return replace(self, X=X, y=self.y[rows], sigma=None if self.sigma is None else self.sigma[rows])
+        by_row = {name: getattr(self, name) for name in ("y", "sigma", "weights", "trials", "lines")}
+        parts = {name: values[rows] for name, values in by_row.items() if values is not None}
+        return replace(self, X=X, input_sigmas={c: sigma[rows] for c, sigma in self.input_sigmas.items()}, **parts)
+
+    @cached_property
+    def deviations(self) -> np.ndarray:
+        """Each row's standard deviation as far as the user gave it, by sigma or, up to a factor, by weights."""
+        if self.sigma is not None:
+            return self.sigma
+        return np.ones(len(self.y)) if self.weights is None else self.weights**-0.5
 
     def random_rows(self, count: int) -> np.ndarray:
         """The same ones every time, and in step with no pattern in the table's order."""

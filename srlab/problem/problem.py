@@ -9,13 +9,14 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.problem.dataset import Dataset, Frame
+from srlab.problem.noise import Noise
 
 
 class Structure(Protocol):
@@ -34,23 +35,6 @@ class Structure(Protocol):
 
     def named(self, formula: Expression, data: Dataset) -> tuple[Form, np.ndarray]:
         """The formula with a name for each constant, and their values."""
-
-
-@dataclass(frozen=True)
-class Noise:
-    """The standard deviation of a measurement: `level * hypot(value, floor)` if proportional, and otherwise `level`.
-
-    If the user gave each row's, the kind is "given", and `level` is the residuals' size in units of those.
-    """
-
-    kind: str
-    level: float  # NaN if no row is left to estimate it
-    floor: float = 0.0
-
-    def deviation(self, values: np.ndarray) -> np.ndarray:
-        if self.kind == "proportional":
-            return self.level * np.hypot(values, self.floor)
-        return np.full_like(values, math.nan if self.kind == "given" else self.level)
 
 
 @runtime_checkable
@@ -76,6 +60,10 @@ class Likelihood(Protocol):
     def noise(self, data: Dataset, prediction: np.ndarray) -> Noise:
         return Noise(self.kind, float(np.sqrt(np.mean((data.y - prediction) ** 2))))
 
+    def remarks(self, data: Dataset, prediction: np.ndarray) -> list[str]:
+        """Warnings on what it took for noise, such as outliers."""
+        return []
+
 
 class Prior(Protocol):
     """How improbable a formula is beforehand, in nats."""
@@ -99,6 +87,9 @@ class Problem:
     constraints: tuple[Constraint, ...] = ()
     starts: tuple[Structure, ...] = ()  # forms for a search to begin from
     notes: tuple[str, ...] = ()  # on how the table and the question were read
+    laws: Any = None  # the catalogue of known laws, unless it is left out
+    rivals: tuple[Structure, ...] = ()  # given forms to compare
+    derivations: tuple[Any, ...] = ()  # functions of the constants to report
 
     def allows(self, formula: Expression) -> bool:
         return all(constraint.allows(formula) for constraint in self.constraints)
@@ -117,7 +108,7 @@ class Problem:
         `capped` lets a row that the formula happens to hit count for no more than a row is worth.
         """
         if formula is None:
-            weights = np.ones(len(self.data.y)) if self.data.sigma is None else self.data.sigma**-2.0
+            weights = self.data.deviations**-2.0
         else:
             about = self.data, self.data.resolved(self.predict(formula))
             weights = np.minimum(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit, fit_likelihood
 from srlab.problem.dataset import RESOLUTION
+from srlab.problem.noise import Noise
 from srlab.problem.problem import Likelihood, Problem
 from srlab.scoring.likelihoods import gaussian_cost
 
@@ -62,6 +64,29 @@ class Scorer:
         cost = self.problem.cost(self.likelihood, fit.expression) if exactly else gaussian_cost(noise, rows)
         total = cost + prior.form(fit.expression, len(frame.widths)) + occam
         return float(total) if total < math.inf else math.inf
+
+    def noise(self, formula: Expression) -> Noise:
+        """With its level made up for the constants that were fitted."""
+        noise = self.likelihood.noise(self.problem.data, self.problem.predict(formula))
+        return replace(noise, level=noise.level * math.sqrt(self._inflation(formula)))
+
+    def covariance(self, formula: Expression) -> np.ndarray:
+        """Of the constants, in the order of `structure.named`."""
+        problem, data = self.problem, self.problem.data
+        about = data.resolved(problem.predict(formula), share=0.02)
+        root_weights = np.sqrt(self.likelihood.information(data, about))
+        covariance = fit(problem.structure, formula, data, root_weights, None, 0.0).covariance(absolute=True)
+        inflation = 1.0 if self.likelihood.noise(data, about).is_known else self._inflation(formula)
+        return covariance * inflation if inflation > 0 else np.diag(np.full(len(covariance), np.inf))
+
+    def remarks(self, formula: Expression) -> list[str]:
+        """Warnings on what the likelihood took for noise."""
+        return self.likelihood.remarks(self.problem.data, self.problem.predict(formula))
+
+    def _inflation(self, formula: Expression) -> float:
+        """Residuals are smaller than the noise, by what was fitted. NaN if no row is left."""
+        rows, constants = len(self.problem.data.y), self.problem.structure.named(formula, self.problem.data)[1]
+        return rows / (rows - len(constants)) if rows > len(constants) else math.nan
 
 
 def likeliest(problem: Problem, witnesses: Iterable[Expression]) -> Scorer:

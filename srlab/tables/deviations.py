@@ -1,4 +1,4 @@
-"""The target's standard deviations, from a column of their own or from the figures after ±."""
+"""Standard deviations, from a column of their own or from the figures after ±."""
 
 import numpy as np
 
@@ -20,6 +20,19 @@ def given_deviations(
         place = name_lines(lines[rows][values <= 0].tolist())
         raise InputError(f"the sigma column {name!r} is not above zero on {place}")
     return values
+
+
+def input_deviations(
+    name: str, sigma: Column, owner: str, column: Column, rows: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    if sigma.times:
+        raise InputError(f"the sigma column {name!r} holds times; give it as numbers")
+    if sigma.scale and not column.scale:
+        notes.append(f"read the percentages of {name!r} as shares of {owner!r}")
+        return sigma.values[rows] * np.abs(column.values[rows])
+    if column.times:
+        notes.append(f"took {name!r} to be in the unit of {owner!r}: {column.scale}")
+    return sigma.values[rows]
 
 
 def written_deviations(

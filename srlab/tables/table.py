@@ -11,7 +11,7 @@ from srlab.errors import InputError
 from srlab.tables import sifting
 from srlab.tables.cells import naming, read_cells
 from srlab.tables.columns import Column, how_read, read_as_dates, to_columns
-from srlab.tables.deviations import given_deviations, written_deviations
+from srlab.tables.deviations import given_deviations, input_deviations, written_deviations
 from srlab.tables.layout import Layout, find_layout
 from srlab.tables.names import distinct_names, find_column, symbols_for
 from srlab.tables.neighbours import join_neighbours
@@ -31,6 +31,10 @@ class Table:
     sigma: np.ndarray | None = None  # the standard deviation of each y
     headers: tuple[str, ...] = ()  # of the whole file, in its order; none if X came from no file
     scales: Mapping[str, Scale] = field(default_factory=dict)  # by header, for columns of times or percentages
+    weights: np.ndarray | None = None  # relative: each y's variance is in inverse proportion
+    trials: np.ndarray | None = None  # of which y counts the successes
+    input_sigmas: Mapping[int, np.ndarray] = field(default_factory=dict)  # standard deviations, by place in X
+    lines: np.ndarray | None = None  # of each row in its file
 
     @classmethod
     def of(cls, X: np.ndarray, y: np.ndarray, symbols: Sequence[str] | None = None) -> "Table":
@@ -45,32 +49,46 @@ def read_table(
     ignore: Iterable[str] = (),
     sigma: str | None = None,
     sheet: str | None = None,
+    weights: str | None = None,
+    trials: str | None = None,
+    sigma_of: Mapping[str, str] | None = None,
 ) -> Table:
-    """Read a text, xlsx or Parquet file, or "-" for standard input. The target defaults to the last number column."""
+    """Read a text, xlsx or Parquet file, or "-" for standard input. The target defaults to the last number column.
+
+    `sigma_of` has, for some of the inputs, the column of their standard deviations.
+    """
     with naming(source):
-        ignore = list(ignore)
-        layout = find_layout(read_cells(source, sheet), asked=[*ignore, *filter(None, [target, sigma])])
+        ignore, sigma_of = list(ignore), sigma_of or {}
+        asked = [target, sigma, weights, trials]
+        named = [*ignore, *filter(None, asked), *sigma_of, *sigma_of.values()]
+        layout = find_layout(read_cells(source, sheet), asked=named)
         notes = list(layout.notes)
         names = distinct_names(layout.names, notes)
         ignored = {find_column(name, names) for name in ignore}
-        target, sigma = (None if name is None else find_column(name, names) for name in (target, sigma))
-        roles = {name: role for name, role in [(target, "target"), (sigma, "sigma column")] if name}
-        if clash := ignored.intersection(roles):
-            raise InputError(f"the {roles[min(clash)]} {min(clash)!r} is also ignored")
+        target, sigma, weights, trials = (None if name is None else find_column(name, names) for name in asked)
+        sigma_of = {find_column(name, names): find_column(own, names) for name, own in sigma_of.items()}
         if sigma and sigma == target:
             raise InputError(f"the column {sigma!r} cannot be both the target and its sigma")
+        aids = [(sigma, "sigma column"), (weights, "weights column"), (trials, "trials column")]
+        aids += [(name, "sigma column") for name in sigma_of.values()]
+        roles = _roles([(target, "target"), *aids, *((name, "input") for name in sigma_of)])
+        if clash := ignored.intersection(roles):
+            raise InputError(f"the {roles[min(clash)]} {min(clash)!r} is also ignored")
         places = {name: place for place, name in enumerate(names) if name not in ignored}
         columns = _measurements(layout, places, roles, notes)
 
         rows = sifting.measured_rows(layout, columns, notes)
-        given = columns.pop(sigma) if sigma else None
-        target = target or [*columns, *(name for name, column in columns.items() if not column.times)][-1]
+        aid = {name: columns.pop(name) for name in dict(aids) if name}
+        free = [name for name in columns if name not in sigma_of]
+        if len(columns) < 2 or not free:
+            raise InputError("; ".join(["a target and at least one other column of numbers are needed", *notes]))
+        target = target or [*free, *(name for name in free if not columns[name].times)][-1]
         notes += [note for name, column in columns.items() for note in how_read(name, column, name == target)]
         scales = {name: column.scale for name, column in columns.items() if column.scale}
         measured = columns.pop(target)
         deviations = (
-            given_deviations(str(sigma), given, measured, rows, layout.lines, notes)
-            if given
+            given_deviations(sigma, aid[sigma], measured, rows, layout.lines, notes)
+            if sigma
             else written_deviations(target, measured, rows, layout.lines, notes)
         )
         X = np.empty((len(rows), len(columns)), order="F")
@@ -78,7 +96,26 @@ def read_table(
             column.values.take(rows, out=out, mode="clip")  # which, unlike "raise", needs no buffer
         y, symbols = measured.values[rows], tuple(symbols_for(list(columns)))
         target = f"{target} ({measured.scale})" if measured.times else target
-        return Table(X, y, tuple(columns), symbols, target, tuple(notes), deviations, tuple(names), scales)
+        input_sigmas = {
+            place: input_deviations(sigma_of[name], aid[sigma_of[name]], name, column, rows, notes)
+            for place, (name, column) in enumerate(columns.items())
+            if name in sigma_of
+        }
+        return replace(
+            Table(X, y, tuple(columns), symbols, target, tuple(notes), deviations, tuple(names), scales),
+            weights=aid[weights].values[rows] if weights else None,
+            trials=aid[trials].values[rows] if trials else None,
+            input_sigmas=input_sigmas,
+            lines=layout.lines[rows],
+        )
+
+
+def _roles(claims: list[tuple[str | None, str]]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    for name, role in claims:
+        if name and roles.setdefault(name, role) != role:
+            raise InputError(f"the column {name!r} cannot be both the {roles[name]} and the {role}")
+    return roles
 
 
 def _measurements(layout: Layout, places: dict[str, int], roles: dict[str, str], notes: list[str]) -> dict[str, Column]:

@@ -1,0 +1,55 @@
+"""What comes with a table's rows must suit them: weights, trials and the inputs' standard deviations."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from srlab.errors import InputError
+from srlab.tables.rows import name_lines
+from srlab.tables.table import Table
+
+
+def refuse(faulty: np.ndarray, lines: np.ndarray | None, fault: str) -> None:
+    """Raises an error that names these rows, if there are any."""
+    if faulty.any():
+        raise InputError(f"{fault} on {name_rows(faulty, lines)}")
+
+
+def name_rows(chosen: np.ndarray, lines: np.ndarray | None) -> str:
+    """By their lines in the file or, if there is none, by their index."""
+    if lines is None:
+        return name_lines(np.flatnonzero(chosen).tolist()).replace("line", "row")
+    return name_lines(np.sort(lines[chosen]).tolist())
+
+
+def are_counts(values: np.ndarray) -> np.ndarray:
+    return (values >= 0) & (values == np.rint(values)) & (values < 2**53)
+
+
+def checked(table: Table) -> Table:
+    """Without the rows that say nothing: those of no weight, or of no trials."""
+    lines, kept = table.lines, np.ones(len(table.y), bool)
+    others = {"sigma": table.sigma, "weights": table.weights, "trials": table.trials}
+    given = [name for name, values in others.items() if values is not None]
+    if table.input_sigmas and table.sigma is None:
+        given.append("the errors of an input")
+    if len(given) > 1:
+        raise InputError(f"{given[0]} and {given[1]} each say how sure a row is; give only one of them")
+    for place, sigma in table.input_sigmas.items():
+        refuse(
+            ~(np.isfinite(sigma) & (sigma >= 0)), lines, f"the sigma of {table.columns[place]!r} is not zero or more"
+        )
+    if table.weights is not None:
+        refuse(~(np.isfinite(table.weights) & (table.weights >= 0)), lines, "the weight is not zero or more")
+        kept = table.weights > 0
+    if table.trials is not None:
+        refuse(~are_counts(table.trials), lines, "the number of trials is negative or no whole number")
+        refuse(~are_counts(table.y), lines, f"{table.target!r} counts successes, but is negative or no whole number")
+        refuse(table.y > table.trials, lines, f"{table.target!r} has more successes than there are trials")
+        kept = table.trials > 0
+    if kept.all():
+        return table
+    if not kept.any():
+        raise InputError(f"the {given[0]} are all zero")
+    by_row = {name: getattr(table, name) for name in ("X", "y", "weights", "trials", "lines")}
+    return replace(table, **{name: values[kept] for name, values in by_row.items() if values is not None})
