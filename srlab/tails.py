@@ -81,8 +81,8 @@ def poisson_quantile(p: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """The least count whose cdf reaches p."""
     from scipy.special import pdtrik
 
-    above = np.ceil(np.where(mean == 0, 0, pdtrik(p, mean)))
-    return above - (poisson_cdf(above - 1, mean) >= p)
+    above = np.ceil(np.where((mean == 0) | (p == 0), 0 * mean, np.where(p == 1, np.inf, pdtrik(p, mean))))
+    return above - ((poisson_cdf(above - 1, mean) >= p) & (above > 0))
 
 
 def _fraction(a: float, b: float, x: float) -> float:

@@ -81,6 +81,7 @@ class Dataset(Rows):
     trials: np.ndarray | None = None  # with them, y is the share that succeeded
     input_sigmas: Mapping[int, np.ndarray] = field(default_factory=dict)  # by column
     lines: np.ndarray | None = None  # of each row in its file
+    target_scale: Scale | None = None
 
     @classmethod
     def of(cls, table: Table) -> Dataset:
@@ -96,7 +97,8 @@ class Dataset(Rows):
         columns = tuple(Column(n, symbol, places[n], low, high, table.scales.get(n)) for n, symbol, low, high in named)
         y = np.array(table.y, np.float64) / (1 if table.trials is None else table.trials)
         weights = None if table.weights is None else table.weights / table.weights.mean()
-        extras = weights, table.trials, table.input_sigmas, table.lines
+        scale = next((table.scales[name] for name in table.scales.keys() - set(table.columns)), None)
+        extras = weights, table.trials, table.input_sigmas, table.lines, scale
         return cls(X, y, table.sigma, frame, columns, table.target, *extras)
 
     @property

@@ -84,7 +84,8 @@ class Noise:
                 is_sound = value >= 1 if is_number and name == "dof" else is_number or (name, value) == ("level", None)
             if not is_sound:
                 raise ValueError(f"the {name} of the noise is amiss")
-        return cls(**values | ({"level": math.nan} if values["level"] is None else {}))
+        values["level"] = math.nan if values["level"] is None else values["level"]
+        return cls(**values)
 
     @property
     def _law(self) -> _Even:

@@ -44,6 +44,7 @@ class Likelihood(Protocol):
     kind: str = ""  # as the output names it; by default, the name under which it is registered
     robust: bool = False  # whether it lets outliers count for little, and so has several minima
     reads_sigma: bool = False
+    parameters: int = 1  # how many numbers it estimates itself, its scale among them
 
     @abstractmethod
     def cost(self, data: Dataset, prediction: np.ndarray) -> float:

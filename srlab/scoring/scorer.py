@@ -65,6 +65,17 @@ class Scorer:
         total = cost + prior.form(fit.expression, len(frame.widths)) + occam
         return float(total) if total < math.inf else math.inf
 
+    def deviance(self, formula: Expression) -> float:
+        """Twice the cost, with a scale that is known taken at its word."""
+        return 2 * self.problem.cost(self.likelihood, formula)
+
+    def deviations(self, formula: Expression) -> np.ndarray:
+        """Of each row of the table."""
+        return (
+            self.likelihood.information(self.problem.data, self.problem.data.resolved(self.problem.predict(formula)))
+            ** -0.5
+        )
+
     def noise(self, formula: Expression) -> Noise:
         """With its level made up for the constants that were fitted."""
         noise = self.likelihood.noise(self.problem.data, self.problem.predict(formula))

@@ -36,11 +36,9 @@ def checked(table: Table) -> Table:
     if len(given) > 1:
         raise InputError(f"{given[0]} and {given[1]} each say how sure a row is; give only one of them")
     for place, sigma in table.input_sigmas.items():
-        refuse(
-            ~(np.isfinite(sigma) & (sigma >= 0)), lines, f"the sigma of {table.columns[place]!r} is not zero or more"
-        )
+        refuse(~_are_sizes(sigma), lines, f"the sigma of {table.columns[place]!r} is negative or no number")
     if table.weights is not None:
-        refuse(~(np.isfinite(table.weights) & (table.weights >= 0)), lines, "the weight is not zero or more")
+        refuse(~_are_sizes(table.weights), lines, "the weight is negative or no number")
         kept = table.weights > 0
     if table.trials is not None:
         refuse(~are_counts(table.trials), lines, "the number of trials is negative or no whole number")
@@ -53,3 +51,7 @@ def checked(table: Table) -> Table:
         raise InputError(f"the {given[0]} are all zero")
     by_row = {name: getattr(table, name) for name in ("X", "y", "weights", "trials", "lines")}
     return replace(table, **{name: values[kept] for name, values in by_row.items() if values is not None})
+
+
+def _are_sizes(values: np.ndarray) -> np.ndarray:
+    return np.isfinite(values) & (values >= 0)
