@@ -11,11 +11,11 @@ from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit_constants
+from srlab.fitting.terms import MAX_DENOMINATOR, MAX_NUMERATOR
 
 TIE = 0.2  # constants that differ by less than this share are tried as one
 STEEP = 4.0  # an exponent past this may only imitate an exponential
 EXPONENTS = {code: float(o.exponent) for code, o in enumerate(op.OPERATORS) if o.exponent and o.exponent > 0}
-MAX_DENOMINATOR, MAX_NUMERATOR = 5, 20
 MAX_PI_RATIO = 8  # the largest numerator and denominator beside pi
 PI_PRECISION = 0.0025  # a constant that is rougher than this stays a measurement
 SNAP_ERRORS = 4.0  # standard errors within which a simple number is worth a try; the answer keeps it within two

@@ -1,7 +1,7 @@
 """A wave has many spellings that fit alike. The usual one has the lowest frequency, and a phase within half a turn."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit
+from srlab.fitting.terms import summands
 
 PERIODS = {op.SIN: 2 * math.pi, op.COS: 2 * math.pi, op.TAN: math.pi, op.COT: math.pi}
 OFF_GRID = 0.03  # of a step: inputs are rounded when they are written down
@@ -48,17 +49,8 @@ def usual_waves(formula: Expression, X: np.ndarray) -> Expression:
     return formula if usual is formula else canonical(usual)
 
 
-def terms(total: Expression, node: int = 0, sign: int = 1) -> Iterator[Expression]:
-    """Those of the sum at this node, each with its sign."""
-    if (code := total.codes[node]) in (op.ADD, op.SUB):
-        yield from terms(total, node + 1, sign)
-        yield from terms(total, total.second(node), sign if code == op.ADD else -sign)
-    else:
-        yield total.subtree(node) if sign > 0 else Expression.apply(op.NEG, total.subtree(node))
-
-
 def _usual_wave(formula: Expression, node: int, X: np.ndarray) -> Expression:
-    code, parts = int(formula.codes[node]), list(terms(formula, node + 1))
+    code, parts = int(formula.codes[node]), list(summands(formula, node + 1))
     period = math.pi if node and formula.codes[node - 1] in (op.SQUARE, op.ABS) else PERIODS[code]
     old = phase = sum(float(part(X[:1])[0]) for part in parts if not part.variables)
     is_free = any(len(part.constants) for part in parts if not part.variables)

@@ -3,22 +3,30 @@
 import math
 
 from srlab.fitting.simplify import simpler, snapped
+from srlab.fitting.spellings import spellings
+from srlab.fitting.waves import lowest_waves
 from srlab.scoring.scorer import Candidate, by_score
 from srlab.search.state import Search
 
 SNAP_GAIN = 6.0  # nats that one constant may cost
+SPELLING_GAIN = 8.0  # nats from the best, within which a formula is worth writing in other ways
 POLISHED = 8
 NOISE_ROUNDS = 5  # reweighting against outliers needs several
 
 
 def polish(search: Search, current: Candidate) -> Candidate:
-    """Takes the best simplification for as long as one scores better."""
+    """Takes the best simplification, or else the best spelling, for as long as one scores better."""
     while (
         current.score < math.inf and (visit := (current.expression.form, round(current.score))) not in search.polished
     ):
         search.polished.add(visit)
+        if (lowest := lowest_waves(current.expression, search.scorer.fit, search.X)) is not current.expression:
+            current = search.score(lowest)  # an alias would be snapped to a number that means nothing
         trials = dict.fromkeys(simpler(search.linearised(current.expression), search.X))
-        current = min([current, *search.score_all(trials, steps=10)], key=by_score)
+        best = min([current, *search.score_all(trials, steps=10)], key=by_score)
+        if best.expression.form == current.expression.form and best.score < search.best.score + SPELLING_GAIN:
+            best = min([best, *search.score_all(spellings(best.expression, search.X), steps=10)], key=by_score)
+        current = best
     return current
 
 
