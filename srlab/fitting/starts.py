@@ -2,19 +2,22 @@
 
 import math
 import time
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
 from operator import itemgetter
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
 from srlab.errors import InputError
-from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.expr.form import Form
 from srlab.fitting.constants import fit_likelihood
+from srlab.fitting.guesses import Guesses
 from srlab.fitting.least_squares import order_constants
 from srlab.fitting.structures import Given
-from srlab.problem.dataset import SCREENING_ROWS, Dataset
+from srlab.fitting.symmetries import Symmetries
+from srlab.problem.dataset import SCREENING_ROWS
 from srlab.problem.problem import Problem
 
 DRAWS = 100  # a round, for each constant that is not linear
@@ -23,9 +26,16 @@ PATIENCE = 2  # rounds with no gain before the search ends, and one more for eac
 MAX_ROUNDS = 40
 SAME_FIT = 1e-6  # errors within this share of each other are equal
 SUBSETS = 15
+SHRINKINGS = (0.5, 0.1, 0.0)  # of the target towards its mean
+REWEIGHTINGS = 12
+SAME_COST = 1e-4  # nats
 
 Point = tuple[float, np.ndarray]  # an error, infinite where the form is not finite, and the constants
 _error = itemgetter(0)
+_NEVER_FINITE = (
+    "found no constants with which the formula is finite on every row; "
+    "check what stands in its logarithms, roots and denominators, or give starting values"
+)
 
 
 class ManyStarts:
@@ -44,26 +54,76 @@ class ManyStarts:
         _, _, by_slot, n_linear = order_constants(given.form.at(given.start).codes, given.owners)
         self.searched = np.isin(np.arange(count), by_slot[n_linear:])
         self.settled = True  # the last search ended by itself
+        self.swaps: list[str] = []  # exchanges of constants that fit as well
 
     def fit(self) -> Expression:
-        """By least squares; or, if outliers are expected, near enough to the likelihood's best for it to go on."""
-        problem, data, likelihood = self.problem, self.problem.data, self.problem.likelihoods[0]
-        plain = problem.weights(likelihood)
-        found = [self._search(plain, self.given.start)]
-        if not likelihood.robust:
-            return found[0]
-        # Least squares may bend to an outlier so far that it looks innocent. Some small subset has none.
-        while len(found) <= SUBSETS and not self._late():
-            subset = self.rng.permutation(len(self.rows)) < 2 * len(self.searched) + 2
-            found.append(self.given.form.at(self._first_round(plain[self.rows] * subset, self.given.start)[1]))
-        valid = (formula for formula in found if np.isfinite(problem.predict(formula)).all())
-        formula = min(valid, key=lambda f: np.median(((f(self.sample.X) - self.sample.y) ** 2) * plain[self.rows]))
-        formula = fit_likelihood(formula, problem, likelihood, rounds=1)
-        return self._search(problem.weights(likelihood, formula), self.given.named(formula, data)[1])
+        """By least squares; or, under another likelihood, near enough to its best for `fit_likelihood` to go on."""
+        problem, likelihood, form = self.problem, self.problem.likelihoods[0], self.given.form
+        part, plain = replace(problem, data=self.sample), problem.weights(likelihood)
+        weights = plain[self.rows]
+        found = self._search(weights, self.given.start)
+        if not (is_plain := self._is_least_squares(part, form.at(found[0]))):
+            found = self._likeliest(part, found[0])
+            weights = part.weights(likelihood, form.at(found[0]))
+        symmetries = Symmetries(
+            self.given, problem.data.X, self.sample, weights, self.guesses, self.searched, self._late
+        )
+        usual, self.swaps = symmetries.usual(found[0])
+        finish = (10, 1e-12) if len(self.rows) < len(plain) else (500, 1e-16)
+        for values in [usual, *found]:
+            error, values = self._descend(values, plain, *finish) if is_plain else (0.0, values)
+            if error + problem.cost(likelihood, form.at(values)) < math.inf:
+                return form.at(values)
+        if not np.isfinite(problem.predict(form.at(found[0]))).all():
+            raise InputError(_NEVER_FINITE)
+        raise InputError(f"found no constants whose predictions the likelihood {likelihood.kind!r} allows; give bounds")
 
-    def _search(self, all_weights: np.ndarray, start: np.ndarray) -> Expression:
-        """Among equal fits, the one that `start` leads to wins. NaN there stands for no starting value."""
-        weights = all_weights[self.rows]
+    def _is_least_squares(self, part: Problem, formula: Expression) -> bool:
+        likelihood = part.likelihoods[0]
+        if likelihood.robust or part.cost(likelihood, formula) == math.inf:
+            return False
+        return np.allclose(part.weights(likelihood, formula), part.weights(likelihood), rtol=1e-9, atol=0)
+
+    def _likeliest(self, part: Problem, first: np.ndarray) -> list[np.ndarray]:
+        """Constants by the likelihood's own cost, the best first. Among equals, the earliest wins."""
+        likelihood, form = part.likelihoods[0], self.given.form
+        found: list[Point] = []
+
+        def gains(values: np.ndarray) -> bool:
+            formula = form.at(values)
+            if part.cost(likelihood, formula) < math.inf:
+                formula = fit_likelihood(formula, part, likelihood, REWEIGHTINGS)
+            point = part.cost(likelihood, formula), self.given.named(formula, part.data)[1]
+            found.insert(0 if not found or point[0] < found[0][0] - SAME_COST else len(found), point)
+            return found[0] is point
+
+        gains(first)
+        for values in self._other_starts(part):
+            gains(values)
+            if self._late() and found[0][0] < math.inf:
+                break
+        # With the weights of the best fit so far, least squares sees the likelihood's other minima.
+        while found[0][0] < math.inf and not self._late():
+            if not gains(self._search(part.weights(likelihood, form.at(found[0][1])), found[0][1])[0]):
+                break
+        return [values for _, values in [found[0], *sorted(found[1:], key=_error)]]
+
+    def _other_starts(self, part: Problem) -> Iterator[np.ndarray]:
+        """Least squares may end outside the likelihood's domain, or bend to the largest values or to an outlier."""
+        likelihood, y, start = part.likelihoods[0], part.data.y, self.given.start
+        plain, levels = part.weights(likelihood), np.unique(y)
+        inside = np.clip(y, levels[:2].mean(), levels[-2:].mean())  # a count of 0 would get endless weight
+        if np.isfinite(weights := np.abs(likelihood.information(part.data, part.data.resolved(inside)))).all():
+            yield self._first_round(weights / weights.max(), start)[1]
+        for share in SHRINKINGS:  # the mean is well within any domain
+            shrunk = copy(self)
+            shrunk.sample = replace(part.data, y=y.mean() + share * (y - y.mean()))
+            yield shrunk._first_round(plain, start)[1]
+        for _ in range(SUBSETS * likelihood.robust):  # some small subset has no outlier
+            yield self._first_round(plain * (self.rng.permutation(len(y)) < 2 * len(start) + 2), start)[1]
+
+    def _search(self, weights: np.ndarray, start: np.ndarray) -> list[np.ndarray]:
+        """Equally good constants, the least odd first; or those that `start` leads to, where NaN stands for none."""
         floor = self.sample.exact_rss(weights)
 
         def improves(point: Point, other: Point) -> bool:
@@ -89,14 +149,9 @@ class ManyStarts:
         equals = [point for point in found if not improves(best, point)]
         if not np.isnan(start).all() and not improves(best, from_start):
             equals = [from_start]
-        finish = (10, 1e-12) if len(weights) < len(all_weights) else (500, 1e-16)
-        for _, values in sorted(equals, key=lambda point: self.guesses.oddness(point[1])):
-            if (point := self._descend(values, all_weights, *finish))[0] < math.inf:
-                return self.given.form.at(point[1])
-        raise InputError(
-            "found no constants with which the formula is finite on every row; "
-            "check what stands in its logarithms, roots and denominators, or give starting values"
-        )
+        if best[0] == math.inf:
+            raise InputError(_NEVER_FINITE)
+        return sorted((values for _, values in equals), key=self.guesses.oddness)
 
     def _first_round(self, weights: np.ndarray, start: np.ndarray) -> Point:
         starts = np.where(np.isnan(start), self._draw(), start)
@@ -129,83 +184,3 @@ class ManyStarts:
 
     def _late(self) -> bool:
         return time.monotonic() > self.deadline
-
-
-class _Size(NamedTuple):
-    """A subtree's log10 size, as weights on the log10 sizes of the constants and on a final 1. NaN if unknown."""
-
-    weights: np.ndarray
-    number: float | None = None  # its value, if it is made of fixed numbers alone
-
-
-class Guesses:
-    """Draws values for a form's constants, of the sizes that they are likely to have, whatever the units.
-
-    This is dimensional analysis with numbers: the terms of a sum are of one size, a function's argument is near 1, and
-    the whole is as large as the target. In logarithms these are linear equations, which least squares solves.
-    """
-
-    def __init__(self, form: Form, data: Dataset, rng: np.random.Generator) -> None:
-        self.rng, frame = rng, data.frame
-        scales = (np.abs(frame.low) + np.abs(frame.high)) / 2, frame.widths / 4  # from zero, and from the middle
-        self.decades = np.array([_decades(form, sizes, np.abs(data.y).mean()) for sizes in scales])
-        self.offsets = _offsets(form, data.X)
-
-    def draw(self, count: int) -> np.ndarray:
-        rng, shape = self.rng, (count, self.decades.shape[1])
-        centres = self.decades[rng.integers(2, size=count)]
-        widths = rng.choice([0.4, 1.0, 2.0], (count, 1))
-        values = rng.choice([-1.0, 1.0], shape) * 10 ** np.clip(centres + widths * rng.normal(size=shape), -300, 300)
-        for constant, places in self.offsets.items():
-            near = rng.choice(places, count) + places.std() * rng.choice([0.01, 1.0], count) * rng.normal(size=count)
-            values[:, constant] = np.where(rng.random(count) < 0.5, near, values[:, constant])
-        return values
-
-    def oddness(self, values: np.ndarray) -> float:
-        """Decides among equal fits, such as a width and its negative, or a frequency and its aliases."""
-        decades = np.log10(np.maximum(np.abs(values), 1e-300))
-        return float(np.abs(decades - self.decades[1]).sum() + 0.5 * np.count_nonzero(values < 0))
-
-
-def _decades(form: Form, column_sizes: np.ndarray, target_size: float) -> np.ndarray:
-    basis = np.eye(len(form.names) + 1)
-    zeros = [0 * basis[-1]]  # sums of weights that should vanish
-
-    def known(size: float) -> np.ndarray:
-        return basis[-1] * (np.log10(size) if 0 < size < np.inf else np.nan)
-
-    def leaf(code: int, value: float) -> _Size:
-        if not op.is_column(code):
-            return _Size(known(abs(value)), value)
-        place = code - op.VARIABLE
-        return _Size(known(column_sizes[place]) if place < form.width else basis[place - form.width])
-
-    def operator(code: int, *operands: _Size) -> _Size:
-        if all(operand.number is not None for operand in operands):
-            return leaf(op.NUMBER, float(op.OPERATORS[code].function(*(operand.number for operand in operands))))
-        left, right = operands[0].weights, operands[-1].weights
-        if (rule := op.OPERATORS[code].units) == "same":
-            zeros.append(left - right)
-            return _Size(right if np.isnan(left).any() else left)
-        if rule in ("product", "quotient"):
-            return _Size(left + right if rule == "product" else left - right)
-        if (power := operands[-1].number if code == op.POW else op.OPERATORS[code].exponent) is not None:
-            return _Size(left * power)
-        zeros.append(right)
-        return _Size(known(np.nan if code == op.POW else 1.0))
-
-    zeros.append(form.expression.fold(leaf, operator).weights - known(target_size))
-    system = np.array([row for row in zeros if np.isfinite(row).all()])
-    return np.linalg.lstsq(system[:, :-1], -system[:, -1])[0]
-
-
-def _offsets(form: Form, X: np.ndarray) -> dict[int, np.ndarray]:
-    """For a constant that shifts data, as in x - c: the values at which it would cancel some row."""
-    expression, offsets = form.expression, {}
-    for node in expression.nodes(op.ADD, op.SUB):
-        left, right = expression.operands(node)
-        for shift, data in [(left, right), (right, left)]:
-            constant = int(shift.codes[0]) - op.VARIABLE - form.width
-            if constant >= 0 and data.variables and data.variables[-1] < form.width:
-                offsets[constant] = data(X) * (1 if expression.codes[node] == op.SUB else -1)
-    return offsets

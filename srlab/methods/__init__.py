@@ -57,6 +57,13 @@ def solve(problem: "Problem", effort: Effort) -> "Answer":
     import numpy as np
 
     from srlab.fitting.structures import Given
+    from srlab.results import derived
 
+    forms = [form for form in problem.rivals or (problem.structure,) if isinstance(form, Given)]
+    if forms:
+        derived.check_given(problem.derivations, {name for given in forms for name in given.form.names})
+    elif problem.derivations:
+        derived.check_searched(problem.derivations, ())
     with np.errstate(all="ignore"):  # most formulas are bad ones, and lose by being NaN
-        return load("formula" if isinstance(problem.structure, Given) else effort.method)(problem, effort)
+        found = load("formula" if forms else effort.method)(problem, effort)
+    return found.warning(*derived.doubts(problem.derivations, found.model.best, found.model.derived))

@@ -1,19 +1,45 @@
-"""No search: the one form that the user gives is fitted."""
+"""No search: the forms that the user gives are fitted, and the best of them is the answer."""
 
 import math
 import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
+from typing import cast
 
 import numpy as np
 
 from srlab.errors import InputError
+from srlab.expr.expression import Expression
+from srlab.expr.text import to_text
 from srlab.fitting.constants import fit_likelihood
-from srlab.fitting.starts import ManyStarts
+from srlab.fitting.origins import Shift
+from srlab.fitting.starts import SAME_COST, ManyStarts
+from srlab.fitting.structures import Given
 from srlab.methods import Effort
 from srlab.methods.searching import warm_up
-from srlab.problem.problem import Problem
+from srlab.problem.problem import Likelihood, Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer, equation
-from srlab.scoring.scorer import Scorer, likeliest
+from srlab.results.model import Equation
+from srlab.results.rivals import Rival, aicc, akaike_weights
+from srlab.scoring.choice import rank
+from srlab.scoring.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    problem: Problem  # of one form and one likelihood
+    formula: Expression
+    is_settled: bool
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def given(self) -> Given:
+        return cast(Given, self.problem.structure)
+
+    @property
+    def cost(self) -> float:
+        return self.problem.cost(self.problem.likelihoods[0], self.formula)
 
 
 def solve(problem: Problem, effort: Effort) -> Answer:
@@ -21,18 +47,116 @@ def solve(problem: Problem, effort: Effort) -> Answer:
         name = "checkpoint" if effort.method == "auto" else "method"
         raise InputError(f"a given formula is fitted with no search, so it takes no {name}")
     warm_up()
-    starts = ManyStarts(problem, np.random.default_rng(effort.seed), time.monotonic() + (effort.time_limit or math.inf))
-    formula = starts.fit()
-    likelihood = likeliest(problem, [formula]).likelihood if problem.likelihoods[1:] else problem.likelihoods[0]
-    rounds = REWEIGHTINGS // 10 if len(problem.data.y) > LARGE_TABLE else 4 * REWEIGHTINGS
-    formula = fit_likelihood(formula, problem, likelihood, rounds)
-    if problem.cost(likelihood, formula) == math.inf:
-        raise InputError(f"found no constants whose predictions the likelihood {likelihood.kind!r} allows; give bounds")
+    start, seconds = time.monotonic(), effort.time_limit or math.inf
+    forms, plainest = cast(Sequence[Given], problem.rivals or (problem.structure,)), problem.likelihoods[0]
+    fits, failures = _fit_all(problem, forms, plainest, effort.seed, start + seconds / min(2, len(problem.likelihoods)))
+    if problem.likelihoods[1:] and (likelihood := _likeliest(problem, fits, start + seconds)) is not plainest:
+        fits, failures = _fit_all(problem, forms, likelihood, effort.seed, start + seconds)
+    return _compare(problem, forms, fits).warning(*failures)
 
-    scorer = Scorer(problem, likelihood, formula)
-    fitted, names = equation(formula, scorer), starts.given.form.names
-    held = np.isclose(fitted.values, starts.given.bounds, rtol=1e-12, atol=0).any(axis=0) & (fitted.r2 < 1)
-    warnings = [f"{name} ends at a bound, so the standard errors do not hold" for name in compress(names, held)]
-    if not starts.settled:
-        warnings.append("the fit was stopped before it was sure of the best constants; give it bounds, or more time")
-    return answer([fitted], fitted, scorer, "formula").warning(*warnings)
+
+def _fit_all(
+    problem: Problem, forms: Sequence[Given], likelihood: Likelihood, seed: int, deadline: float
+) -> tuple[dict[int, _Fitted], list[str]]:
+    """By place among the forms, and why the rest failed. Each has an equal share of the time that is left."""
+    fits, failures = {}, []
+    for place, given in enumerate(forms):
+        own = replace(problem, structure=given, likelihoods=(likelihood,))
+        try:
+            fits[place] = _fit_in_best_frame(own, seed, _share(deadline, len(forms) - place))
+        except InputError as error:
+            if len(forms) == 1:
+                raise
+            failures.append(f"could not fit {_text(given, problem)}: {error}")
+    if not fits:
+        raise InputError("; ".join(failures))
+    return fits, failures
+
+
+def _likeliest(problem: Problem, fits: dict[int, _Fitted], deadline: float) -> Likelihood:
+    """The one under which any of the forms does best. All are then held to it, or their costs would not compare."""
+    part = problem.on_rows(problem.data.screening_rows())
+    best = (rank(replace(part, structure=one.given), [one.formula], deadline)[0] for one in fits.values())
+    return min(best, key=lambda ranked: ranked.score).scorer.likelihood
+
+
+def _fit_in_best_frame(problem: Problem, seed: int, deadline: float) -> _Fitted:
+    """In the user's own, unless doubles cannot hold the best constants there."""
+    data, likelihood = problem.data, problem.likelihoods[0]
+    if not (shift := Shift.of(cast(Given, problem.structure), data)):
+        return _fit(problem, seed, deadline)
+    try:
+        shifted = _fit(replace(problem, structure=shift.shifted), seed, _share(deadline, 2))
+    except InputError:
+        return _fit(problem, seed, deadline)
+    values = shift.shifted.named(shifted.formula, data)[1]
+    if (drift := shift.drift(values, data)) is None:
+        return _fit(problem, seed, deadline)
+    part = problem.on_rows(data.screening_rows())
+    weights = replace(part, structure=shift.shifted).weights(likelihood, shifted.formula, capped=True)
+    literal = replace(shifted, problem=problem, formula=shift.unshifted(values, drift, part.data, weights))
+    misses, errors = (problem.predict(literal.formula) - data.y, shifted.problem.predict(shifted.formula) - data.y)
+    is_same = literal.cost < shifted.cost + SAME_COST or np.allclose(misses, errors, 0, 1e-9 * np.ptp(data.y))
+    if is_same and shift.holds(literal.formula, drift, part.data, weights):
+        return literal
+    origins = " and ".join(f"{data.symbols[column]} from {origin:.15g}" for column, origin in shift.origins.items())
+    changed = ", ".join(compress(shift.given.form.names, drift))
+    remark = f"counted {origins}, which changes only {changed}: from zero, the numbers get too extreme to compute with"
+    return replace(shifted, remarks=(remark, *shifted.remarks))
+
+
+def _fit(problem: Problem, seed: int, deadline: float) -> _Fitted:
+    starts = ManyStarts(problem, np.random.default_rng(seed), deadline)
+    rounds = REWEIGHTINGS // 10 if len(problem.data.y) > LARGE_TABLE else 4 * REWEIGHTINGS
+    formula = fit_likelihood(starts.fit(), problem, problem.likelihoods[0], rounds)
+    swaps = f"swapping {', or '.join(starts.swaps)} fits as well, so the data do not say which term is which"
+    return _Fitted(problem, formula, starts.settled, (swaps,) if starts.swaps else ())
+
+
+def _compare(problem: Problem, forms: Sequence[Given], fits: dict[int, _Fitted]) -> Answer:
+    likelihood, rows = next(iter(fits.values())).problem.likelihoods[0], len(problem.data.y)
+    costs = [one.cost for one in fits.values()]
+    counts = [len(one.given.form.names) + likelihood.parameters for one in fits.values()]
+    scorers = {place: Scorer(one.problem, likelihood, one.formula) for place, one in fits.items()}
+    front = {
+        place: _equation(one.formula, scorers[place], forms[place], float(probability))
+        for (place, one), probability in zip(fits.items(), akaike_weights(costs, counts, rows))
+    }
+    best = max(front, key=lambda place: front[place].probability)
+    found = answer(list(front.values()), front[best], scorers[best], "formula")
+
+    rivals = [Rival(_text(given, problem), math.inf, 0.0) for given in forms]
+    in_front, warnings = sorted(front, key=lambda place: front[place].complexity), []
+    for (place, member), cost, count in zip(front.items(), costs, counts):
+        text, criterion = to_text(member.expression, problem.data.symbols), aicc(cost, count, rows)
+        rivals[place] = Rival(text, criterion, member.probability, member.law, in_front.index(place))
+        doubts = list(_doubts(fits[place], member, place == best))
+        if criterion == math.inf and len(forms) > 1:
+            doubts.append(f"too few rows: its AICc needs {count + 2}, so any rival with fewer constants goes first")
+        warnings += [f"{_text(forms[place], problem)}: " * (len(forms) > 1) + doubt for doubt in doubts]
+    found = replace(found, model=replace(found.model, rivals=tuple(rivals)))
+    return found.warning(*warnings, *scorers[best].remarks(fits[best].formula))
+
+
+def _equation(formula: Expression, scorer: Scorer, given: Given, probability: float) -> Equation:
+    return replace(equation(formula, scorer), probability=probability)
+
+
+def _doubts(fitted: _Fitted, result: Equation, is_chosen: bool) -> Iterator[str]:
+    """Of a rival that lost, only what may have cost it the lead."""
+    held = np.isclose(result.values, fitted.given.bounds, rtol=1e-12, atol=0).any(axis=0) & (result.r2 < 1)
+    if is_chosen:
+        yield from (
+            f"{name} ends at a bound, so the standard errors do not hold" for name in compress(result.form.names, held)
+        )
+        yield from fitted.remarks
+    if not fitted.is_settled:
+        yield "the fit was stopped before it was sure of the best constants; give it bounds, or more time"
+
+
+def _text(given: Given, problem: Problem) -> str:
+    return to_text(given.form.expression, [*problem.data.symbols, *given.form.names])
+
+
+def _share(deadline: float, parts: int) -> float:
+    return (now := time.monotonic()) + (deadline - now) / parts

@@ -13,6 +13,7 @@ from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit, fit_likelihood
 from srlab.fitting.simplify import Unsnapped, unsnapped
 from srlab.problem.problem import Problem
+from srlab.results.derived import derive
 from srlab.results.diagnostics import Sample, doubts, is_tied, relevance
 from srlab.results.model import Equation, Model
 from srlab.results.profile import Profile
@@ -70,8 +71,10 @@ def answer(front: Sequence[Equation], chosen: Equation, scorer: Scorer, method: 
     sample, front = Sample(part.X, part.y, part.sigma), sorted(front, key=lambda member: member.complexity)
     shown = (replace(e, digits=_digits(e, sample), tied=e is not chosen and is_tied(e, chosen)) for e in front)
     place, members = [member is chosen for member in front].index(True), list(shown)
-    members[place] = replace(members[place], profiled=Profile(chosen, scorer).of_constants())
-    model = Model(data.target, data.columns, tuple(members), place, len(data.y), method)
+    profile = Profile(chosen, scorer)
+    members[place] = replace(members[place], profiled=profile.of_constants())
+    derived = derive(scorer.problem.derivations, chosen, profile.of)
+    model = Model(data.target, data.columns, tuple(members), place, len(data.y), method, derived=derived)
     model = replace(model, warnings=tuple(doubts(model, sample, scorer.likelihood.robust)))
     return Answer(model, sample, relevance(model.best, sample.X), scorer.problem.notes, **extras)
 
