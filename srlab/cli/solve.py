@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from srlab.results.answer import Answer
 
 TIME_LIMIT = 10.0  # seconds, unless a budget is given
+NOISES = "auto, constant, proportional, log, student, poisson, binomial, correlated"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s TABLE [options]"
-    parser.description = None  # The help is to fit one screen.
+    parser.description = None  # The help is to stay short.
+    parser.epilog = f"The kinds of noise are {NOISES}, and those of plugins."
     parser.formatter_class = partial(argparse.HelpFormatter, max_help_position=26)
     add = parser.add_argument_group("the table").add_argument
     add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
@@ -29,7 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ignore", nargs="+", action="extend", default=[], metavar="COL", help="columns to leave out")
     add = parser.add_argument_group("what you know").add_argument
     add("--sigma", metavar="COLUMN", help="the target's absolute standard deviations")
-    add("--noise", metavar="KIND", help="auto, constant, proportional, or a plugin's")
+    add("--sigma-of", action="append", default=[], metavar="COL=COL", help="an input, and its standard deviations")
+    add("--weights", metavar="COLUMN", help="the rows' relative weights")
+    add("--trials", metavar="COLUMN", help="the trials, of which the target counts the successes")
+    add("--noise", metavar="KIND", help="see below (default: auto; constant with --formula)")
     add("--robust", action="store_true", help="let outliers count for little")
     add("--formula", action="append", metavar="TEXT", help='"a*exp(-b*x)" or a law to fit; repeat it for rivals')
     add("--start", metavar="TEXT", help="begin the search from this formula")
@@ -58,6 +63,7 @@ def run(args: argparse.Namespace) -> int:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from srlab.methods.question import Question, pose
     from srlab.registry import load_plugins
+    from srlab.report.paragraph import methods_paragraph
     from srlab.report.progress import announcing_compilation, showing_progress
     from srlab.report.summary import summary
     from srlab.report.terminal import render
@@ -67,31 +73,46 @@ def run(args: argparse.Namespace) -> int:
     seconds = TIME_LIMIT if args.time_limit is None and args.max_evaluations is None else args.time_limit
     effort = methods.Effort(args.method, args.seed, seconds, args.max_evaluations, args.jobs, args.checkpoint)
     _check_outputs(args)
-    table = read_table(args.table, args.target, args.ignore, args.sigma, args.sheet)
+    errors = {"weights": args.weights, "trials": args.trials, "sigma_of": _pairs(args.sigma_of)}
+    table = read_table(args.table, args.target, args.ignore, args.sigma, args.sheet, **errors)
     for note in table.notes:
         _tell(f"note: {note}")
     _tell(f"target: {table.target}" + " (the last column of numbers; --target picks another)" * (args.target is None))
     load_plugins(args.plugin)
 
     with announcing_compilation(), showing_progress(table.symbols) as progress:
-        found = methods.solve(pose(table, question), replace(effort, progress=progress))
+        problem = pose(table, question)
+        found = methods.solve(problem, replace(effort, progress=progress))
     for note in found.notes[len(table.notes) :]:
         _tell(f"note: {note}")
     try:
-        print(json.dumps(summary(found), indent=2) if args.json else render(found), flush=True)
+        print(
+            json.dumps(summary(found, problem.laws is not None), indent=2) if args.json else render(found), flush=True
+        )
     finally:  # Nor must a closed pipe cost the files.
         for warning in found.model.warnings:
             _tell(f"warning: {warning}")
-        _write_outputs(args, found)
+        _write_outputs(args, found, methods_paragraph(question, problem, effort, found))
     return 0
+
+
+def _pairs(texts: list[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        column, _, sigma = map(str.strip, text.partition("="))
+        if not (column and sigma):
+            raise InputError(f"--sigma-of takes an input and the column of its errors, as in x=dx, not {text!r}")
+        if pairs.setdefault(column, sigma) != sigma:
+            raise InputError(f"--sigma-of gives {column!r} two columns of errors")
+    return pairs
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
     from srlab.export.files import check_writable
 
-    taken = {
-        _place(path): role for path, role in [(args.table, "the table"), (args.checkpoint, "the checkpoint")] if path
-    }
+    inputs = [(args.table, "the table"), (args.checkpoint, "the checkpoint")]
+    inputs += [(path, "a file of laws") for path in args.laws or ()]
+    taken = {_place(path): role for path, role in inputs if path}
     for flag, path in {"--save": args.save, "--report": args.report}.items():
         if path is not None:
             if _place(path) in taken:
@@ -104,7 +125,7 @@ def _place(path: str) -> str:
     return os.path.realpath(os.path.expanduser(path))
 
 
-def _write_outputs(args: argparse.Namespace, found: "Answer") -> None:
+def _write_outputs(args: argparse.Namespace, found: "Answer", paragraph: str) -> None:
     from srlab.export import files, formats, saved
 
     if args.save is not None:
@@ -113,7 +134,7 @@ def _write_outputs(args: argparse.Namespace, found: "Answer") -> None:
         from srlab.report.page import render_page
 
         exports = formats.exports(found.model, found.model.best)
-        files.write_atomically(args.report, render_page(found, _command(args), exports))
+        files.write_atomically(args.report, render_page(found, _command(args), exports, paragraph))
 
 
 def _command(args: argparse.Namespace) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Self
 
@@ -16,13 +16,14 @@ from sklearn.utils.validation import check_random_state
 
 from srlab import methods
 from srlab.errors import InputError
-from srlab.estimator.arrays import as_table
+from srlab.estimator.arrays import as_table, with_errors
 from srlab.estimator.attributes import attributes
 from srlab.estimator.fitted import Fitted
 from srlab.export import saved
 from srlab.fitting.simplify import Unsnapped
 from srlab.methods.question import File, Question, pose
 from srlab.migrations import upgrade_estimator
+from srlab.report.paragraph import methods_paragraph
 from srlab.report.progress import announcing_compilation
 from srlab.results.answer import Answer
 from srlab.results.diagnostics import Sample
@@ -57,7 +58,8 @@ class SymbolicRegressor(RegressorMixin, Fitted):
     robust : bool
         Whether outliers should count for little.
     noise : str or None
-        "auto", "constant", "proportional" or a registered likelihood. None is "auto", or "constant" for a `formula`.
+        "auto", "constant", "proportional", "log", "student", "poisson", "binomial", "correlated" or a registered
+        likelihood. None is "auto", or "constant" for a `formula`.
     derive : str, list of str or None
         Functions of the constants, such as "half_life = log(2)/k".
     known_laws : bool
@@ -68,18 +70,30 @@ class SymbolicRegressor(RegressorMixin, Fitted):
     Attributes
     ----------
     equations_ : DataFrame
-        The front, simplest first: `formula`, `complexity`, `r2`, `chosen`, and `tied` if the data cannot tell a formula
-        from the chosen one. Methods that take `index` take a row of it.
+        The front, simplest first: `formula`, `complexity`, `r2`, `chosen`, `tied` if the data cannot tell a formula
+        from the chosen one, and `probability`. Methods that take `index` take a row of it.
+    law_ : str or None
+        The name of the known law that has the chosen form.
+    alternatives_ : DataFrame
+        The most probable formulas, from the chosen one down: `formula`, `probability` and `law`.
+    next_measurement_ : dict or None
+        If the data cannot tell those apart, the inputs at which a new measurement would help most.
+    rivals_ : DataFrame
+        The given formulas in their order: `formula`, `aicc`, `probability` and `law`.
     variables_ : dict
         The column behind each symbol of `equations_["formula"]`.
     scales_ : dict
         For each column of dates or durations, the `unit` and the `origin` in which the formula counts it.
     constants_, covariance_ : DataFrame
-        The chosen formula's constants by name, with `value`, `stderr` and the 95% interval `low` to `high`.
+        The chosen formula's constants by name, with `value`, `stderr` and the 95% profile interval `low` to `high`.
+    derived_ : DataFrame
+        The quantities of `derive`, with the columns of `constants_`.
     dof_, reduced_chi2_ : int, float
         The latter is NaN unless `sigma` was given.
     noise_ : Noise
-        Its `kind` is "constant", "proportional" or "given", and `level` is its size.
+        Its `kind` names the likelihood, `level` is its size, and `describe()` puts it in words.
+    methods_ : str or None
+        A paragraph for a paper, on how this fit was made. A saved model has none.
     """
 
     def __init__(
@@ -117,18 +131,33 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         self.known_laws = known_laws
         self.laws = laws
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sigma: ArrayLike | None = None) -> Self:
-        """`sigma` is the absolute standard deviation of each y, or of all."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sigma: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+        sigma_of: Mapping[str | int, ArrayLike] | None = None,
+    ) -> Self:
+        """Each of these is one number for all rows, or one for each.
+
+        sigma : the absolute standard deviation of y.
+        sample_weight : relative weights, in inverse proportion to the variances. Zero drops a row.
+        trials : of which y counts the successes. The formula is then their probability.
+        sigma_of : for some columns of X, by name or place, their standard deviations.
+        """
         question = Question(**{field.name: getattr(self, field.name) for field in fields(Question)})
         limits = self.time_limit, self.max_evaluations, 1 if self.n_jobs is None else self.n_jobs
         checkpoint = None if self.checkpoint is None else os.fspath(self.checkpoint)
         effort = methods.Effort(self.method, _seed(self.random_state), *limits, checkpoint)
         if self.__sklearn_is_fitted__():  # If this fit fails, the last formula must not meet the new columns.
             del self.equations_
-        table = as_table(self, X, y, sigma)
+        problem = pose(with_errors(as_table(self, X, y), sigma, sample_weight, trials, sigma_of), question)
         with announcing_compilation():
-            self._answer = methods.solve(pose(table, question), effort)
+            self._answer = methods.solve(problem, effort)
         self._adopt(self._answer.model)
+        self.methods_ = methods_paragraph(question, problem, effort, self._answer)
         for message in self._model.warnings:
             warnings.warn(message, stacklevel=2)
         return self

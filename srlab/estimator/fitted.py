@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +14,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from srlab.errors import InputError
+from srlab.estimator.arrays import other_inputs, place_in
 from srlab.estimator.attributes import attributes
 from srlab.export import files, formats, saved
 from srlab.expr.symbolic import to_sympy
+from srlab.results import inversion
 from srlab.results.answer import Answer
 from srlab.results.model import Equation, Model
 from srlab.tables import frames
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from sympy import Expr
     from torch.nn import Module
@@ -28,6 +32,8 @@ if TYPE_CHECKING:
 
 class Fitted(BaseEstimator):
     equations_: pd.DataFrame
+    variables_: dict[str, str]
+    methods_: str | None = None
     _answer: Answer | None  # None in a loaded model, since a file holds no data
 
     def predict(self, X: ArrayLike, index: int | None = None) -> np.ndarray:
@@ -42,6 +48,34 @@ class Fitted(BaseEstimator):
             warnings.warn(message, stacklevel=2)
         rows = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(self._model.predict(inputs, index, level), index=rows)
+
+    def invert(
+        self,
+        y: ArrayLike,
+        X: ArrayLike | None = None,
+        column: str | int | None = None,
+        index: int | None = None,
+        level: float | None = None,
+    ) -> np.ndarray | pd.DataFrame:
+        """The input at which the formula gives each y, or NaN. With a `level`, the table of `predict_intervals`.
+
+        If the formula has several inputs, `column` is the one to solve for, and X holds the others.
+        """
+        used, model = self._pick(index).expression.variables, self._model
+        place = inversion.place_of(model, column, index)
+        inputs = None if X is None else other_inputs(model, X, [other for other in used if other != place], place)
+        table, messages = inversion.invert(model, inputs, np.asarray(y, np.float64), place, index, level)
+        for message in messages:
+            warnings.warn(message, stacklevel=2)
+        if (scale := model.columns[place].scale) and scale.unit:
+            table = {key: inversion.as_times(scale, values) for key, values in table.items()}
+        rows = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
+        return table["prediction"] if level is None else pd.DataFrame(table, index=rows)
+
+    @property
+    def next_measurement_(self) -> dict[str, float] | None:
+        place = self._answer and self._answer.next_measurement
+        return {self.variables_[symbol]: value for symbol, value in place.items()} if place else None
 
     def sympy(self, index: int | None = None) -> Expr:
         """Over symbols that are named exactly as the columns are."""
@@ -68,15 +102,26 @@ class Fitted(BaseEstimator):
         equation = self._pick(index)
         return formats.spreadsheet(self._model, equation)
 
-    def plot(self, index: int | None = None) -> Figure:
-        """The fit with its confidence band, and the residuals."""
-        from matplotlib import pyplot
+    def plot(
+        self, index: int | None = None, ax: Axes | Sequence[Axes] | None = None, column: str | int | None = None
+    ) -> Figure | Axes | Sequence[Axes]:
+        """The fit with its confidence band, and the residuals, as a new figure.
 
+        Given `ax`, it draws the fit there and returns `ax`; further axes get the residuals and the other panels.
+        `column` picks the input along which a formula of several is shown.
+        """
         from srlab.report.plots import fit_panels, tile
 
-        equation, sample = self._pick(index), self._fitted_answer().sample
+        sample, model = self._fitted_answer().sample, self._model
+        panels = fit_panels(model, sample, index, None if column is None else place_in(model.names, column))
+        if ax is not None:
+            for panel, axes in zip(panels, np.ravel(np.array(ax, object))):
+                panel.draw(axes)
+            return ax
+        from matplotlib import pyplot
+
         figure = pyplot.figure(layout="constrained")
-        tile(figure, fit_panels(self._model, equation, sample))
+        tile(figure, panels)
         if "inline" in pyplot.get_backend():  # A notebook would show it twice: as an open figure, and as the result.
             pyplot.close(figure)
         return figure
@@ -86,8 +131,13 @@ class Fitted(BaseEstimator):
         from srlab.report.page import render_page
 
         found = self._fitted_answer()
-        command = f"{self!r}.fit(X, y{'' if found.sample.sigma is None else ', sigma=sigma'})"
-        files.write_atomically(path, render_page(found, command, formats.exports(found.model, found.model.best)))
+        sample, exports = found.sample, formats.exports(found.model, found.model.best)
+        given = {"sigma": sample.sigma, "sample_weight": sample.weights, "trials": sample.trials}
+        names = [name for name, values in given.items() if values is not None] + ["sigma_of"] * bool(
+            sample.input_sigmas
+        )
+        command = f"{self!r}.fit(X, y{''.join(f', {name}={name}' for name in names)})"
+        files.write_atomically(path, render_page(found, command, exports, self.methods_))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the JSON of `srlab solve --save`."""

@@ -15,6 +15,7 @@ from srlab.fitting.structures import Given, Plain
 from srlab.options import unknown
 from srlab.problem.dataset import Dataset
 from srlab.problem.problem import Constraint, Problem
+from srlab.results.derived import read_derivations
 from srlab.scoring.constraints import MaxSize, Operators
 from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.prior import Flat, Prices
@@ -101,13 +102,17 @@ def pose(table: Table, question: Question = Question()) -> Problem:
     likelihoods = likelihoods_for(data, question.noise or ("auto" if searches else "constant"), question.robust)
     given = tuple(_read_users_form(text, table) for text in (*question.formulas, *_several(question.start)))
     notes = table.notes
-    if given and given[0].form.names:
-        notes += (f"took {', '.join(given[0].form.names)} as the formula's constants",)
+    if names := dict.fromkeys(name for structure in given for name in structure.form.names):
+        whose = "formulas'" if given[1:] else "formula's"
+        notes += (f"took {', '.join(names)} as the {whose} constants",)
     elif not searches:
         notes += ("nothing was fitted, since the formula has no constants; its numbers stay as they are written",)
+    derivations = read_derivations(question.derivations)
     if searches:
-        return Problem(data, Plain(), likelihoods, Prices(), question.constraints(), given, notes)
-    return Problem(data, given[0], likelihoods, Flat(), notes=notes)
+        return Problem(
+            data, Plain(), likelihoods, Prices(), question.constraints(), given, notes, derivations=derivations
+        )
+    return Problem(data, given[0], likelihoods, Flat(), notes=notes, rivals=given, derivations=derivations)
 
 
 def _read_users_form(text: str, table: Table) -> Given:

@@ -18,25 +18,31 @@ from srlab.results.answer import Answer
 from srlab.results.model import Equation, Model
 
 
-def render_page(answer: Answer, command: str, exports: Mapping[str, str]) -> str:
-    """`command` repeats the run, and `exports` holds the chosen formula in other languages."""
+def render_page(answer: Answer, command: str, exports: Mapping[str, str], methods: str | None) -> str:
+    """`command` repeats the run, `methods` describes it, and `exports` holds the formula in other languages."""
     model = answer.model
+    heading, entries = wording.formulas(model)
     source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     return jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
         model=model,
         answer=answer,
         formula=typeset(model, model.best),
         form=typeset(model, model.best, named=True),
-        quality=wording.quality(model),
+        law=wording.law(model.best),
+        quality=wording.quality(answer),
+        doubt=wording.doubt(answer),
         constants=wording.constants(answer),
-        fit=[_picture(panel) for panel in plots.fit_panels(model, model.best, answer.sample)],
-        front=wording.front(model),
-        front_formulas=[typeset(model, equation, target=False) for equation in model.front],
-        front_legend=wording.front_legend(model),
-        front_picture=_picture(plots.front_panel(model)) if len(model.front) > 1 else None,
+        constant_names=[_constant(name) for name in model.best.form.names],
+        derived=wording.derived(model),
+        fit=[_picture(panel) for panel in plots.fit_panels(model, answer.sample)],
+        formulas_heading=heading,
+        formulas=[(e, typeset(model, e.equation, target=False) if e.equation else e.text) for e in entries],
+        legend=wording.legend(model, entries),
+        front_picture=_picture(plots.front_panel(model)) if len(model.front) > 1 and not model.rivals else None,
         columns=wording.columns(answer),
         exports=exports,
         command=command,
+        methods=methods,
         version=__version__,
     )
 
@@ -50,12 +56,16 @@ def typeset(model: Model, equation: Equation, named: bool = False, target: bool 
     return Markup(f'<math displaystyle="true">{left}{to_mathml(text, columns, constants)}</math>')
 
 
+def _constant(name: str) -> Markup:
+    return Markup(f"<math>{to_mathml('c', {}, {'c': name})}</math>")
+
+
 def _picture(panel: plots.Panel) -> tuple[str, str]:
     """The caption and a data URL."""
     image = io.BytesIO()
     with warnings.catch_warnings(), matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "srlab"}):
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser sets the text, with its own fonts.
-        figure = Figure(plots.PANEL_SIZE, layout="constrained")
-        panel.draw(figure.add_subplot())
+        figure = Figure(layout="constrained")
+        plots.tile(figure, [panel])
         figure.savefig(image, format="svg", dpi=200, metadata={"Date": None})
     return panel.caption, "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

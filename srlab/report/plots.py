@@ -11,12 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from srlab.report.wording import percent
 from srlab.results.diagnostics import Sample
-from srlab.results.model import Equation, Model
+from srlab.results.model import LEVEL, Equation, Model
 
 PANEL_SIZE = (4.4, 3.2)  # inches
 MAX_COLUMNS = 8  # that get panels of their own
+MAX_BARS = 300  # with more rows, the points are small and have no error bars
 DATA, FIT, GUIDE = "#37474f", "#d1495b", "#90a4ae"
+FURTHER_FITS = ("#00798c", "#c98a1b", "#30638e", "#6a4c93")  # on axes that hold a fit already
+DASHES = ("--", ":", "-.")  # one for each rival that is drawn
 
 
 class Panel(NamedTuple):
@@ -24,22 +28,20 @@ class Panel(NamedTuple):
     draw: Callable[[Axes], None]
 
 
-def fit_panels(model: Model, equation: Equation, sample: Sample) -> list[Panel]:
-    used = equation.expression.variables
-    along, residuals = partial(_along, model, equation, sample), partial(_residuals, model, equation, sample)
-    if len(used) == 1 or len(model.columns) == 1:
+def fit_panels(model: Model, sample: Sample, index: int | None = None, place: int | None = None) -> list[Panel]:
+    """The fit, then its residuals. They run along the column at `place`, or along the formula's only one."""
+    equation = model.pick(index)
+    used, residuals = equation.expression.variables, partial(_residuals, model, equation, sample)
+    caption = "Residuals, in standard deviations of the noise. A good fit leaves no pattern, and about 1 in 20 past 2."
+    caption = caption if _standardised(equation, sample) is not None else "Residuals. A good fit leaves no pattern."
+    if place is None and (len(used) == 1 or len(model.columns) == 1):
         place = used[0] if used else 0
-        return [
-            Panel("The formula over the data, with its 95% confidence band.", partial(along, place)),
-            Panel("Residuals. A good fit leaves no pattern.", partial(residuals, place)),
-        ]
-    caption = (
-        "Along {}, with its 95% confidence band. The formula and the data are brought to the other columns' medians."
-    )
+    if place is not None:
+        return [_along_panel(model, sample, index, place), Panel(caption, partial(residuals, place))]
     return [
         Panel("Predicted against measured.", partial(_agreement, model, equation, sample)),
-        Panel("Residuals. A good fit leaves no pattern.", partial(residuals, None)),
-        *(Panel(caption.format(model.names[place]), partial(along, place)) for place in used[:MAX_COLUMNS]),
+        Panel(caption, partial(residuals, None)),
+        *(_along_panel(model, sample, index, place) for place in used[:MAX_COLUMNS]),
     ]
 
 
@@ -56,67 +58,150 @@ def front_panel(model: Model) -> Panel:
 
 
 def tile(figure: Figure, panels: list[Panel]) -> None:
-    rows = math.ceil(len(panels) / 2)
-    figure.set_size_inches(2 * PANEL_SIZE[0], rows * PANEL_SIZE[1])
+    rows, across = math.ceil(len(panels) / 2), min(len(panels), 2)
+    figure.set_size_inches(across * PANEL_SIZE[0], rows * PANEL_SIZE[1])
     for number, panel in enumerate(panels, 1):
-        panel.draw(figure.add_subplot(rows, 2, number))
+        axes = figure.add_subplot(rows, across, number)
+        axes.spines[["top", "right"]].set_visible(False)
+        panel.draw(axes)
 
 
-def _along(model: Model, equation: Equation, sample: Sample, place: int, axes: Axes) -> None:
-    column, x = model.columns[place], sample.X[:, place]
-    logarithmic = _spans_decades(x) and column.low > 0
-    grid = np.tile(np.median(sample.X, axis=0), (600, 1))
-    grid[:, place] = (np.geomspace if logarithmic else np.linspace)(column.low, column.high, len(grid))
-    moved = np.tile(grid[0], (len(x), 1))
-    moved[:, place] = x
-    curve, margin = equation.expression(grid), equation.margins(grid, 0.95)[0]
+def _along_panel(model: Model, sample: Sample, index: int | None, place: int) -> Panel:
+    averaged = index is None and model.method != "formula" and bool(model.others)
+    caption = f"The formula over the data, with its {LEVEL:.0%} confidence band"
+    caption += ", averaged over the probable formulas." if averaged else "."
+    if _rivals(model, index):
+        caption += " The broken lines are its closest rivals."
+    if _is_adjusted(model.pick(index), place):
+        caption += (
+            f" The curve runs along {model.names[place]}, with the other columns at their medians. The points are not"
+            " the raw measurements: each is adjusted to those medians by the formula, and keeps its residual."
+        )
+    if sample.trials is not None:
+        caption += " The points are the shares that succeeded."
+    if len(sample.y) <= MAX_BARS and (_bars(sample) is not None or place in (sample.input_sigmas or {})):
+        caption += " Bars are one standard error."
+    return Panel(caption, partial(_along, model, sample, index, place))
+
+
+def _rivals(model: Model, index: int | None) -> list[Equation]:
+    """The other formulas that the user gave or, after a search, those that the data cannot tell from the chosen."""
+    given = sorted((e for e in model.front if e is not model.best), key=lambda e: -e.probability)
+    return [] if index is not None else [*(given if model.method == "formula" else model.contenders)][: len(DASHES)]
+
+
+def _is_adjusted(equation: Equation, place: int) -> bool:
+    return bool(set(equation.expression.variables) - {place})
+
+
+def _along(model: Model, sample: Sample, index: int | None, place: int, axes: Axes) -> None:
+    equation, column, x = model.pick(index), model.columns[place], sample.X[:, place]
+    medians, earlier = np.median(sample.X, axis=0), sum(line.get_gid() == "fit" for line in axes.lines)
+    colour = FURTHER_FITS[(earlier - 1) % len(FURTHER_FITS)] if earlier else FIT
+    points = _adjusted(equation, sample, medians, place) if _is_adjusted(equation, place) else sample.y
+    _scale(axes, x, points)
+    bars = (sample.input_sigmas or {}).get(place), _bars(sample)
+    _scatter(axes, x, points, *bars, colour=colour if earlier else DATA)
+
+    scale, grid = axes.xaxis.get_transform(), np.tile(medians, (600, 1))
+    start, end = scale.transform(np.array([column.low, column.high]))
+    along = grid[:, place] = (
+        scale.inverted().transform(np.linspace(start, end, len(grid))).clip(column.low, column.high)
+    )
+    with np.errstate(all="ignore"):
+        bands = model.predict(grid, index, LEVEL)
+        low, high, finite = bands["confidence_low"], bands["confidence_high"], points[np.isfinite(points)]
+        edges = np.concatenate([low, high])
+        near = edges[np.abs(edges - np.median(finite)) < np.ptp(finite)] if len(finite) else finite
+    least = finite.min(initial=np.inf) / 3 if axes.get_yscale() == "log" else -np.inf
+    axes.update_datalim([(column.low, edge) for edge in near[near > least]])
+    limits = axes.dataLim.frozen()  # These show the band, but let no pole flatten the data.
+    axes.fill_between(along, low, high, color=colour, alpha=0.2, linewidth=0)
+    rivals = [
+        axes.plot(along, rival.expression(grid), dashes, color=DATA, alpha=0.6, linewidth=0.9)[0]
+        for rival, dashes in zip(_rivals(model, index), DASHES)
+    ]
+    curve = axes.plot(along, bands["prediction"], color=colour, linewidth=1.4, gid="fit")
+    axes.dataLim = limits
+    axes.autoscale_view()
+    if rivals and not earlier:
+        names = [_short(model, e) for e in (equation, *_rivals(model, index))]
+        for text in axes.legend([*curve, *rivals], names, fontsize="x-small", frameon=False).get_texts():
+            text.set(parse_math=False, usetex=False)
+    if _is_adjusted(equation, place):
+        axes.set_title("points adjusted to the other columns' medians", loc="right", fontsize="small", color=DATA)
+    _label(axes, column.label, _target(model, sample), ", adjusted" * _is_adjusted(equation, place))
+
+
+def _adjusted(equation: Equation, sample: Sample, medians: np.ndarray, place: int) -> np.ndarray:
+    """Each y as it would be with the other columns at their medians, as many deviations from the formula as it is."""
+    moved = np.tile(medians, (len(sample.y), 1))
+    moved[:, place] = sample.X[:, place]
     with np.errstate(all="ignore"):
         prediction, centre = equation.expression(sample.X), equation.expression(moved)
         ratio = equation.noise.deviation(centre) / equation.noise.deviation(prediction)
-        points = centre + (sample.y - prediction) * np.where(np.isfinite(ratio), ratio, 1.0)
-        if logarithmic:
-            axes.set_xscale("log")
-        if logarithmic and _spans_decades(points):
-            axes.set_yscale("log")
-        _scatter(axes, x, points, sample.sigma)
-        edges = np.concatenate([curve - margin, curve + margin])
-        finite = points[np.isfinite(points)]
-        near = edges[np.abs(edges - np.median(finite)) < np.ptp(finite)] if len(finite) else finite
-        axes.update_datalim([(column.low, edge) for edge in near if edge > 0 or axes.get_yscale() == "linear"])
-        axes.set_ylim(axes.get_ylim())  # These limits show the band, but let no pole flatten the data.
-        axes.fill_between(grid[:, place], curve - margin, curve + margin, color=FIT, alpha=0.2, linewidth=0)
-    axes.plot(grid[:, place], curve, color=FIT, linewidth=1.4)
-    _label(axes, column.label, model.target)
+        return centre + (sample.y - prediction) * np.where(np.isfinite(ratio), ratio, 1.0)
+
+
+def _bars(sample: Sample) -> np.ndarray | None:
+    """How far each y's bar reaches. A share gets Wilson's interval, which does not vanish at 0 and 1."""
+    if (n := sample.trials) is None:
+        return sample.sigma
+    shift, reach = (0.5 - sample.y) / (n + 1), np.sqrt(n * sample.y * (1 - sample.y) + 0.25) / (n + 1)
+    return np.maximum([reach - shift, reach + shift], 0)
 
 
 def _agreement(model: Model, equation: Equation, sample: Sample, axes: Axes) -> None:
     prediction, ends = equation.expression(sample.X), [sample.y.min(), sample.y.max()]
-    if _spans_decades(sample.y) and prediction.min() > 0:
+    if _spans_decades(sample.y) and prediction.min() > 0 and not axes.has_data():
         axes.loglog()
-    _scatter(axes, sample.y, prediction)
+    _scatter(axes, sample.y, prediction, _bars(sample))
     axes.plot(ends, ends, color=FIT, linewidth=1)
-    _label(axes, f"measured {model.target}", "predicted")
+    _label(axes, f"measured {_target(model, sample)}", "predicted")
+
+
+def _standardised(equation: Equation, sample: Sample) -> np.ndarray | None:
+    """None for a fit that leaves no noise to measure by."""
+    residuals = sample.standardised_residuals(equation)
+    return residuals if np.isfinite(residuals).any() and equation.r2 < 1 else None
 
 
 def _residuals(model: Model, equation: Equation, sample: Sample, place: int | None, axes: Axes) -> None:
-    prediction = equation.expression(sample.X)
+    prediction, residuals = equation.expression(sample.X), _standardised(equation, sample)
     x = prediction if place is None else sample.X[:, place]
-    plain = equation.noise.kind == "constant"
+    _scale(axes, x)
+    for height in (0,) if residuals is None else (-2, 0, 2):
+        axes.axhline(height, color=GUIDE, linewidth=1, linestyle=":" if height else "-")
+    _scatter(axes, x, sample.y - prediction if residuals is None else residuals)
+    unit = "measured − predicted" if residuals is None else "residual / standard deviation"
+    _label(axes, f"predicted {_target(model, sample)}" if place is None else model.columns[place].label, unit)
+
+
+def _scatter(
+    axes: Axes,
+    x: np.ndarray,
+    y: np.ndarray,
+    x_bars: np.ndarray | None = None,
+    y_bars: np.ndarray | None = None,
+    colour: str = DATA,
+) -> None:
+    many = len(x) > MAX_BARS
+    if not (many or (x_bars is None and y_bars is None)):
+        axes.errorbar(x, y, y_bars, x_bars, fmt="none", color=GUIDE, linewidth=1)
+    size, alpha = (2.5, 0.45) if many else (4, 0.85)
+    axes.plot(x, y, "o", color=colour, markersize=size, alpha=alpha, mew=0, rasterized=many)
+
+
+def _scale(axes: Axes, x: np.ndarray, y: np.ndarray | None = None) -> None:
+    """Axes that hold something already keep their scales."""
+    if axes.has_data():
+        return
     if _spans_decades(x):
         axes.set_xscale("log")
-    axes.axhline(0, color=GUIDE, linewidth=1)
-    _scatter(axes, x, sample.y - prediction if plain else sample.standardised_residuals(equation))
-    unit = "measured − predicted" if plain else "residual / standard deviation"
-    _label(axes, f"predicted {model.target}" if place is None else model.columns[place].label, unit)
-
-
-def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray, sigma: np.ndarray | None = None) -> None:
-    many = len(x) > 300
-    if sigma is not None and not many:
-        axes.errorbar(x, y, sigma, fmt="none", color=GUIDE, linewidth=1)
-    axes.plot(
-        x, y, "o", color=DATA, markersize=2.5 if many else 4, alpha=0.45 if many else 0.85, mew=0, rasterized=many
-    )
+    elif x.min() == 0 and x.any() and _spans_decades(x[x > 0]):  # such as doses, with a control
+        axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(x[x > 0].min())), linscale=0.5)
+    if y is not None and _spans_decades(y):
+        axes.set_yscale("log")
 
 
 def _spans_decades(values: np.ndarray) -> bool:
@@ -124,8 +209,19 @@ def _spans_decades(values: np.ndarray) -> bool:
     return bool(values.min() > 0 and values.max() > 50 * values.min() and np.median(values) < 0.15 * values.max())
 
 
-def _label(axes: Axes, x: str, y: str) -> None:
+def _short(model: Model, equation: Equation) -> str:
+    name = equation.law or equation.text(model.symbols, digits=3)
+    return f"{percent(equation.probability)}  {name if len(name) <= 36 else name[:35] + '…'}"
+
+
+def _target(model: Model, sample: Sample) -> str:
+    return model.target if sample.trials is None else f"{model.target}, as a share of the trials"
+
+
+def _label(axes: Axes, x: str, y: str, remark: str = "") -> None:
+    """A label that the user has set stays."""
     x, y = (textwrap.fill(text, 40, max_lines=2, placeholder="…") for text in (x, y))
-    axes.set_xlabel(x, parse_math=False, usetex=False)
-    axes.set_ylabel(y, parse_math=False, usetex=False)
-    axes.spines[["top", "right"]].set_visible(False)
+    if not axes.get_xlabel():
+        axes.set_xlabel(x, parse_math=False, usetex=False)
+    if not axes.get_ylabel():
+        axes.set_ylabel(y + remark, parse_math=False, usetex=False)

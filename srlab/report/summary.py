@@ -10,7 +10,7 @@ from srlab.results.model import Equation
 FORMAT_VERSION = 1
 
 
-def summary(answer: Answer) -> dict[str, Any]:
+def summary(answer: Answer, known_laws: bool = True) -> dict[str, Any]:
     """Formulas are at full precision. A number that is not finite is None, since JSON has no other word for it."""
     model, best = answer.model, answer.model.best
     symbols = model.symbols
@@ -28,10 +28,10 @@ def summary(answer: Answer) -> dict[str, Any]:
         "variables": dict(zip(symbols, model.names)),
         "used": [symbols[column] for column in best.expression.variables],
         "relevance": dict(zip(symbols, map(_number, answer.relevance))),
-        "constants": [
-            {"name": name, "value": _number(value), "stderr": _number(stderr)}
-            for name, value, stderr in zip(best.form.names, best.values, best.stderr)
-        ],
+        "law": best.law,
+        "known_laws": known_laws,
+        "constants": list(map(_estimate, best.form.names, best.values, best.stderr, *best.intervals.T)),
+        "derived": [_estimate(d.name, d.value, d.stderr, d.low, d.high) for d in model.derived],
         "covariance": [list(map(_number, line)) for line in best.covariance],
         "exact": [
             {"exact": float(number.exact), "value": _number(number.value), "stderr": _number(number.stderr)}
@@ -40,9 +40,20 @@ def summary(answer: Answer) -> dict[str, Any]:
         "rss": _number(best.rss),
         "dof": best.dof,
         "reduced_chi2": _number(best.reduced_chi2),
-        "noise": {"kind": best.noise.kind, "level": _number(best.noise.level), "floor": best.noise.floor},
-        "front": [{**row(equation), "tied": equation.tied} for equation in model.front],
+        "noise": best.noise.to_content(),
+        "front": [
+            {**row(equation), "tied": equation.tied, "probability": _number(equation.probability)}
+            for equation in model.front
+        ],
         "chosen": model.chosen,
+        "alternatives": [
+            {"formula": to_text(e.expression, symbols), "probability": _number(e.probability), "law": e.law}
+            for e in model.alternatives
+        ],
+        "rivals": [
+            {"formula": rival.formula, "aicc": _number(rival.aicc), "probability": _number(rival.probability)}
+            for rival in model.rivals
+        ],
         "evaluations": answer.evaluations,
         "warnings": [*answer.notes, *model.warnings],
     }
@@ -55,6 +66,10 @@ def summary(answer: Answer) -> dict[str, Any]:
     if seen := answer.details.get("seen_columns"):
         content["seen"] = [symbols[column] for column in seen]
     return content
+
+
+def _estimate(name: str, *numbers: float) -> dict[str, Any]:
+    return {"name": name} | dict(zip(("value", "stderr", "low", "high"), map(_number, numbers), strict=True))
 
 
 def _number(value: float | None) -> float | None:

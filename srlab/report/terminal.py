@@ -1,30 +1,74 @@
-"""An answer as plain text. No markup, so a header is shown as it is, and no wrapping, so formulas copy whole."""
+"""An answer as plain text that fits a screen. No markup, so a header is shown as it is, and formulas copy whole."""
+
+import textwrap
 
 from rich.cells import cell_len
 
 from srlab.report import wording
 from srlab.results.answer import Answer
+from srlab.results.model import Model
+
+WIDTH = 80  # of sentences
+MAX_FORMULAS = 7  # after a search; rivals are all shown
+MAX_COLUMNS = 8  # Of more, those that are not used are only counted.
 
 
 def render(answer: Answer) -> str:
     model = answer.model
-    headline = f"{model.target} = {model.best.text(model.symbols)}"
-    if len(model.best.values) > 1 or (model.method == "formula" and model.best.form.names):
-        headline += (
-            f"\n{' ' * cell_len(model.target)} = {model.best.text(model.symbols, constants=model.best.form.names)}"
-        )
-    front = _aligned(wording.front(model))
     sections = [
-        headline,
-        wording.quality(model),
-        _aligned(wording.constants(answer)),
-        front and f"{front}\n{wording.front_legend(model)}",
-        _aligned(wording.columns(answer)),
+        [*_headline(model), wording.law(model.best)],
+        [wording.quality(answer)],
+        _aligned(wording.constants(answer) + wording.derived(model)),
+        [
+            *_formulas(model),
+            *textwrap.wrap(wording.doubt(answer), WIDTH, break_long_words=False, break_on_hyphens=False),
+        ],
+        _columns(answer),
     ]
-    return "\n\n".join(filter(None, sections))
+    return "\n\n".join(filter(None, ("\n".join(filter(None, lines)) for lines in sections)))
 
 
-def _aligned(rows: wording.Rows) -> str:
+def _headline(model: Model) -> list[str]:
+    best, names = model.best, model.best.form.names
+    lines = [f"{model.target} = {best.text(model.symbols)}"]
+    if len(names) > 1 or (names and (model.method == "formula" or best.law)):
+        lines.append(f"{' ' * cell_len(model.target)} = {best.text(model.symbols, constants=names)}")
+    return lines
+
+
+def _formulas(model: Model) -> list[str]:
+    heading, entries = wording.formulas(model)
+    if not entries:
+        return []
+    shown = entries if len(model.rivals) > 1 else _foremost(model, entries)
+    rows = [[*entry.cells, entry.text + f"  [{entry.law}]" * bool(entry.law)] for entry in shown]
+    rest = f"; {len(entries) - len(shown)} more in --json and --report" * (len(shown) < len(entries))
+    return [*_aligned([heading, *rows]), wording.legend(model, shown) + rest]
+
+
+def _foremost(model: Model, entries: list[wording.Entry]) -> list[wording.Entry]:
+    """In their order: the chosen formula, those about as probable, and then those nearest to it in size."""
+    chosen = [entry.equation is model.best for entry in entries].index(True)
+
+    def rank(place: int) -> tuple[bool, float]:
+        equation = entries[place].equation
+        return place != chosen, -equation.probability if equation and equation.tied else abs(place - chosen + 0.5)
+
+    return [entries[place] for place in sorted(sorted(range(len(entries)), key=rank)[:MAX_FORMULAS])]
+
+
+def _columns(answer: Answer) -> list[str]:
+    heading, *rows = wording.columns(answer)
+    used, has_gates = answer.model.best.expression.variables, answer.details.get("gates") is not None
+    if len(rows) == len(used) == 1 and rows[0][0] == rows[0][1] and not has_gates:
+        return []  # The formula says it all.
+    if len(rows) <= MAX_COLUMNS or has_gates:
+        return _aligned([heading, *rows])
+    unused = f"{len(rows) - len(used):,} of the {len(rows):,} columns are not used" * (len(used) < len(rows))
+    return [*_aligned([heading, *(rows[place] for place in used)] if used else []), unused]
+
+
+def _aligned(rows: wording.Rows) -> list[str]:
     widths = [max(map(cell_len, column)) for column in zip(*rows)]
     padded = ([cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths)] for row in rows)
-    return "\n".join("  ".join(row).rstrip() for row in padded)
+    return ["  ".join(row).rstrip() for row in padded]

@@ -1,55 +1,101 @@
 """The sentences and tables that the terminal and the HTML report both show. A table's first row is its heading."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
 from srlab.nrsr import verdict
+from srlab.problem.dataset import Column
 from srlab.results.answer import Answer
-from srlab.results.model import Model
+from srlab.results.model import LEVEL, Equation, Model
+from srlab.results.rivals import Rival
 
 Rows = list[list[str]]
 
+ALTERNATIVES = 3  # shown beside the front
+ALIASES = 3  # of a law's other names
 
-def quality(model: Model) -> str:
-    best, noise = model.best, model.best.noise
-    if not math.isfinite(noise.level):
-        scatter = "no row is left to estimate the noise"
-    elif noise.kind == "given":
-        scatter = f"reduced chi-square {best.reduced_chi2:.3g} with {best.dof:,} degrees of freedom"
-    elif noise.kind == "proportional":
-        scatter = f"noise {100 * noise.level:.3g}% of the value"
-        scatter += f", and at least {noise.level * noise.floor:.2g}" if noise.floor else ""
-    else:
-        scatter = f"{f'{noise.kind} ' * (noise.kind != 'constant')}noise {noise.level:.3g} (standard deviation)"
-    return f"R2 = {_r2(best.r2)} on {model.rows:,} rows; {scatter}"
+
+class Entry(NamedTuple):
+    """A row of a table of formulas."""
+
+    cells: list[str]
+    equation: Equation | None  # None for a rival that could not be fitted
+    text: str
+    law: str | None
+
+
+def law(equation: Equation) -> str:
+    """Such as `Michaelis-Menten (Langmuir, Monod): Vmax = 212.7, Km = 0.0641`; empty if the form has no name."""
+    if equation.law is None:
+        return ""
+    name = equation.law[:1].upper() + equation.law[1:]
+    name += f" ({', '.join(equation.aliases[:ALIASES])})" if equation.aliases else ""
+    constants = zip(equation.form.names, equation.values, equation.stderr)
+    values = ", ".join(f"{constant} = {_like(value, value, error)}" for constant, value, error in constants)
+    return f"{name}: {values}" if values else name
+
+
+def quality(answer: Answer) -> str:
+    model, best = answer.model, answer.model.best
+    noise = best.noise.describe() + f" with {best.dof:,} degrees of freedom" * math.isfinite(best.reduced_chi2)
+    if answer.sample.weights is not None and math.isfinite(best.noise.level):
+        noise += " at the mean weight"
+    if answer.sample.trials is not None:
+        noise += "; the formula is the probability of success"
+    return f"R2 = {_r2(best.r2)} on {model.rows:,} rows; {noise}"
 
 
 def constants(answer: Answer) -> Rows:
     """The fitted constants, then the numbers that were taken as exact, each as the data alone would have it."""
     best = answer.model.best
-    named = zip(best.form.names, best.values, best.stderr)
-    freed = ((f"taken as {to_text(Expression.number(n.exact), [])}", n.value, n.stderr) for n in answer.unsnapped)
-    rows = [_estimate(name, value, error, best.reach(0.95)) for name, value, error in (*named, *freed)]
-    return [["Constant", "Value", "Standard error", "95% interval"], *rows] if rows else []
+    rows = list(map(_estimate, best.form.names, best.values, best.stderr, *best.intervals.T))
+    for number in answer.unsnapped:
+        name, margin = f"taken as {to_text(Expression.number(number.exact), [])}", best.reach(LEVEL) * number.stderr
+        rows.append(_estimate(name, number.value, number.stderr, number.value - margin, number.value + margin))
+    return _estimates("Constant", rows)
 
 
-def front(model: Model) -> Rows:
-    """The last cell of each row is the formula."""
-    rows = [
-        [
-            f"{index} {'*' if index == model.chosen else '~' * e.tied}".strip(),
-            str(e.complexity),
-            _r2(e.r2),
-            e.text(model.symbols),
-        ]
-        for index, e in enumerate(model.front)
+def derived(model: Model) -> Rows:
+    return _estimates("Derived", [_estimate(d.name, d.value, d.stderr, d.low, d.high) for d in model.derived])
+
+
+def formulas(model: Model) -> tuple[list[str], list[Entry]]:
+    """The heading and the rows: of the rivals if there are any, and otherwise of the front and its alternatives."""
+    if len(model.rivals) > 1:
+        return ["Row", "R2", "AICc", "Probability", "Formula"], [_rival(model, rival) for rival in model.rivals]
+    on_front = {equation.expression for equation in model.front}
+    others = [e for e in model.others if (e.tied or e.probability >= 0.01) and e.expression not in on_front]
+    listed = sorted(
+        [*enumerate(model.front), *((None, e) for e in others[:ALTERNATIVES])], key=lambda pair: pair[1].complexity
+    )
+    entries = [
+        Entry(
+            [_row(model, row, e), str(e.complexity), _r2(e.r2), percent(e.probability)], e, e.text(model.symbols), e.law
+        )
+        for row, e in listed
     ]
-    return [["Row", "Size", "R2", "Formula"], *rows] if len(rows) > 1 else []
+    return ["Row", "Size", "R2", "Probability", "Formula"], entries if len(entries) > 1 else []
 
 
-def front_legend(model: Model) -> str:
-    return "* chosen" + "; ~ the data cannot tell it from the chosen one" * any(e.tied for e in model.front)
+def legend(model: Model, entries: Sequence[Entry]) -> str:
+    tied = any(entry.equation and entry.equation.tied for entry in entries)
+    return "* chosen" + "; ~ about as probable" * tied + "; probabilities from equal odds" * (len(model.rivals) > 1)
+
+
+def doubt(answer: Answer) -> str:
+    """Empty if the data speak clearly for the chosen formula."""
+    model = answer.model
+    if not (count := len(model.contenders)):
+        return ""
+    sentence = f"The data cannot tell the chosen formula from {count} other{'s' * (count > 1)}"
+    if not answer.next_measurement:
+        return f"{sentence}."
+    by_symbol = dict(zip(model.symbols, model.columns))
+    place = ", ".join(_setting(by_symbol[symbol], value) for symbol, value in answer.next_measurement.items())
+    return f"{sentence}; a new measurement at {place} would help most."
 
 
 def columns(answer: Answer) -> Rows:
@@ -57,7 +103,8 @@ def columns(answer: Answer) -> Rows:
     used = model.best.expression.variables
     rows = [["Column", "Symbol", "Used", "Relevance"]]
     for place, (column, share) in enumerate(zip(model.columns, answer.relevance)):
-        rows.append([column.label, column.symbol, *(["yes", _share(share)] if place in used else ["no", ""])])
+        relevance = f"{share:.0%}" if share >= 0.01 else "<1%"
+        rows.append([column.label, column.symbol, *(["yes", relevance] if place in used else ["no", ""])])
     if details.get("gates") is not None:
         rows[0].append(f"Gate (cut at {details['gate_cut']:.3f})")
         for place, (row, gate) in enumerate(zip(rows[1:], details["gates"])):
@@ -65,20 +112,57 @@ def columns(answer: Answer) -> Rows:
     return rows
 
 
-def _estimate(name: str, value: float, error: float, reach: float) -> list[str]:
-    """To the second digit of the error."""
+def percent(probability: float) -> str:
+    """Never 0% or 100%, since no finite data prove so much."""
+    if math.isnan(probability):
+        return ""
+    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def _rival(model: Model, rival: Rival) -> Entry:
+    if rival.row is None:
+        return Entry(["", "", "", "no fit"], None, rival.formula, rival.law)
+    equation, aicc = model.front[rival.row], f"{rival.aicc:.1f}" if math.isfinite(rival.aicc) else "too few rows"
+    cells = [_row(model, rival.row, equation), _r2(equation.r2), aicc, percent(rival.probability)]
+    return Entry(cells, equation, equation.text(model.symbols), rival.law)
+
+
+def _row(model: Model, row: int | None, equation: Equation) -> str:
+    return f"{'-' if row is None else row} {'*' if row == model.chosen else '~' * equation.tied}".strip()
+
+
+def _setting(column: Column, value: float) -> str:
+    """To about a hundredth of the column's range."""
+    width = column.high - column.low
+    digits = 2 + math.ceil(math.log10(abs(value) / width)) if abs(value) > width > 0 else 3
+    unit = f" ({column.scale})" if column.scale and column.scale.unit else ""
+    return f"{column.symbol} = {float(f'{value:.{digits}g}'):.15g}{unit}"
+
+
+def _estimates(title: str, rows: Rows) -> Rows:
+    return [[title, "Value", "Standard error", f"{LEVEL:.0%} interval"], *rows] if rows else []
+
+
+def _estimate(name: str, value: float, error: float, low: float, high: float) -> list[str]:
+    if math.isnan(value):
+        return [name, "not defined", "", ""]
+    start, end = _like(low, value, error), _like(high, value, error)
+    if math.isfinite(low) and math.isfinite(high):
+        interval = f"{start} to {end}"
+    else:
+        interval = f"above {start}" if math.isfinite(low) else f"below {end}" if math.isfinite(high) else "unbounded"
     if not math.isfinite(error):
-        return [name, f"{value:.6g}", "not determined", ""]
+        return [name, _like(value, value, error), "not determined", "" if interval == "unbounded" else interval]
+    return [name, _like(value, value, error), f"{error:#.2g}".rstrip("."), interval]
+
+
+def _like(number: float, value: float, error: float) -> str:
+    """With the digits that take the value to the second digit of its error."""
+    if not math.isfinite(error):
+        return f"{number:.6g}"
     decades = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) if value and error else 12
-    style = f"#.{min(max(decades + 2, 2), 12)}g" if decades < 10 else ".12g"
-    value_text, low, high = (
-        format(v, style).rstrip(".") for v in (value, value - reach * error, value + reach * error)
-    )
-    return [name, value_text, f"{error:#.2g}".rstrip("."), f"{low} to {high}"]
-
-
-def _share(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.01 else "<1%"
+    text = format(number, f"#.{max(decades + 2, 2)}g" if decades < 10 else ".12g").rstrip(".")
+    return f"{float(text):.0f}" if "e+" in text and abs(number) < 1e6 else text
 
 
 def _r2(r2: float) -> str:

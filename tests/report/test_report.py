@@ -51,7 +51,8 @@ def test_only_formulas_that_fit_as_well_are_marked():
     best, tied = found.model.best, [equation for equation in found.model.front if equation.tied]
     assert tied and all(0.25 < equation.rss / best.rss < 4 for equation in tied)
     assert not found.model.front[0].tied and not best.tied
-    assert len(re.findall(r"^\d+ ~", render(found), re.MULTILINE)) == len(tied)
+    marked = re.findall(r"^(\d+) ~", render(found), re.MULTILINE)
+    assert marked and all(found.model.front[int(row)].tied for row in marked)
 
 
 def test_an_undetermined_error_is_still_valid_json():

@@ -1,0 +1,132 @@
+"""A paragraph of methods for a paper. It says what this very run did, so each sentence has its condition."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+
+from srlab import __version__
+from srlab.methods import Effort
+from srlab.methods.question import Question
+from srlab.problem.dataset import SCREENING_ROWS
+from srlab.problem.problem import Problem
+from srlab.report.wording import percent
+from srlab.results.answer import Answer
+from srlab.results.model import LEVEL, Model
+
+NAMED_COLUMNS = 6  # More are only counted.
+
+
+def methods_paragraph(question: Question, problem: Problem, effort: Effort, answer: Answer) -> str:
+    model = answer.model
+    if question.formulas:
+        sentences = [*_fit(question, effort, model), *_noise(question, problem, model), *_rivals(model)]
+    else:
+        sentences = [*_search(question, effort, answer), *_noise(question, problem, model)]
+        sentences += [*_prior(question, problem), *_choice(model)]
+    sentences += _errors(model)
+    sentences += [f"srlab warned: {warning}" for warning in model.warnings]
+    return " ".join(f"{sentence}." for sentence in sentences)
+
+
+def _fit(question: Question, effort: Effort, model: Model) -> Iterator[str]:
+    count = len(question.formulas)
+    subject = f"{count} rival formulas for {model.target} were" if count > 1 else f"The formula {_form(model)} was"
+    yield (
+        f"{subject} fitted to {model.rows:,} observations by maximum likelihood with srlab {__version__} "
+        f"(seed {effort.seed}), with no search for other forms"
+    )
+    if limits := [hints.strip() for text in question.formulas for hints in text.split(";")[1:] if hints.strip()]:
+        yield f"The starting values and bounds given were {'; '.join(limits)}"
+
+
+def _rivals(model: Model) -> Iterator[str]:
+    if len(model.rivals) < 2:
+        return
+    if any(math.isfinite(rival.aicc) for rival in model.rivals):
+        yield "The rivals were compared by AICc, and given Akaike weights as their probabilities, from equal odds"
+    else:
+        yield "The rows were too few for AICc, so the rivals with the fewest constants were compared by likelihood"
+    yield f"The best was {_form(model)}, with a probability of {percent(model.best.probability)}"
+    if failed := sum(rival.row is None for rival in model.rivals):
+        yield f"{failed} of them could not be fitted"
+
+
+def _search(question: Question, effort: Effort, answer: Answer) -> Iterator[str]:
+    model = answer.model
+    inputs = _listed(model.names) if len(model.names) <= NAMED_COLUMNS else f"{len(model.names):,} inputs"
+    settings = [f"method {effort.method}", f"seed {effort.seed}"]
+    settings += [f"a time limit of {effort.time_limit:g} s"] if effort.time_limit else []
+    settings += [f"a budget of {effort.max_evaluations:,} evaluations"] if effort.max_evaluations else []
+    settings += [f"{effort.n_jobs if effort.n_jobs > 0 else 'all'} cores allowed"] * (effort.n_jobs != 1)
+    settings += [f"the trained model {os.path.basename(effort.checkpoint)}"] if effort.checkpoint else []
+    yield (
+        f"A formula for {model.target} in terms of {inputs} was sought in {model.rows:,} observations by symbolic "
+        f"regression with srlab {__version__} ({', '.join(settings)}; {answer.evaluations:,} evaluations were made)"
+    )
+    if model.rows > SCREENING_ROWS:
+        yield f"The search compared formulas on a sample of about {SCREENING_ROWS:,} rows, and refitted the best"
+    if question.start is not None:
+        yield f"It began from {question.start}"
+    if (operators := question.operators) is not None:
+        yield f"Its operators were limited to {operators if isinstance(operators, str) else ', '.join(operators)}"
+    if question.max_size is not None:
+        yield f"A formula could have at most {question.max_size} operators, variables and numbers"
+
+
+def _noise(question: Question, problem: Problem, model: Model) -> Iterator[str]:
+    noise, data, count = model.best.noise, problem.data, len(problem.likelihoods)
+    choice = f", which the data favoured among {count} models of the noise" if count > 1 else ""
+    yield f"The noise was taken as {noise.describe()}{choice}"
+    if data.weights is not None:
+        yield "Each row's variance was taken to be in inverse proportion to its given weight"
+    if data.input_sigmas:
+        inputs = _listed([model.names[place] for place in data.input_sigmas])
+        yield f"The given errors of {inputs} were carried into each row's variance by the formula's slope"
+
+
+def _prior(question: Question, problem: Problem) -> Iterator[str]:
+    yield (
+        "Formulas were ranked by their approximate posterior probability, from the likelihood, a prior over forms "
+        "and an Occam factor for the constants"
+    )
+    if problem.laws is None:
+        yield "The catalogue of known laws was not used"
+    else:
+        own = _listed([os.path.basename(file) for file in question.law_files])
+        yield f"The prior favoured the forms in srlab's catalogue of known laws{f' and in {own}' * bool(own)}"
+
+
+def _choice(model: Model) -> Iterator[str]:
+    sentence = f"The most probable was {_form(model)}"
+    if math.isfinite(model.best.probability):
+        sentence += f", with {percent(model.best.probability)} of the evidence of all the distinct formulas found"
+    if count := len(model.contenders):
+        sentence += f"; the data could not tell it from {count} other{'s' * (count > 1)}"
+    yield sentence
+
+
+def _errors(model: Model) -> Iterator[str]:
+    best = model.best
+    cut = "chi-square" if best.noise.is_known else f"Student's t with {best.dof:,} degrees of freedom"
+    if len(best.values) and (best.noise.is_known or best.dof > 0):
+        kind = "linear ones" if best.profiled is None else "from the profile likelihood"
+        yield (
+            f"The constants' standard errors are first-order, and their {LEVEL:.0%} intervals are {kind}, "
+            f"cut by {cut}; both assume that form"
+        )
+    if derived := [f"{quantity.name} = {quantity.text}" for quantity in model.derived if math.isfinite(quantity.value)]:
+        yield f"Errors and intervals of {_listed(derived)} were found in the same way"
+    if model.method != "formula" and model.others:
+        yield "Confidence bands are from the probability-weighted mixture of the formulas' linearised distributions"
+    elif len(best.values):
+        yield "Confidence bands are first-order, and assume that form"
+
+
+def _form(model: Model) -> str:
+    best = model.best
+    law = f" ({best.law})" if best.law else ""
+    return f"{model.target} = {best.text(model.symbols, constants=best.form.names)}{law}"
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
