@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -18,8 +18,10 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, check_depth
 from srlab.problem.dataset import Column
-from srlab.problem.problem import Noise
+from srlab.problem.noise import Noise
+from srlab.results.derived import Derived
 from srlab.results.model import Equation, Model
+from srlab.results.rivals import Rival
 from srlab.tables.names import symbols_for
 from srlab.tables.scales import PERCENT, UNITS, Scale
 from srlab.tables.times import Kind
@@ -41,8 +43,7 @@ def to_content(model: Model) -> dict[str, Any]:
     """All of the file that `from_content` reads, as plain values."""
     return {
         "format": FORMAT,
-        # A reader of version 1 would ignore a scale, and predict wrongly.
-        "version": 2 if any(column.scale for column in model.columns) else 1,
+        "version": VERSION,
         "written_by": f"srlab {__version__}",
         "target": model.target,
         "rows": model.rows,
@@ -51,6 +52,10 @@ def to_content(model: Model) -> dict[str, Any]:
         "columns": list(map(_write_column, model.columns)),
         "chosen": model.chosen,
         "front": [_write_equation(equation) for equation in model.front],
+        "others": [_write_equation(equation) for equation in model.others],
+        "rivals": [rival._asdict() | {"aicc": _or_null(rival.aicc)} for rival in model.rivals],
+        "derived": list(map(_write_derived, model.derived)),
+        "target_scale": model.target_scale and _write_scale(model.target_scale),
     }
 
 
@@ -80,8 +85,16 @@ def load(path: str | os.PathLike[str]) -> Model:
 def _write_column(column: Column) -> dict[str, Any]:
     content = column._asdict()
     if scale := content.pop("scale"):
-        content["scale"] = {f.name: value for f in fields(scale) if (value := getattr(scale, f.name)) != f.default}
+        content["scale"] = _write_scale(scale)
     return content
+
+
+def _write_scale(scale: Scale) -> dict[str, Any]:
+    return {f.name: value for f in fields(scale) if (value := getattr(scale, f.name)) != f.default}
+
+
+def _write_derived(derived: Derived) -> dict[str, Any]:
+    return derived._asdict() | {key: _or_null(getattr(derived, key)) for key in ("value", "stderr", "low", "high")}
 
 
 def _write_equation(equation: Equation) -> dict[str, Any]:
@@ -93,17 +106,21 @@ def _write_equation(equation: Equation) -> dict[str, Any]:
         place = code - op.VARIABLE
         return {"column": place} if place < form.width else {"constant": place - form.width}
 
-    form, noise = equation.form, equation.noise
+    form, profiled = equation.form, equation.profiled
     return {
         "prefix": list(map(token, form.expression.codes.tolist(), form.expression.values.tolist())),
         "constants": [{"name": name, "value": value} for name, value in zip(form.names, equation.values.tolist())],
         "covariance": [list(map(_or_null, row)) for row in equation.covariance],
-        "noise": {"kind": noise.kind, "level": _or_null(noise.level), "floor": noise.floor},
+        "noise": equation.noise.to_content(),
         "r2": _or_null(equation.r2),
         "rss": _or_null(equation.rss),
         "dof": int(equation.dof),
         "digits": equation.digits,
-        "tied": equation.tied,
+        "tied": bool(equation.tied),
+        "probability": _or_null(equation.probability),
+        "law": equation.law,
+        "aliases": list(equation.aliases),
+        "intervals": None if profiled is None else [list(map(_or_null, ends)) for ends in profiled],
     }
 
 
@@ -129,7 +146,29 @@ def from_content(content: dict[str, Any]) -> Model:
     _require(0 <= _typed(content["chosen"], int) < len(front), "the chosen formula is not in its front")
     warnings = tuple(_typed(warning, str) for warning in _typed(content["warnings"], list))
     target, method = _typed(content["target"], str), _typed(content["method"], str)
-    return Model(target, columns, front, content["chosen"], _typed(content["rows"], int), method, warnings)
+    model = Model(target, columns, front, content["chosen"], _typed(content["rows"], int), method, warnings)
+
+    # Version 1 has none of the rest, nor has a file of version 2 from before there were probabilities.
+    others = tuple(_read_equation(entry, len(columns)) for entry in _typed(content.get("others", []), list))
+    _require(not others or all(e.probability > 0 for e in (model.best, *others)), "an alternative has no probability")
+    rivals = tuple(_read_rival(entry, len(front)) for entry in _typed(content.get("rivals", []), list))
+    derived = tuple(map(_read_derived, _typed(content.get("derived", []), list)))
+    scale = None if content.get("target_scale") is None else _read_scale(content["target_scale"])
+    return replace(model, others=others, rivals=rivals, derived=derived, target_scale=scale)
+
+
+def _read_rival(entry: dict[str, Any], rows: int) -> Rival:
+    row = None if entry["row"] is None else _typed(entry["row"], int)
+    _require(row is None or 0 <= row < rows, "a rival is not in its front")
+    criterion, probability = _or_else(entry["aicc"], math.inf), _probability(entry["probability"])
+    return Rival(_typed(entry["formula"], str), criterion, probability, _name(entry["law"]), row)
+
+
+def _read_derived(entry: dict[str, Any]) -> Derived:
+    value = _or_else(entry["value"], math.nan)
+    endless = math.nan if math.isnan(value) else math.inf
+    errors = _or_else(entry["stderr"], endless), _or_else(entry["low"], -endless), _or_else(entry["high"], endless)
+    return Derived(_typed(entry["name"], str), value, *errors, _typed(entry["text"], str))
 
 
 def _read_scale(entry: dict[str, Any]) -> Scale:
@@ -168,12 +207,34 @@ def _read_equation(entry: dict[str, Any], width: int) -> Equation:
     _require([len(row) for row in rows] == [len(names)] * len(names), "a covariance does not fit its constants")
     covariance = np.array(rows, float).reshape(len(names), len(names))
     _require(bool((np.diag(covariance) >= 0).all()), "a variance is negative")
-    noise = Noise(entry["noise"]["kind"], _or_else(entry["noise"]["level"], math.nan), _finite(entry["noise"]["floor"]))
-    _require(type(noise.kind) is str, "the kind of noise is no name")
+    described = _typed(entry["noise"], dict)
+    noise = Noise.from_content({key: float(v) if type(v) is int else v for key, v in described.items()})
     _require(1 <= _typed(entry["digits"], int) <= 17, "the number of digits is amiss")
     r2, rss = _or_else(entry["r2"], math.nan), _or_else(entry["rss"], math.nan)
     dof, tied = int(_finite(entry["dof"])), _typed(entry["tied"], bool)
-    return Equation(Form(expression, width, names), values, covariance, r2, rss, dof, noise, entry["digits"], tied)
+    found = Equation(Form(expression, width, names), values, covariance, r2, rss, dof, noise, entry["digits"], tied)
+    return replace(
+        found,
+        probability=_probability(entry.get("probability")),
+        law=_name(entry.get("law")),
+        aliases=tuple(_typed(alias, str) for alias in _typed(entry.get("aliases", []), list)),
+        profiled=None if entry.get("intervals") is None else _read_intervals(entry["intervals"], len(names)),
+    )
+
+
+def _read_intervals(entry: list[Any], count: int) -> np.ndarray:
+    ends = [(_or_else(low, -math.inf), _or_else(high, math.inf)) for low, high in _typed(entry, list)]
+    _require(len(ends) == count and all(low <= high for low, high in ends), "the intervals do not fit their constants")
+    return np.array(ends, float).reshape(count, 2)
+
+
+def _probability(value: object) -> float:
+    _require(value is None or 0 <= _finite(value) <= 1, "a probability is not between 0 and 1")
+    return _or_else(value, math.nan)
+
+
+def _name(value: object) -> str | None:
+    return None if value is None else _typed(value, str)
 
 
 def _or_null(value: float) -> float | None:

@@ -19,7 +19,8 @@ from srlab.nrsr.config import FormulaConfig, SearchConfig, Settings
 from srlab.nrsr.module import SearchModule
 from srlab.nrsr.screening import Screening, screen
 from srlab.problem.problem import Problem
-from srlab.results.answer import Answer, answer, equation
+from srlab.results.answer import Answer, answer
+from srlab.results.equations import equation
 from srlab.scoring.constraints import MaxSize, Operators
 from srlab.scoring.scorer import Scorer
 from srlab.training.runtime import one_thread

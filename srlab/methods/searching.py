@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -17,7 +17,8 @@ from srlab.fitting.starts import ManyStarts
 from srlab.methods import Effort
 from srlab.methods.question import pose
 from srlab.problem.problem import Problem
-from srlab.results.answer import Answer, conclude
+from srlab.results.answer import Answer
+from srlab.results.conclusion import conclude
 from srlab.scoring.scorer import ROBUST_ROUNDS, Scorer
 from srlab.search.polish import POLISHED, settle
 from srlab.search.state import Budget, Search
@@ -39,14 +40,15 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         budget = Budget(start + seconds, effort.max_evaluations or math.inf)
         search = Search(Scorer(part, part.likelihoods[0]), budget, rng)
+        starts: list[Expression] = []
         try:
             with unwrapping_signals():
                 if np.ptp(problem.data.y):
-                    _try_starts(search, start + START_SHARE * limit)
+                    starts.extend(_try_starts(search, start + START_SHARE * limit))
                     work(search)
         except KeyboardInterrupt:
             warnings.append("the search was interrupted; this is the best formula so far")
-        return conclude(search, problem, effort.method, start + limit).warning(*warnings)
+        return conclude(search, problem, effort.method, start + limit, starts).warning(*warnings)
 
 
 def choose(formulas: Iterable[Expression], problem: Problem, effort: Effort, polish: bool = True) -> Answer:
@@ -67,11 +69,11 @@ def warm_up() -> None:
     Scorer(problem, problem.likelihoods[0], line).candidate(line).expression.subtree(0)
 
 
-def _try_starts(search: Search, deadline: float) -> None:
+def _try_starts(search: Search, deadline: float) -> Iterator[Expression]:
     for given in search.problem.starts:
         problem = replace(search.problem, structure=given)
         formula = ManyStarts(problem, search.rng, deadline).fit()
         formula = fit_likelihood(formula, problem, problem.likelihoods[0], ROBUST_ROUNDS)
         if not problem.allows(canonical(formula)):
             raise InputError("the starting formula is past the maximum size, or has an operator that is not allowed")
-        search.score(formula)
+        yield search.score(formula).expression

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,11 @@ from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.expr.text import to_text
 from srlab.problem.dataset import Column
-from srlab.problem.problem import Noise
+from srlab.problem.noise import Noise
+from srlab.results.bands import bands
+from srlab.results.derived import Derived
+from srlab.results.rivals import Rival
+from srlab.tables.scales import Scale
 
 LEVEL = 0.95  # of the constants' intervals
 
@@ -56,9 +59,14 @@ class Equation:
         return self.values[:, None] + np.outer(np.nan_to_num(self.reach(LEVEL), nan=1.0) * self.stderr, [-1, 1])
 
     @property
+    def freedom(self) -> float:
+        """The degrees of freedom of its intervals: endless, if the noise was not estimated."""
+        return math.inf if self.noise.is_known else self.dof
+
+    @property
     def reduced_chi2(self) -> float:
-        """NaN unless the user gave standard deviations."""
-        return self.rss / self.dof if self.noise.kind == "given" and self.dof > 0 else math.nan
+        """NaN unless the size of the noise is known."""
+        return self.rss / self.dof if self.noise.is_known and self.dof > 0 else math.nan
 
     def rounded(self, digits: int) -> np.ndarray:
         return np.array([float(f"{value:.{digits}g}") for value in self.values])
@@ -75,17 +83,21 @@ class Equation:
         """How many standard errors an interval of this level spans on each side."""
         if not 0 < level < 1:
             raise InputError(f"the level of an interval must be between 0 and 1, such as 0.95, not {level}")
-        return tails.reach(level, math.inf if self.noise.kind == "given" else self.dof)
+        return tails.reach(level, self.freedom)
 
-    def margins(self, X: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-        """Half-widths of the intervals for the formula's value and for a new measurement, to first order."""
+    def with_error(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The formula's values, and their standard errors to first order."""
         with np.errstate(all="ignore"):
             prediction, jacobian = self.form.with_slopes(X, self.values)
             # Scaled first, since constants that lie many decades apart overflow as products.
             errors = np.where(self.stderr > 0, self.stderr, 1.0)
             effects, correlation = jacobian * errors, self.covariance / errors / errors[:, None]
-            spread = np.sqrt(np.maximum(np.sum((effects @ correlation) * effects, axis=1), 0))
-            return self.reach(level) * spread, self.reach(level) * np.hypot(spread, self.noise.deviation(prediction))
+            return prediction, np.sqrt(np.maximum(np.einsum("ij,ij->i", effects @ correlation, effects), 0))
+
+    def margins(self, X: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """Half-widths of its own intervals for the value and for a new measurement, if the noise is Gaussian."""
+        prediction, error = self.with_error(X)
+        return self.reach(level) * error, self.reach(level) * np.hypot(error, self.noise.deviation(prediction))
 
 
 @dataclass(frozen=True)
@@ -98,8 +110,9 @@ class Model:
     method: str  # "formula" if the user gave the form
     warnings: tuple[str, ...] = ()
     others: tuple[Equation, ...] = ()  # the most probable formulas beside the chosen one, on the front or not
-    rivals: tuple[Any, ...] = ()
-    derived: tuple[Any, ...] = ()
+    rivals: tuple[Rival, ...] = ()
+    derived: tuple[Derived, ...] = ()
+    target_scale: Scale | None = None  # how its times or percentages became numbers
 
     @property
     def best(self) -> Equation:
@@ -128,17 +141,19 @@ class Model:
             raise InputError(f"there is no formula {index}; the rows of the front are 0 to {len(self.front) - 1}")
         return self.best if index is None else self.front[index]
 
+    def averaged(self, index: int | None = None) -> tuple[Equation, ...]:
+        """The formulas behind the bands: after a search its alternatives, unless one formula is picked."""
+        return self.alternatives if index is None and self.method != "formula" else (self.pick(index),)
+
+    def used(self, index: int | None = None, level: float | None = None) -> list[int]:
+        """The columns that `predict` reads. One that only alternatives use may be NaN, which leaves those out."""
+        equations = [self.pick(index)] if level is None else self.averaged(index)
+        return sorted({column for equation in equations for column in equation.expression.variables})
+
     def predict(self, X: np.ndarray, index: int | None = None, level: float | None = None) -> dict[str, np.ndarray]:
-        """The prediction and, given a level, its intervals. Given noise says nothing of new measurements."""
-        equation = self.pick(index)
-        prediction = equation.expression(X)
-        table = {"prediction": prediction}
-        if level is not None:
-            kinds = ["confidence"] if equation.noise.kind == "given" else ["confidence", "prediction"]
-            for kind, margin in zip(kinds, equation.margins(X, level)):
-                with np.errstate(invalid="ignore"):
-                    table |= {f"{kind}_low": prediction - margin, f"{kind}_high": prediction + margin}
-        return table
+        """The prediction and, given a level, its bands. Given noise says nothing of new measurements."""
+        table = {"prediction": self.pick(index).expression(X)}
+        return table if level is None else table | bands(self.averaged(index), X, level)
 
     def extrapolations(self, X: np.ndarray, index: int | None = None) -> list[str]:
         warnings = []

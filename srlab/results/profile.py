@@ -3,17 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, Hints
+from srlab.expr.operators import CONSTANT, NUMBER
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.structures import Given
 from srlab.problem.dataset import Rows
 from srlab.problem.problem import Structure
+from srlab.results.equations import equation
 from srlab.results.model import LEVEL, Equation
+from srlab.results.neighbours import with_factors
 from srlab.scoring.scorer import Scorer
 
 Quantity = Callable[[np.ndarray], tuple[float, np.ndarray]]  # from the constants, its value and its gradient
@@ -23,6 +27,38 @@ ROUNDING = 1e8  # times the squared error of an exact fit: below it the profile 
 TOLERANCE, MAX_POINTS, GROWTH = 2e-4, 50, 4.0
 OPEN = 1e6  # a side that is not closed within so many standard errors is open
 STEPS, REWEIGHTINGS = 50, 3
+
+
+class Intervals:
+    """After a search, wide enough also for the formula in which each factor of 1 that it dropped is free."""
+
+    def __init__(self, fitted: Equation, scorer: Scorer) -> None:
+        self.profiles = [
+            (Profile(fitted, scorer), np.arange(len(fitted.values)))
+        ]  # each with the places of the formula's constants
+        if len(fitted.values) and not isinstance(scorer.problem.structure, Given):
+            formula = Expression(fitted.expression.codes, fitted.expression.values)
+            formula.codes[fitted.form.expression.codes == CONSTANT] = NUMBER  # pi
+            wider, places = with_factors(formula, scorer)
+            if wider is not formula:
+                wider = fit_likelihood(scorer.fit(wider).expression, scorer.problem, scorer.likelihood, REWEIGHTINGS)
+                self.profiles.append((Profile(equation(wider, scorer), scorer), places))
+
+    def of_constants(self) -> np.ndarray:
+        """(constants, 2). A side that the data leave open is infinite, or ends at the constant's bound."""
+        found = [[profile.of_constant(index) for index in places.tolist()] for profile, places in self.profiles]
+        ends = np.reshape(found, (len(found), -1, 2))
+        return np.column_stack([ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)])
+
+    def of(self, quantity: Quantity) -> tuple[float, float]:
+        """The interval of any smooth function of the constants."""
+
+        def among_more(places: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = quantity(values[places])
+            return value, np.bincount(places, gradient, len(values))
+
+        lows, highs = zip(*(profile.of(partial(among_more, places)) for profile, places in self.profiles))
+        return min(lows), max(highs)
 
 
 class _Point(NamedTuple):
@@ -38,15 +74,11 @@ class Profile:
         self.equation, self.scorer, self.reach = equation, scorer, equation.reach(LEVEL)
         count, structure, self.rows = len(equation.values), scorer.problem.structure, len(scorer.problem.data.y)
         self.low, self.high = structure.bounds if isinstance(structure, Given) else np.outer([-1, 1], [np.inf] * count)
-        self.is_known = equation.noise.kind == "given"
+        self.is_known = equation.noise.is_known
         self.is_linear = self.rows * count * equation.complexity > MAX_WORK or (
             not self.is_known and scorer.fit(equation.expression, None).rss <= ROUNDING * scorer.exact_rss
         )
-        self.least = math.nan if self.is_linear else self._deviance(equation.expression)
-
-    def of_constants(self) -> np.ndarray:
-        """(constants, 2). A side that the data leave open is infinite, or ends at the constant's bound."""
-        return np.reshape([self._of_constant(index) for index in range(len(self.low))], (-1, 2))
+        self.least = math.nan if self.is_linear else self.scorer.deviance(equation.expression)
 
     def of(self, quantity: Quantity) -> tuple[float, float]:
         """The interval of any smooth function of the constants."""
@@ -54,7 +86,7 @@ class Profile:
         value, gradient = quantity(self.equation.values)
         return self._interval(value, gradient, lambda at: _Tethered(self.equation.form, hints, quantity, at))
 
-    def _of_constant(self, index: int) -> tuple[float, float]:
+    def of_constant(self, index: int) -> tuple[float, float]:
         values, is_it = self.equation.values, np.arange(len(self.low)) == index
 
         def pinned(at: float) -> Given:
@@ -113,16 +145,10 @@ class Profile:
         if not rss < math.inf:
             return _Point(distance, math.inf, start)
         formula = fit_likelihood(formula, problem, likelihood, REWEIGHTINGS)
-        excess = max(self._deviance(formula) - self.least, 0.0)
+        excess = max(self.scorer.deviance(formula) - self.least, 0.0)
         if not self.is_known:  # for Gaussian noise, this makes it the F statistic
             excess = self.equation.dof * np.expm1(excess / self.rows)
         return _Point(distance, math.sqrt(excess), held.named(formula, problem.data)[1])
-
-    def _deviance(self, formula: Expression) -> float:
-        data = self.scorer.problem.data
-        if self.is_known and not self.scorer.likelihood.robust:
-            return float(np.nan_to_num(np.sum(((formula(data.X) - data.y) / data.sigma) ** 2), nan=np.inf))
-        return 2 * self.scorer.problem.cost(self.scorer.likelihood, formula)
 
 
 class _Tethered(Given):

@@ -1,0 +1,112 @@
+"""Bands that average over formulas: quantiles of the mixture in which each has its linearised Student distribution."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from srlab.expr.jit import compiled
+from srlab.tails import normal_tail
+
+if TYPE_CHECKING:
+    from srlab.results.model import Equation
+
+BLOCK = 8192  # rows at a time, so that memory does not grow with the number of formulas
+CELLS = 4096  # of the table of a distribution function
+FARTHEST = 5.0  # standard deviations; further out, a probability is too near to 1 for a quantile
+
+
+@np.errstate(all="ignore")
+def bands(equations: Sequence[Equation], X: np.ndarray, level: float) -> dict[str, np.ndarray]:
+    """For the true value and, if its noise is known, for a new measurement. Both hold the first formula's value.
+
+    A formula that has no value or no error in a row takes no part there.
+    """
+    reaches = np.array([equation.reach(level) for equation in equations])
+    kinds = ["confidence", "prediction"][: 1 + equations[0].noise.is_foreseeable]
+    names = [f"{kind}_{side}" for kind in kinds for side in ("low", "high")]
+    weights = np.array([equation.probability for equation in equations])
+    tables = np.array([_student_table(equation.freedom) for equation in equations if len(equations) > 1])
+    edges = np.empty((len(names), len(X)))
+    for start in range(0, len(X), BLOCK):
+        rows = slice(start, start + BLOCK)
+        own = [_own_margins(equation, X[rows], reach, len(names)) for equation, reach in zip(equations, reaches)]
+        centres, *margins = (np.column_stack(part) for part in zip(*own))
+        for edge, margin, sign in zip(edges, margins, (-1, 1, -1, 1)):
+            if len(equations) > 1:
+                margin = _margin(sign * (centres - centres[:, :1]), margin, reaches, weights, tables, (1 + level) / 2)
+            edge[rows] = centres[:, 0] + sign * margin.ravel()
+    return dict(zip(names, edges))
+
+
+def _own_margins(equation: Equation, X: np.ndarray, reach: float, count: int) -> list[np.ndarray]:
+    """The formula's value, and the distances from it to each edge of its own bands.
+
+    For a new measurement, the curve's margin and the noise's add in squares on each side, which is exact for Gaussian
+    noise. The noise's quantiles lie as far out as Student's, since its level is an estimate.
+    """
+    prediction, error = equation.with_error(X)
+    found = [prediction, margin := reach * error, margin]
+    if count > 2:
+        noise, tail = equation.noise, normal_tail(min(reach, FARTHEST))
+        for share, end in (tail, 0.0), (1 - tail, 1.0):
+            scatter = (noise.quantile(share, prediction) - prediction) * max(reach / FARTHEST, 1)
+            found.append(np.hypot(margin, scatter))
+            possible = np.abs(noise.quantile(end, prediction) - prediction)  # no count is negative
+            found[-1] = np.where(possible < found[-1], possible, found[-1])
+    return found
+
+
+@lru_cache
+def _student_table(dof: float) -> np.ndarray:
+    """Student's distribution function of t, at even steps of t/(1 + |t|) from -1 to 1."""
+    middles = (np.arange(CELLS) + 0.5) * 2 / CELLS - 1
+    squares = (middles / (rest := 1 - np.abs(middles))) ** 2
+    logs = -(dof + 1) / 2 * np.log1p(squares / dof) if 0 < dof < math.inf else -squares / 2
+    mass = np.cumsum(np.exp(logs) / rest**2)
+    return np.r_[0.0, mass / mass[-1]]
+
+
+@compiled
+def _margin(
+    centres: np.ndarray, margins: np.ndarray, reaches: np.ndarray, weights: np.ndarray, tables: np.ndarray, share: float
+) -> np.ndarray:
+    """For each row, the point at or above zero below which the mixture has this share. Newton's method, in a bracket.
+
+    `centres` and `margins` are (rows, formulas), and a formula's own quantile is their sum.
+    """
+    found, count = np.empty(len(centres)), len(weights)
+    places, rates, parts = np.empty(count), np.empty(count), np.empty(count)
+    for row in range(len(centres)):
+        low, high, total, point = np.inf, -np.inf, 0.0, 0.0
+        for k in range(count):
+            own = centres[row, k] + margins[row, k]
+            places[k], rates[k], parts[k] = 0.0, 0.0, 0.0
+            if abs(own) < 1e300 and weights[k] > 0:
+                places[k], rates[k], parts[k] = centres[row, k], min(reaches[k] / margins[row, k], 1e300), weights[k]
+                low, high, point = min(low, own), max(high, own), point if total else own
+                total += weights[k]
+        for _ in range(200 if low < high else 0):
+            below, slope = -share * total, 0.0
+            for k in range(count):
+                t = min(max((point - places[k]) * rates[k], -1e9), 1e9)
+                rest = 1 / (1 + abs(t))
+                place = (t * rest + 1) * (CELLS / 2)
+                cell = int(place)
+                rise = tables[k, cell + 1] - tables[k, cell]
+                below += parts[k] * (tables[k, cell] + (place - cell) * rise)
+                slope += parts[k] * rise * (CELLS / 2) * rest * rest * rates[k]
+            low, high = (point, high) if below < 0 else (low, point)
+            point -= below / slope
+            if not low <= point <= high:
+                point = (low + high) / 2
+            elif abs(below) < 3e-3 * (1 - share) * total:
+                break
+            if high - low <= 1e-6 * abs(point) or high <= 0:
+                break
+        found[row] = max(point, 0.0) if total else np.nan
+    return found

@@ -1,0 +1,36 @@
+"""From a fitted formula to an `Equation`: its errors, its name, and the digits that it needs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from srlab.expr.expression import Expression
+from srlab.results.diagnostics import Sample
+from srlab.results.model import Equation
+from srlab.scoring.scorer import Scorer
+
+
+def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = None) -> Equation:
+    """The formula as it stands, with its errors. `fitted_on` has only some of the rows, if the fit had no more."""
+    data, prediction, noise = scorer.problem.data, scorer.problem.predict(formula), scorer.noise(formula)
+    form, values = scorer.problem.structure.named(formula, data)
+    weights = scorer.weights
+    if noise.is_known:  # so that the sum is chi-square; an outlier counts for less
+        weights = scorer.likelihood.weights(data, data.resolved(prediction))
+    if data.sigma is not None and not data.input_sigmas:
+        weights = weights / (weights * data.sigma**2).max()
+    r2, rss, dof = data.r_squared(prediction), float(weights @ (prediction - data.y) ** 2), len(data.y) - len(values)
+    return Equation(form, values, (fitted_on or scorer).covariance(formula), r2, rss, dof, noise)
+
+
+def with_digits(equation: Equation, sample: Sample) -> Equation:
+    """The fewest, from four, that keep the formula within 1% of its error, and each constant within 10%."""
+    exact = equation.expression(sample.X)
+    tolerance = max(0.01 * np.abs(exact - sample.y).mean(), 1e-9 * np.abs(sample.y).mean())
+    slack = np.maximum(0.1 * equation.stderr, 1e-9 * np.abs(equation.values))
+    for digits in range(4, 17):
+        rounded = equation.rounded(digits)
+        change = np.abs(equation.form.at(rounded)(sample.X) - exact).mean()
+        if change <= tolerance and (np.abs(rounded - equation.values) <= slack).all():
+            return replace(equation, digits=digits)
+    return replace(equation, digits=17)

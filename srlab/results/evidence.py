@@ -1,0 +1,124 @@
+"""The distinct formulas that a search found, each with its share of the evidence, exp(-score)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from srlab.expr.expression import Expression
+from srlab.fitting.constants import fit_likelihood
+from srlab.fitting.waves import lowest_waves
+from srlab.results.answer import REWEIGHTINGS
+from srlab.results.exactness import loosened
+from srlab.results.neighbours import neighbours
+from srlab.results.poles import ABSURD_COST, absurdity
+from srlab.results.spellings import Spellings
+from srlab.scoring.choice import rank
+from srlab.scoring.scorer import Candidate, Scorer
+from srlab.search.state import Search
+
+WINDOW = 9.0  # nats behind the leader, past which a formula's share is too small to show in a band
+WEIGHED, LOOKED_AT = 24, 80  # distinct formulas that are scored exactly, and spellings that are tried for them
+WIDENED = 3  # leaders whose neighbours are added
+
+
+@dataclass(frozen=True)
+class Entry:
+    formula: Expression
+    scorer: Scorer  # for the likelihood that suits it
+    fitness: float  # the scorer's exact score
+    surcharge: float = 0.0  # for what no scorer sees
+    on_front: bool = False
+    is_start: bool = False
+    probability: float = 1.0
+    fitted_on: Scorer | None = None  # if there was time for only some of the scorer's rows
+
+    @property
+    def score(self) -> float:
+        return self.fitness + self.surcharge
+
+
+def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list[Entry]:
+    """The leaders, the front and the starts, the best first."""
+    scorer, archive = search.scorer, search.archive
+    front = [member.expression for member in archive.front()]
+    for leader in archive.ranked()[: 0 if search.is_exact() else WIDENED]:
+        for neighbour in neighbours(leader.expression):
+            archive.add(scorer.candidate(neighbour))
+
+    spellings, ranked = Spellings(scorer), archive.ranked() or [archive.best]
+
+    def usual(formula: Expression) -> Expression:
+        return spellings.first(lowest_waves(formula, scorer.fit, search.X))
+
+    leaders: dict[Expression, Candidate] = {}
+    for taken, candidate in enumerate(ranked[:LOOKED_AT], 1):  # noqa: B007
+        leaders.setdefault(usual(candidate.expression), candidate)
+        if len(leaders) == WEIGHED or candidate.score > ranked[0].score + WINDOW:
+            break
+    front, kept = list(map(usual, front)), [_as_start(start, usual(start)) for start in starts]
+    found = rank(scorer.problem, dict.fromkeys([*leaders, *front, *kept]), deadline)
+    on_front, of_starts = ({formula.form for formula in formulas} for formulas in (front, kept))
+    entries = [
+        Entry(formula, own, score, 0.0, formula.form in on_front, formula.form in of_starts)
+        for score, formula, own in found
+    ]
+    entries = sorted(_charged(entries), key=lambda entry: entry.score)
+    return sharing(1 - _share_of(ranked[taken:], list(leaders.values())), _with_leader_loosened(entries, spellings))
+
+
+def sharing(probability: float, entries: list[Entry]) -> list[Entry]:
+    """With this much shared out by their scores, and the most probable first."""
+    entries = sorted(entries, key=lambda entry: entry.score)
+    parts = probability * _shares([entry.score for entry in entries])
+    return [replace(entry, probability=part) for entry, part in zip(entries, parts.tolist())]
+
+
+def _shares(scores: Sequence[float]) -> np.ndarray:
+    """Of the evidence. If no score is finite, the first has all."""
+    if (least := min(scores)) == math.inf:
+        return np.eye(len(scores))[0]
+    evidence = np.exp(least - np.array(scores))
+    return evidence / evidence.sum()
+
+
+def _as_start(start: Expression, spelling: Expression) -> Expression:
+    """On exact data a shorter formula may be the same function, but is not the form that the user gave."""
+    return spelling if len(spelling.constants) == len(start.constants) else start
+
+
+def _charged(entries: list[Entry]) -> list[Entry]:
+    """Those that break down in or near the data pay for it. They come with the best first."""
+    least, charged = math.inf, []
+    for entry in entries:
+        data = entry.scorer.problem.data
+        if entry.score < least + WINDOW and absurdity(entry.formula, data.X, data.y):
+            entry = replace(entry, surcharge=ABSURD_COST)
+        least = min(least, entry.score)
+        charged.append(entry)
+    return charged
+
+
+def _with_leader_loosened(entries: list[Entry], spellings: Spellings) -> list[Entry]:
+    """If the data refute a number in it, the form in which that is free takes its place, and its evidence."""
+    leader, scorer = entries[0], entries[0].scorer
+    if (formula := loosened(leader.formula, scorer)) is leader.formula:
+        return entries
+    formula = fit_likelihood(formula, scorer.problem, scorer.likelihood, REWEIGHTINGS)
+    fitness, function = scorer.score(scorer.fit(formula, None), exactly=True), spellings.first(formula).form
+    free = replace(leader, formula=formula, fitness=fitness, surcharge=min(leader.score - fitness, 0), is_start=False)
+    others = [entry for entry in entries[1:] if entry.formula.form != function or entry.is_start]
+    return [free, *others, *[replace(leader, surcharge=math.inf)] * leader.is_start]
+
+
+def _share_of(rest: list[Candidate], leaders: list[Candidate]) -> float:
+    """By the search's own scores. Among so many, those of equal error count as one function."""
+    seen, scores = {f"{leader.rss:.4e}" for leader in leaders}, [leader.score for leader in leaders]
+    for candidate in rest:
+        if candidate.score > scores[0] + 2 * WINDOW:
+            break
+        if (error := f"{candidate.rss:.4e}") not in seen:
+            seen.add(error)
+            scores.append(candidate.score)
+    return float(_shares(scores)[len(leaders) :].sum())
