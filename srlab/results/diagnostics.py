@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,37 +10,23 @@ from srlab.fitting.simplify import Unsnapped
 from srlab.results.exactness import LEVEL, approximations
 from srlab.results.model import Equation, Model
 from srlab.results.poles import absurdity
-from srlab.search.columns import POOR_R2
-from srlab.tails import chi2_tail, f_tail, normal_tail
+from srlab.results.residuals import OUTLIER, Sample, chance_of_small_values, chances_of_pattern, strays
+from srlab.tails import chi2_tail, f_tail
 
 FALSE_ALARMS = 0.01  # the share of good fits that each statistical warning may blame
 TIE_LEVEL = 0.05
 EXACT = 1e-9  # Residuals below this share of the target's spread are the arithmetic's, not the data's.
 CHECKED_COLUMNS = 250  # in a wider table, residuals are checked only along the formula's own
-OUTLIER = 5.0  # standard deviations
-
-
-class Sample(NamedTuple):
-    """Rows of the fitted table, in random order: enough for checks and plots."""
-
-    X: np.ndarray
-    y: np.ndarray
-    sigma: np.ndarray | None
-    weights: np.ndarray | None = None
-    trials: np.ndarray | None = None
-    input_sigmas: dict[int, np.ndarray] | None = None
-
-    def standardised_residuals(self, equation: Equation) -> np.ndarray:
-        prediction = equation.expression(self.X)
-        with np.errstate(all="ignore"):
-            return (self.y - prediction) / (equation.noise.deviation(prediction) if self.sigma is None else self.sigma)
+POOR_R2 = 0.5
+DISPERSED = 1.2  # times the variance that is known
+WIDE, OFF = 100.0, 3.0  # as ratios: a target that spans decades, and a row of it that the formula misses
 
 
 def is_tied(one: Equation, other: Equation) -> bool:
     """Whether an F test (chi-square, if the noise was given) finds neither better. Exact only for nested forms."""
     better, worse = sorted((one, other), key=lambda equation: equation.rss)
     gain, extra = worse.rss - better.rss, max(1, abs(one.dof - other.dof))
-    if better.noise.kind == "given":
+    if better.noise.is_known:
         return bool(chi2_tail(extra, gain) > TIE_LEVEL)
     if better.dof < 1 or not better.rss:
         return better.dof < 1 or not gain
@@ -71,40 +57,83 @@ def doubts(model: Model, sample: Sample, robust: bool, unsnapped: Iterable[Unsna
         yield f"too few rows: with {model.rows}{fitted}, other formulas may fit as well, and the errors are rough"
     elif undetermined := [name for name, error in zip(best.form.names, best.stderr) if not math.isfinite(error)]:
         yield f"the data do not determine {', '.join(undetermined)}: other values fit as well"
-
-    prediction, residuals = best.expression(sample.X), sample.standardised_residuals(best)
-    exact = np.abs(sample.y - prediction) <= EXACT * (np.ptp(sample.y) + 1e-3 * np.abs(sample.y).max())
-    outliers = (np.abs(residuals) > OUTLIER) & robust & ~exact
-    if outliers.any():
-        yield f"{outliers.mean():.1%} of the rows were taken as outliers, and count for little"
-    if best.reduced_chi2 > 1.2 and chi2_tail(best.dof, best.rss) < FALSE_ALARMS:
-        yield f"poor fit: the reduced chi-square is {best.reduced_chi2:.3g}, so the formula or sigma is wrong"
-    elif best.r2 < POOR_R2 and (best.expression.variables or model.method == "formula") and not outliers.any():
-        unexplained = f"leaves {1 - best.r2:.0%} of the target's variance unexplained"
-        yield f"poor fit: the formula {unexplained if best.r2 > -0.005 else 'does worse than a constant'}"
-
-    if not (exact | outliers).all() and best.dof >= 5:
-        columns = range(len(model.names)) if len(model.names) <= CHECKED_COLUMNS else best.expression.variables
-        chances = [_chance_of_pattern(sample.X[~outliers, column], residuals[~outliers]) for column in columns]
-        if chances and min(chances) * len(chances) < FALSE_ALARMS:
-            name = model.names[columns[int(np.argmin(chances))]]
-            yield f"the residuals have structure along {name!r}: the form misses something, and the errors do not hold"
+    yield from _on_residuals(model, sample, robust or best.noise.dof < math.inf)
     if absurd := absurdity(best.expression, sample.X, sample.y):
         place = ", ".join(f"{model.symbols[i]} = {absurd.point[i]:.5g}" for i in best.expression.variables)
         yield f"the formula {absurd.what}, near {place}"
     yield from approximations(unsnapped, best.reach(LEVEL))
 
 
-def _chance_of_pattern(x: np.ndarray, residuals: np.ndarray) -> float:
-    """How often noise would show such runs or such a curve along x. Ranks keep uneven noise from passing for either."""
-    n, levels = len(x), np.unique(x, return_inverse=True)[1]
-    if not levels.any():
-        return 1.0
-    ranks = np.argsort(np.argsort(residuals, kind="stable")) - (n - 1) / 2
-    along, total = ranks[np.argsort(x, kind="stable")], ranks @ ranks
-    runs = normal_tail(float(along[1:] @ along[:-1] / total + 1 / n) * math.sqrt(n))
-    degree = min(3, levels.max())
-    basis = np.linalg.qr(np.vander(2 * levels / levels.max() - 1, degree + 1))[0]
-    explained = min(np.sum((ranks @ basis) ** 2) / total, 1 - 1e-12)
-    curve = f_tail(degree, n - degree - 1, explained / degree / (1 - explained) * (n - degree - 1))
-    return 2 * float(min(runs, curve if n >= 12 else 1.0))  # A handful of ranks often lie on a curve.
+def _on_residuals(model: Model, sample: Sample, allows_outliers: bool) -> Iterator[str]:
+    best, y = model.best, sample.y
+    prediction, residuals = best.expression(sample.X), sample.standardised_residuals(best)
+    exact = np.abs(y - prediction) <= EXACT * (np.ptp(y) + 1e-3 * np.abs(y).max())
+    outliers = (np.abs(residuals) > OUTLIER) & allows_outliers & ~exact
+    if outliers.any() and best.noise.dof == math.inf:
+        yield f"{outliers.mean():.1%} of the rows were taken as outliers, and count for little"
+    if not allows_outliers and not exact.all():
+        order, dof = np.argsort(prediction), len(y) - len(best.values)
+        outliers[order[strays(residuals[order], dof, float(best.noise.is_known), FALSE_ALARMS)]] = True
+        if (outliers := outliers & ~exact).any():
+            values = ", ".join(f"{value:.6g}" for value in np.sort(y[outliers]))
+            yield f"the formula is far off where the target is {values}; if that is an error, use the option robust"
+    if best.noise.is_known:
+        yield from _on_dispersion(best, sample, residuals)
+    elif (best.expression.variables or model.method == "formula") and not outliers.any():
+        yield from _on_what_is_explained(best, y, prediction)
+    yield from _on_small_values(best, y, prediction)
+    if not (exact | outliers).all() and best.dof >= 5 and not best.noise.shared:
+        X, others = sample.X[~outliers], residuals[~outliers]
+        if outliers.any() and not allows_outliers:  # their pull on the fit is no pattern
+            slopes = best.form.with_slopes(X, best.values)[1] * (others / (y - prediction)[~outliers])[:, None]
+            basis = np.linalg.qr(np.nan_to_num(slopes, posinf=0, neginf=0))[0]
+            others = others - basis @ (others @ basis)
+        yield from _on_patterns(model, X, others)
+
+
+def _on_dispersion(best: Equation, sample: Sample, residuals: np.ndarray) -> Iterator[str]:
+    """Pearson's sum is no chi-square where counts are small, but that of the quantile residuals is."""
+    dof = len(residuals) - len(best.values)
+    if sample.sigma is not None:
+        if best.reduced_chi2 > DISPERSED and chi2_tail(best.dof, best.rss) < FALSE_ALARMS:
+            yield f"poor fit: the reduced chi-square is {best.reduced_chi2:.3g}, so the formula or sigma is wrong"
+    elif (dispersion := best.noise.level**2) > DISPERSED and chi2_tail(dof, residuals @ residuals) < FALSE_ALARMS:
+        yield (
+            f"the counts are overdispersed: they vary {dispersion:.3g} times as much as chance allows, so the form "
+            f"misses something or the errors are {math.sqrt(dispersion):.2g} times too small"
+        )
+
+
+def _on_what_is_explained(best: Equation, y: np.ndarray, prediction: np.ndarray) -> Iterator[str]:
+    """Where the noise grows with the value, a few large rows make R2 low, and the order of all says more."""
+    ranks = [np.argsort(np.argsort(values)) for values in (y, prediction)]
+    if best.r2 < POOR_R2 and (best.noise.is_even or not np.corrcoef(*ranks)[0, 1] > POOR_R2):
+        unexplained = f"leaves {1 - best.r2:.0%} of the target's variance unexplained"
+        yield f"poor fit: the formula {unexplained if best.r2 > -0.005 else 'does worse than a constant'}"
+
+
+def _on_small_values(best: Equation, y: np.ndarray, prediction: np.ndarray) -> Iterator[str]:
+    """Where the target spans decades, its small values can be missed many times over at no cost to the fit."""
+    y, prediction, noise = y[y != 0], prediction[y != 0], replace(best.noise, dof=math.inf)
+    if not (len(y) and np.ptp(np.sign(y)) == 0 and np.abs(y).max() > WIDE * np.abs(y).min() and noise.is_foreseeable):
+        return
+    factors = np.where(prediction != 0, np.maximum(np.abs(y / prediction), np.abs(prediction / y)), 1.0)
+    is_off = (factors > OFF) | (prediction * y < 0)
+    is_off &= noise.cdf(np.nextafter(0, -1), np.abs(prediction)) > 0  # noise that keeps the sign sees every factor
+    level = FALSE_ALARMS * (10 if factors.max() > WIDE else 1)  # so large a factor is seldom chance by itself
+    if is_off.any() and chance_of_small_values(y, prediction, noise) < level:
+        row = int(np.argmax(factors * is_off))
+        miss = f"is {factors[row]:.3g} times off" if prediction[row] * y[row] > 0 else "has the wrong sign"
+        yield (
+            f"the formula {miss} where the target is {y[row]:.6g} (it gives {prediction[row]:.3g}); "
+            "if small values matter as much as large ones, set the option noise to log"
+        )
+
+
+def _on_patterns(model: Model, X: np.ndarray, residuals: np.ndarray) -> Iterator[str]:
+    columns = range(len(model.names)) if len(model.names) <= CHECKED_COLUMNS else model.best.expression.variables
+    chances = [chances_of_pattern(X[:, column], residuals) for column in columns]
+    if chances and min(strongest := min(chances, key=min)) < (level := FALSE_ALARMS / 2 / len(chances)):
+        found = f"the residuals have structure along {model.names[columns[chances.index(strongest)]]!r}"
+        cause = "they drift, so the form misses something or the noise is correlated"
+        yield f"{found}: {cause if strongest[0] < level else 'the form misses something'}, and the errors do not hold"

@@ -1,0 +1,107 @@
+"""Residuals on the scale of their noise, and the chance that noise alone would look as they do."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab import tails
+from srlab.expr.operators import VARIABLE
+from srlab.problem.noise import Noise
+from srlab.results.model import Equation
+
+FAR = 6.0  # standard deviations, past which a double no longer holds the probability well
+OUTLIER = 5.0  # standard deviations
+MAX_OUTLIERS, ROWS_PER_OUTLIER = 3, 10
+SMALLEST_ROWS = 10
+
+
+class Sample(NamedTuple):
+    """Rows of the fitted table, in random order: enough for checks and plots."""
+
+    X: np.ndarray
+    y: np.ndarray
+    sigma: np.ndarray | None
+    weights: np.ndarray | None = None
+    trials: np.ndarray | None = None
+    input_sigmas: dict[int, np.ndarray] | None = None
+
+    def standardised_residuals(self, equation: Equation) -> np.ndarray:
+        """Standard normal if formula and noise are right, and far out for an outlier, even where tails are heavy.
+
+        These are Dunn and Smyth's quantile residuals: that of a count is drawn from within its step.
+        """
+        prediction, noise = equation.expression(self.X), replace(equation.noise, dof=math.inf)
+        with np.errstate(all="ignore"):
+            deviation = noise.deviation(prediction) if self.sigma is None else self.sigma
+            if self.trials is not None and noise.is_known:
+                deviation, successes = np.sqrt(prediction * (1 - prediction) / self.trials), self.y * self.trials
+                low, high = (_binomial_cdf(np.round(successes) - less, self.trials, prediction) for less in (1, 0))
+            else:
+                low, high = (noise.cdf(y, prediction) for y in (np.nextafter(self.y, -np.inf), self.y))
+            plain = (self.y - prediction) / deviation
+            scores = tails.quantile(low + np.random.default_rng(1).random(len(low)) * (high - low))
+            scores = np.where(np.abs(scores) > FAR, np.copysign(np.fmax(np.abs(plain), FAR), scores), scores)
+            own = deviation / np.sqrt(1.0 if self.weights is None else self.weights)
+            share = deviation / np.hypot(own, self._from_inputs(equation))
+            return np.where(np.isnan(scores), plain, scores) * np.nan_to_num(share, nan=1.0)
+
+    def _from_inputs(self, equation: Equation) -> np.ndarray:
+        """The deviation that errors in the inputs give the prediction, to first order."""
+        expression, total = equation.expression, np.zeros(len(self.y))
+        for column, sigmas in (self.input_sigmas or {}).items():
+            if column in expression.variables:
+                nodes = np.flatnonzero(expression.codes == VARIABLE + column)
+                total = np.hypot(total, expression.with_slopes(self.X, nodes)[1].sum(axis=0) * sigmas)
+        return total
+
+
+def _binomial_cdf(successes: np.ndarray, trials: np.ndarray, share: np.ndarray) -> np.ndarray:
+    def one(k: float, n: float, odds: float) -> float:
+        return tails.f_tail(2 * (k + 1), 2 * (n - k), (n - k) / (k + 1) * odds) if 0 <= k < n else float(k >= n)
+
+    share = np.clip(share, 0, 1)
+    return np.vectorize(one, [float])(successes, trials, share / (1 - share))
+
+
+def chances_of_pattern(x: np.ndarray, residuals: np.ndarray) -> tuple[float, float]:
+    """How often noise would show such runs, and such a curve, along x. In ranks, uneven noise passes for neither."""
+    n, levels = len(x), np.unique(x, return_inverse=True)[1]
+    if not levels.any():
+        return 1.0, 1.0
+    ranks = np.argsort(np.argsort(residuals, kind="stable")) - (n - 1) / 2
+    along, total = ranks[np.argsort(x, kind="stable")], ranks @ ranks
+    runs = tails.normal_tail(float(along[1:] @ along[:-1] / total + 1 / n) * math.sqrt(n))
+    degree = min(3, levels.max())
+    basis = np.linalg.qr(np.vander(2 * levels / levels.max() - 1, degree + 1))[0]
+    explained = min(np.sum((ranks @ basis) ** 2) / total, 1 - 1e-12)
+    curve = tails.f_tail(degree, n - degree - 1, explained / degree / (1 - explained) * (n - degree - 1))
+    return runs, float(curve) if n >= 12 else 1.0  # A handful of ranks often lie on a curve.
+
+
+def strays(residuals: np.ndarray, dof: int, least_scale: float, level: float) -> np.ndarray:
+    """The few rows that are far off by the scatter of the others: Bonferroni's test of Studentised residuals.
+
+    Each must also stand out from its neighbours in this order, lest noise that is only uneven be blamed.
+    """
+    order = np.argsort(-np.abs(residuals))
+    for count in range(min(MAX_OUTLIERS, max(1, len(order) // ROWS_PER_OUTLIER), dof - 2), 0, -1):
+        variance = max(np.sum(residuals[order[count:]] ** 2) / (dof - count), least_scale**2, 1e-300)
+        square = float(residuals[order[count - 1]] ** 2 / variance)
+        near = order[count:][np.argsort(np.abs(order[count:] - order[count - 1]))[: max(5, len(order) // 5)]]
+        is_alone = residuals[order[count - 1]] ** 2 > OUTLIER**2 * np.mean(residuals[near] ** 2)
+        if is_alone and square > OUTLIER**2 and len(order) * tails.f_tail(1, dof - count, square) < level:
+            return order[:count]
+    return order[:0]
+
+
+def chance_of_small_values(y: np.ndarray, prediction: np.ndarray, noise: Noise) -> float:
+    """How often this noise would bring so many rows so near to zero, and none of them past it."""
+    chances, centres = [], prediction * np.sign(y[0])
+    past = noise.cdf(0.0, centres)
+    for count, size in enumerate(np.sort(np.abs(y))[:SMALLEST_ROWS].tolist(), 1):
+        short, beyond = np.sum(noise.cdf(size, centres) - past), np.sum(past - noise.cdf(-size, centres))
+        fewer = sum(math.exp(-short) * short**k / math.factorial(k) for k in range(count))
+        chances.append((1 - fewer) * math.exp(-beyond))
+    return min(chances)

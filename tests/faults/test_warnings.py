@@ -1,0 +1,61 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from solving import answer
+
+from srlab.tables.table import Table
+
+HERE = Path(__file__).parent
+X = np.linspace(1, 10, 40)
+
+
+def table(x, y, **fields):
+    return replace(Table.of(x[:, None], np.asarray(y, float), ["x"]), **fields)
+
+
+def shared(name):
+    return table(*np.loadtxt(HERE / name, delimiter=",", skiprows=1).T)
+
+
+def warnings(data, **options):
+    return answer(data, **options).model.warnings
+
+
+def normal(size=40, seed=0):
+    return np.random.default_rng(seed).normal(size=size)
+
+
+@pytest.mark.parametrize(
+    ("formula", "miss"), [("a*x**b", "times off"), ("a*x**3 + b", ""), ("a*x**3", "times off"), ("a*exp(b*x)", "off")]
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_small_values_that_are_missed_many_times_over_are_named(formula, miss, sign):
+    x = np.geomspace(0.1, 100, 25)
+    y = sign * (x**3 + 5 * x) * (1 + 0.1 * normal(25, 1))
+    found = answer(table(x, y), formula=formula).model
+    ratios = found.best.expression(x[:, None]) / y
+    worst = np.abs(np.log(np.abs(ratios))).argmax()
+    assert any(f"{miss} where the target is {y[worst]:.6g} " in warning for warning in found.warnings)
+
+
+@pytest.mark.parametrize("rows", [[7], [7, 30]])
+def test_rows_that_are_far_off_are_named_by_their_values(rows):
+    y = 3 * X + 0.1 * normal()
+    y[rows] = [12.5, 28.5][: len(rows)]
+    [warning] = warnings(table(X, y), formula="a*x + b")
+    assert f"far off where the target is {', '.join(map(str, y[rows]))};" in warning
+
+
+def test_a_random_walk_drifts():
+    assert any("they drift" in warning for warning in warnings(shared("random_walk.csv"), formula="a*x + b"))
+
+
+def test_wide_scatter_about_the_right_form_is_no_poor_fit():
+    assert not warnings(table(X, (3 * X + 2) * (1 + 0.3 * normal())), formula="a*x + b", noise="proportional")
+
+
+def test_a_formula_that_breaks_down_just_outside_the_data_is_flagged():
+    [warning] = warnings(table(X, 2 / (10.6 - X) + 0.01 * normal()), formula="a/(b - x)")
+    assert warning.startswith("the formula has a pole just outside the data, near x = 10.59")
