@@ -1,6 +1,7 @@
 """A given form in a column that lies far from zero, such as years: `a*exp(b*year)` may need an `a` of 1e-400.
 
 Many forms stay the same family of curves when the column is counted from its origin, and only some constants change.
+In any other, an extreme constant can give up its power of ten.
 """
 
 from dataclasses import dataclass, replace
@@ -9,12 +10,12 @@ import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.expr.form import Hints
-from srlab.expr.operators import VARIABLE
+from srlab.expr.operators import MUL, VARIABLE
 from srlab.fitting.constants import fit
 from srlab.fitting.structures import Given
 from srlab.problem.dataset import SCREENING_ROWS, Dataset
 
-DECADES = 120  # a constant past this has a variance that no double holds, or soon overflows beyond the data
+DECADES = 140  # a constant past this has a variance that no double holds
 
 
 @dataclass
@@ -65,3 +66,14 @@ class Shift:
         sizes = np.abs(self.given.named(formula, data)[1][drift != 0])
         covariance = fit(self.given, formula, data, np.sqrt(weights), None, 0.0).covariance(absolute=True)
         return bool((np.abs(np.log10(sizes[sizes > 0])) < DECADES).all() and np.isfinite(covariance).all())
+
+
+def rescaled(given: Given, values: np.ndarray) -> tuple[Given, np.ndarray]:
+    """The form with `a*1e-200` for each such `a`, and those factors."""
+    decades = np.floor(np.log10(np.abs(np.where(values == 0, 1, values))))
+    units = np.array([float(f"1e{max(decade, -307):.0f}") if abs(decade) >= DECADES else 1.0 for decade in decades])
+    leaves = list(map(Expression.variable, range(given.form.width + len(values))))
+    for place in given.form.width + np.flatnonzero(units != 1):
+        leaves[place] = Expression.apply(MUL, leaves[place], Expression.constant(units[place - given.form.width]))
+    form = replace(given.form, expression=given.form.expression.substitute(leaves))
+    return Given(form, Hints(given.start / units, *given.bounds / units)), units

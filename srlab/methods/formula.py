@@ -13,7 +13,7 @@ from srlab.errors import InputError
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
 from srlab.fitting.constants import fit_likelihood
-from srlab.fitting.origins import Shift
+from srlab.fitting.origins import Shift, rescaled
 from srlab.fitting.starts import SAME_COST, ManyStarts
 from srlab.fitting.structures import Given
 from srlab.methods import Effort
@@ -63,7 +63,7 @@ def _fit_all(
     for place, given in enumerate(forms):
         own = replace(problem, structure=given, likelihoods=(likelihood,))
         try:
-            fits[place] = _fit_in_best_frame(own, seed, _share(deadline, len(forms) - place))
+            fits[place] = _in_scale(_fit_in_best_frame(own, seed, _share(deadline, len(forms) - place)))
         except InputError as error:
             if len(forms) == 1:
                 raise
@@ -103,6 +103,15 @@ def _fit_in_best_frame(problem: Problem, seed: int, deadline: float) -> _Fitted:
     changed = ", ".join(compress(shift.given.form.names, drift))
     remark = f"counted {origins}, which changes only {changed}: from zero, the numbers get too extreme to compute with"
     return replace(shifted, remarks=(remark, *shifted.remarks))
+
+
+def _in_scale(fitted: _Fitted) -> _Fitted:
+    form, values = fitted.given.named(fitted.formula, fitted.problem.data)
+    given, units = rescaled(fitted.given, values)
+    if not (scaled := [f"{name} in units of {unit:g}" for name, unit in zip(form.names, units) if unit != 1]):
+        return fitted
+    remarks = (f"gave {' and '.join(scaled)}, or the numbers get too extreme to compute with", *fitted.remarks)
+    return _Fitted(replace(fitted.problem, structure=given), given.form.at(values / units), fitted.is_settled, remarks)
 
 
 def _fit(problem: Problem, seed: int, deadline: float) -> _Fitted:
