@@ -10,7 +10,7 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import Fit, fit_constants
+from srlab.fitting.constants import Fit
 from srlab.fitting.terms import MAX_DENOMINATOR, MAX_NUMERATOR
 
 TIE = 0.2  # constants that differ by less than this share are tried as one
@@ -162,16 +162,3 @@ def freed(expression: Expression, number: Unsnapped) -> Expression:
     if expression.codes[number.node] != op.NUMBER:
         constant = Expression.apply(op.POW, expression.subtree(number.node + 1), constant)
     return expression.replace(number.node, constant)
-
-
-def unsnapped(expression: Expression, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Iterator[Unsnapped]:
-    """Frees each exact number and exponent in turn. One that the data cannot test is skipped."""
-    for node in expression.nodes(op.NUMBER, *EXPONENTS):
-        code = int(expression.codes[node])
-        exact = EXPONENTS.get(code, float(expression.values[node]))
-        trial = freed(expression, Unsnapped(node, exact, exact, 0.0))
-        index = np.count_nonzero(expression.codes[: node + len(expression.subtree(node))] == op.CONSTANT)
-        fit = fit_constants(trial, X, y, weights, max_iterations=20)
-        error = fit.standard_errors()[index]
-        if error < np.inf and (code == op.NUMBER or (expression.subtree(node + 1)(X) >= 0).all()):
-            yield Unsnapped(node, exact, float(fit.expression.constants[index]), float(error))

@@ -11,26 +11,14 @@ from srlab.results.exactness import LEVEL, approximations
 from srlab.results.model import Equation, Model
 from srlab.results.poles import absurdity
 from srlab.results.residuals import OUTLIER, Sample, chance_of_small_values, chances_of_pattern, strays
-from srlab.tails import chi2_tail, f_tail
+from srlab.tails import chi2_tail
 
 FALSE_ALARMS = 0.01  # the share of good fits that each statistical warning may blame
-TIE_LEVEL = 0.05
 EXACT = 1e-9  # Residuals below this share of the target's spread are the arithmetic's, not the data's.
 CHECKED_COLUMNS = 250  # in a wider table, residuals are checked only along the formula's own
 POOR_R2 = 0.5
 DISPERSED = 1.2  # times the variance that is known
 WIDE, OFF = 100.0, 3.0  # as ratios: a target that spans decades, and a row of it that the formula misses
-
-
-def is_tied(one: Equation, other: Equation) -> bool:
-    """Whether an F test (chi-square, if the noise was given) finds neither better. Exact only for nested forms."""
-    better, worse = sorted((one, other), key=lambda equation: equation.rss)
-    gain, extra = worse.rss - better.rss, max(1, abs(one.dof - other.dof))
-    if better.noise.is_known:
-        return bool(chi2_tail(extra, gain) > TIE_LEVEL)
-    if better.dof < 1 or not better.rss:
-        return better.dof < 1 or not gain
-    return bool(f_tail(extra, better.dof, gain / extra / (better.rss / better.dof)) > TIE_LEVEL)
 
 
 def relevance(equation: Equation, X: np.ndarray) -> np.ndarray:
@@ -55,13 +43,22 @@ def doubts(model: Model, sample: Sample, robust: bool, unsnapped: Iterable[Unsna
     if best.dof < 5 or model.rows < 3 * count:
         fitted = f" for {count} constant{'s' * (count > 1)}" if count else ""
         yield f"too few rows: with {model.rows}{fitted}, other formulas may fit as well, and the errors are rough"
-    elif undetermined := [name for name, error in zip(best.form.names, best.stderr) if not math.isfinite(error)]:
-        yield f"the data do not determine {', '.join(undetermined)}: other values fit as well"
+    if best.dof > 0:
+        yield from _on_constants(best)
     yield from _on_residuals(model, sample, robust or best.noise.dof < math.inf)
     if absurd := absurdity(best.expression, sample.X, sample.y):
         place = ", ".join(f"{model.symbols[i]} = {absurd.point[i]:.5g}" for i in best.expression.variables)
         yield f"the formula {absurd.what}, near {place}"
     yield from approximations(unsnapped, best.reach(LEVEL))
+
+
+def _on_constants(best: Equation) -> Iterator[str]:
+    is_open, names = ~np.isfinite(best.intervals), np.array(best.form.names)
+    if (is_free := is_open.all(axis=1) | ~np.isfinite(best.stderr)).any():
+        yield f"the data do not determine {', '.join(names[is_free])}: other values fit as well"
+    sides = zip(("lower", "upper"), is_open.T & ~is_free)
+    if limits := [f"no {side} limit to {', '.join(names[is_so])}" for side, is_so in sides if is_so.any()]:
+        yield f"the data do not determine every constant: they set {' and '.join(limits)}"
 
 
 def _on_residuals(model: Model, sample: Sample, allows_outliers: bool) -> Iterator[str]:
@@ -106,8 +103,8 @@ def _on_dispersion(best: Equation, sample: Sample, residuals: np.ndarray) -> Ite
 
 def _on_what_is_explained(best: Equation, y: np.ndarray, prediction: np.ndarray) -> Iterator[str]:
     """Where the noise grows with the value, a few large rows make R2 low, and the order of all says more."""
-    ranks = [np.argsort(np.argsort(values)) for values in (y, prediction)]
-    if best.r2 < POOR_R2 and (best.noise.is_even or not np.corrcoef(*ranks)[0, 1] > POOR_R2):
+    ranks = np.argsort(np.argsort([y, prediction]))
+    if best.r2 < POOR_R2 and (best.noise.is_even or not np.min(np.corrcoef(ranks)) > POOR_R2):
         unexplained = f"leaves {1 - best.r2:.0%} of the target's variance unexplained"
         yield f"poor fit: the formula {unexplained if best.r2 > -0.005 else 'does worse than a constant'}"
 

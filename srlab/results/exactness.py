@@ -3,21 +3,38 @@
 The score alone would not see to that: a constant costs more nats than a miss of three standard errors does.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from srlab import tails
+from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
-from srlab.fitting.simplify import CLOSE_ENOUGH, Unsnapped, freed, unsnapped
+from srlab.fitting.constants import fit_likelihood
+from srlab.fitting.simplify import CLOSE_ENOUGH, EXPONENTS, Unsnapped, freed
 from srlab.scoring.scorer import Scorer
 
 LEVEL = 0.95  # of the intervals that the output shows
+ROUNDS = 5
 
 
 def exact_numbers(formula: Expression, scorer: Scorer) -> tuple[Unsnapped, ...]:
-    data = scorer.problem.data
-    return tuple(unsnapped(formula, data.X, data.y, scorer.weights))
+    """Frees each exact number and exponent in turn. One that the data cannot test is skipped."""
+    numbers, problem = [], scorer.problem
+    for node in formula.nodes(op.NUMBER, *EXPONENTS):
+        code, end = int(formula.codes[node]), node + len(formula.subtree(node))
+        if code in EXPONENTS and (formula.subtree(node + 1)(problem.data.X) < 0).any():
+            continue
+        exact, place = EXPONENTS.get(code, float(formula.values[node])), np.sum(formula.codes[:end] == op.CONSTANT)
+        trial = scorer.fit(freed(formula, Unsnapped(node, exact, exact, 0.0)), 20, 1e-10)
+        if np.isfinite(trial.standard_errors()[place]):
+            fitted = fit_likelihood(trial.expression, problem, scorer.likelihood, ROUNDS)
+            if (error := math.sqrt(scorer.covariance(fitted)[place, place])) < math.inf:
+                numbers.append(Unsnapped(node, exact, float(fitted.constants[place]), error))
+    return tuple(numbers)
 
 
 def loosened(formula: Expression, scorer: Scorer) -> Expression:
@@ -25,12 +42,13 @@ def loosened(formula: Expression, scorer: Scorer) -> Expression:
 
     Two kinds are left to the score: one that is right to three digits, and the 1 of 1 - exp(-x), which is no estimate.
     """
-    reach = tails.reach(LEVEL, len(scorer.weights) - len(formula.constants))
+    dof = math.inf if scorer.noise(formula).is_known else len(scorer.weights) - len(formula.constants)
+    reach = tails.reach(LEVEL, dof)
     for number in sorted(_outside(exact_numbers(formula, scorer), reach), key=_errors_off, reverse=True):
         trial = scorer.fit(canonical(freed(formula, number)))
         is_wrong = abs(number.exact) != 1 and abs(number.value - number.exact) > CLOSE_ENOUGH * abs(number.exact)
         is_better = scorer.score(trial, exactly=True) < scorer.score(scorer.fit(formula), exactly=True)
-        is_possible = scorer.problem.allows(trial.expression) and scorer.score(trial) < float("inf")
+        is_possible = scorer.problem.allows(trial.expression) and scorer.score(trial) < math.inf
         if is_possible and (is_wrong or is_better) and trial.expression.form != formula.form:
             return loosened(trial.expression, scorer)
     return formula

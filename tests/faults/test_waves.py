@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from solving import solve
 
 from srlab.expr.canonical import canonical
 from srlab.expr.text import parse, to_text
@@ -52,3 +53,13 @@ def test_the_usual_spelling(text, x, usual):
 def test_a_fast_wave_stays_where_uneven_steps_show_it(jitter):
     x = EVEN + np.random.default_rng(0).uniform(-jitter, jitter, 40)
     assert lowest("2.5*sin(7.1*x + 0.4)", x).constants == pytest.approx([2.5, 7.1, 0.4])
+
+
+@pytest.mark.parametrize("grid", ["even", "no gap is one step"])
+def test_a_search_gives_the_lowest_frequency_even_from_an_alias(grid):
+    x, step = GRIDS[grid]
+    y = 2.6 * np.sin(0.7 * x + 0.9) + 0.05 * np.random.default_rng(0).normal(size=len(x))
+    start = f"c*sin({0.7 + TURN / step}*a + p)"
+    found = solve("auto", x, y, start=start, max_evaluations=300, options={"model": False}).model.best
+    between = np.linspace(x[0], x[-1], 500)
+    assert found.expression(between[:, None]) == pytest.approx(2.6 * np.sin(0.7 * between + 0.9), abs=0.1)
