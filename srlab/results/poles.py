@@ -26,16 +26,17 @@ def absurdity(expression: Expression, X: np.ndarray, y: np.ndarray) -> Absurdity
     with np.errstate(all="ignore"):
         if (pole := find_pole(expression, X)) is not None:
             return Absurdity("has a pole inside the data's range", pole)
-        values = expression(X)
+        values, every = expression(X), _risks(expression)
         # A part with no scale of its own, such as 1 - x or x - y, ends where the law means it to.
-        risks = [(part, domain) for part, domain in _risks(expression) if not np.isin(part.values, (0, 1, -1)).all()]
+        risks = [(part, domain) for part, domain in every if not np.isin(part.values, (0, 1, -1)).all()]
         for path in _ways_out(X, expression.variables):
             for part, (low, high) in risks:
                 if low == high and (pole := _blow_up(expression, _crossings(part, path), values)) is not None:
                     return Absurdity("has a pole just outside the data", pole)
                 if low < high and (outside := (part(path) < low) | (part(path) > high)).any():
                     return Absurdity("is not defined just outside the data", path[outside.argmax()])
-            if (crossed := _has_wrong_sign(expression(path), y)).any():
+            crossed = _has_wrong_sign(expression(path), y)
+            if crossed.any() and not any(np.ptp(np.sign(part(path))) for part, (low, high) in every if low == high):
                 return Absurdity("changes sign just outside the data, as the target never does", path[crossed.argmax()])
     return None
 

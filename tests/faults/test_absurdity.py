@@ -65,3 +65,8 @@ def test_usual_laws_are_not_absurd(formula):
 def test_a_share_ends_at_one():
     expression = parse("x/(1.02 - x)", ["x"])
     assert absurdity(expression, X / 11, expression(X / 11)) is None
+
+
+def test_a_law_may_end_where_two_of_its_columns_meet():
+    lens, rows = parse("2.5*x*y/(x - y)", "xy"), np.column_stack([X + 1.3, X[::-1] / 5])
+    assert absurdity(lens, rows, lens(rows)) is None
