@@ -16,7 +16,7 @@ STEPS, KEPT = 5, 10  # rewritings in a row, and the spellings that are worth a f
 LONGER = 3  # nodes by which the usual spelling may exceed the shortest
 MAX_TERMS = 8
 CANCELS = 0.01  # coefficients that are this near to each other cancel; the fit then shows whether they do
-SLOPES = {op.ABS: (-1, 1), op.MAX: (0, 1), op.MIN: (1, 0)}  # below and above a corner at zero
+LEVEL = 0.05  # of the other side's rise
 ROWS = 32  # on which a rewriting is worked out
 
 
@@ -43,7 +43,7 @@ def _size(expression: Expression) -> int:
 def _rewritings(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
     for node, parent in outermost(expression, op.ADD, op.SUB):
         if len(terms := [Term.of(part) for part in summands(expression, node)]) <= MAX_TERMS:
-            sums = *_factored(terms), *_completed_square(terms), *_one_wave(terms, X), *_as_hinges(terms, X)
+            sums = *_factored(terms), *_completed_square(terms), *_one_wave(terms, X), *_into_corner(terms, X)
             yield from (expression.replace(node, new) for new in sums)
             if parent is not None:
                 outside = _constant_outside(expression.subtree(parent), node - parent, terms, X)
@@ -54,10 +54,7 @@ def _rewritings(expression: Expression, X: np.ndarray) -> Iterator[Expression]:
         if (inside := Term.of(expression, node + 1)).coefficient > 0 and max(inside.powers.values(), default=0) > 1:
             yield expression.replace(node, Term(1.0, {}).times(inside, 0.5).written())
     for node in expression.nodes(op.MAX, op.MIN):
-        left, right = expression.operands(node)
-        for base, other in (left, right), (right, left):  # max(u, v) is u + max(v - u, 0)
-            excess = Expression.apply(expression.codes[node], Expression.apply(op.SUB, other, base), scalar(0))
-            yield expression.replace(node, sum_of([base, excess]))
+        yield from (expression.replace(node, new) for new in _out_of_corner(expression.subtree(node)))
 
 
 def _factored(terms: list[Term]) -> Iterator[Expression]:
@@ -185,16 +182,34 @@ def _one_wave(terms: list[Term], X: np.ndarray) -> Iterator[Expression]:
             yield sum_of([merged, *(term for term in terms if term is not one and term is not other)])
 
 
-def _as_hinges(terms: list[Term], X: np.ndarray) -> Iterator[Expression]:
-    """|u| is 2*max(u, 0) - u, and max(u, 0) is u + max(-u, 0): a line beside the corner may then cancel."""
+def _into_corner(terms: list[Term], X: np.ndarray) -> Iterator[Expression]:
+    """x - max(x - 2, 0) as min(x, 2). A side that comes out nearly level is taken as level."""
     for term in terms:
-        for corner in term.powers if list(term.powers.values()) == [1] else ():
-            if (slopes := SLOPES.get(int(corner.codes[0]))) is None or corner.operands(0)[1:] not in ([], [scalar(0)]):
-                continue
-            inside, others = corner.subtree(1), sum_of(other for other in terms if other is not term)
-            for code, (slope, other_slope) in (op.MAX, slopes), (op.MIN, slopes[::-1]):
-                hinge = Term(term.coefficient * (other_slope - slope), {Expression.apply(code, inside, scalar(0)): 1})
-                line = sum_of([Term(term.coefficient * slope, {inside: 1}), others])
-                is_level = np.ptp(line(X)) < 0.2 * np.ptp(others(X))
-                rest = Expression.constant(float(line(X).mean())) if is_level else canonical(line, expand=True)
-                yield sum_of([hinge, rest])
+        corner = next(iter(term.powers), scalar(0))
+        if list(term.powers.values()) == [1] and corner.codes[0] in (op.MAX, op.MIN, op.ABS):
+            rest, sides = [other for other in terms if other is not term], corner.operands(0)
+            sides += [Expression.apply(op.NEG, sides[0])] * (len(sides) == 1)
+            sides = [canonical(sum_of([Term(term.coefficient, {side: 1}), *rest]), expand=True) for side in sides]
+            flat, steep = sorted(sides, key=lambda side: np.ptp(side(X)))
+            if flat.variables and np.ptp(flat(X)) < LEVEL * np.ptp(steep(X)):
+                flat = Expression.constant(float(flat(X).mean()))
+            yield _corner((corner.codes[0] == op.MIN) == (term.coefficient < 0), steep, flat)
+
+
+def _out_of_corner(corner: Expression) -> Iterator[Expression]:
+    """max(2*x, 6) as 2*max(x, 3), and as 6 + 2*max(x - 3, 0)."""
+    (left, right), is_max = corner.operands(0), corner.codes[0] == op.MAX
+    for side, other in (left, right), (right, left):
+        for base in dict.fromkeys([scalar(0), other]) if side.variables else ():
+            excess = expanded(Expression.apply(op.SUB, side, base))
+            pivot, level = (
+                next((t.coefficient for t in excess if t.powers), 1.0),
+                [] if base == other else expanded(other),
+            )
+            for factor in (Term(pivot, {}), Term(-pivot, {})):
+                sides = (sum_of(term.times(factor, -1) for term in terms) for terms in (excess, level))
+                yield sum_of([base, product_of(factor.written(), _corner(is_max == (factor.coefficient > 0), *sides))])
+
+
+def _corner(is_max: bool, *sides: Expression) -> Expression:
+    return Expression.apply(op.MAX if is_max else op.MIN, *sides)
