@@ -2,11 +2,11 @@ import pytest
 
 from srlab.expr.canonical import canonical
 from srlab.expr.text import parse
-from srlab.scoring.prior import Prices
+from srlab.scoring.prior import Estimated
 
 
 def length(text, n_columns=4):
-    return Prices().form(canonical(parse(text, list("abcd"))), n_columns)
+    return Estimated().form(canonical(parse(text, list("abcd"))), n_columns)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 from srlab.fitting.least_squares import FREE, levenberg_marquardt
-from srlab.scoring.forms import CONSTANT_COST, node_costs
+from srlab.scoring.frequencies import node_costs
 from srlab.scoring.scorer import Scorer, by_score
 from srlab.search.catalogue import fill, shapes
 from srlab.search.polish import snap
@@ -91,7 +91,7 @@ def _frequencies(curve: Curve) -> np.ndarray:
 
 @cache
 def _length(part: str) -> float:
-    return node_costs(_parsed(part)) + CONSTANT_COST * len(_parsed(part).nodes(*_CONSTANTS))
+    return node_costs(_parsed(part)) + 1.5 * len(_parsed(part).nodes(*_CONSTANTS))
 
 
 @cache

@@ -13,7 +13,7 @@ import numpy as np
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.problem.dataset import Dataset
-from srlab.scoring.forms import CONSTANT_COST, NODE_COST, node_costs
+from srlab.scoring.frequencies import NODE_COST, node_costs
 from srlab.search.catalogue import fill, holes, power_product, shapes
 from srlab.search.proposers.sparse import TINY
 from srlab.search.state import Search
@@ -21,7 +21,7 @@ from srlab.search.state import Search
 MAX_CELLS = 700_000  # products x rows; the other entries are in proportion
 MAX_PRODUCTS = 3000
 MAX_FREQUENCIES = 200
-NUMBER_COST = NODE_COST + 3 * CONSTANT_COST  # with its digits
+NUMBER_COST = 5.7  # nats for a free constant, with its digits
 CELL_COST = 4e-5  # in fits
 
 Powers = tuple[tuple[int, int], ...]  # (column, exponent)

@@ -1,0 +1,88 @@
+"""The price of a formula's free constants: Laplace's approximation, under one prior for all of them.
+
+The logarithm of a constant's size is Cauchy about that of its natural size. That is 1 for an exponent, and otherwise the
+size at which the constant moves the formula by as much as the target varies. So the price does not depend on units, and a
+constant pays for its digits, and for being faint or for cancelling another. Its sign is free, since a law's form settles it.
+"""
+
+import math
+
+import numpy as np
+
+from srlab.expr.jit import compiled
+from srlab.expr.kernels import find_ends
+from srlab.expr.operators import ADD, CONSTANT, MUL, NUMBER, POW, SUB, VARIABLE, is_column
+from srlab.fitting.linear import dot, log_volume
+
+SMALLEST = 1e-154  # below this, a constant's variance is no double
+_NORMALISATION = math.log(math.pi / 2) / 2  # of the prior, less that of Laplace's Gaussian
+
+
+@compiled
+def occam_factor(
+    sensitivity: np.ndarray,
+    codes: np.ndarray,
+    values: np.ndarray,
+    middles: np.ndarray,
+    widths: np.ndarray,
+    signal: float,
+) -> float:
+    """In nats, from the derivatives and the target's spread in units of the noise. It overwrites `sensitivity`."""
+    ends, nodes, k = np.empty(len(codes), np.int64), np.empty(len(sensitivity), np.int64), 0
+    find_ends(codes, ends)
+    is_exponent = np.zeros(len(codes), np.bool_)
+    for i, code in enumerate(codes):
+        if code == POW:
+            is_exponent[ends[i + 1]] = True
+        elif code == CONSTANT:
+            if 0 < abs(values[i]) < SMALLEST:
+                return np.inf
+            for r in range(sensitivity.shape[1]):  # an array expression would take Numba seconds to compile
+                sensitivity[k, r] *= values[i]
+            nodes[k], k = i, k + 1
+    _centre_offsets(sensitivity, nodes, codes, values, ends, middles, widths)
+    rows = sensitivity.shape[1]
+    spare = max(rows - k, 1)  # the noise is integrated out as well, which matters on a few rows
+    cost = k * _NORMALISATION - (spare - 1) / 2 * math.log(spare / rows) - k / 2
+    for j, node in enumerate(nodes):
+        effect = math.sqrt(max(dot(sensitivity[j], sensitivity[j]), 1.0) / max(signal**2, 1.0))
+        cost += math.log1p(math.log(max(abs(values[node]), SMALLEST) if is_exponent[node] else effect) ** 2)
+    return cost + log_volume(sensitivity)
+
+
+@compiled
+def _centre_offsets(
+    effects: np.ndarray,
+    nodes: np.ndarray,
+    codes: np.ndarray,
+    values: np.ndarray,
+    ends: np.ndarray,
+    middles: np.ndarray,
+    widths: np.ndarray,
+) -> None:
+    """In `c*t + d`, most digits of d may only undo the distance from zero to the data, which is a convention.
+
+    Then the constant that the prior is on is the sum's value amid the data.
+    """
+    n, rows = len(codes), effects.shape[1]
+    # A node's sum, and its sign there; a linear term's value at the middle; each sum's, and its change.
+    sums, signs, terms, level, width = np.arange(n), np.ones(n), np.zeros(n), np.zeros(n), np.zeros(n)
+    for i, code in enumerate(codes):
+        if code in (ADD, SUB):
+            sums[i + 1] = sums[ends[i + 1]] = sums[i]
+            signs[i + 1], signs[ends[i + 1]] = signs[i], signs[i] if code == ADD else -signs[i]
+        elif is_column(code) or (code == MUL and codes[i + 1] in (CONSTANT, NUMBER) and is_column(codes[i + 2])):
+            factor, column = (values[i + 1], codes[i + 2] - VARIABLE) if code == MUL else (1.0, code - VARIABLE)
+            terms[i] = signs[i] * factor * middles[column]
+            level[sums[i]] += terms[i]
+            width[sums[i]] += abs(factor) * widths[column]
+    for j, node in enumerate(nodes):
+        total, offset = sums[node], signs[node] * values[node]
+        size = max(abs(level[total] + offset), width[total])
+        if width[total] and size < abs(offset):
+            for other in range(len(nodes)):
+                product = nodes[other] - 1
+                for r in range(rows if product >= 0 and codes[product] == MUL and sums[product] == total else 0):
+                    effects[other, r] -= effects[j, r] * terms[product] / offset
+            for r in range(rows):
+                effects[j, r] *= size / offset
