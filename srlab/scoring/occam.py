@@ -1,8 +1,8 @@
 """The price of a formula's free constants: Laplace's approximation, under one prior for all of them.
 
-The logarithm of a constant's size is Cauchy about that of its natural size. That is 1 for an exponent, and otherwise the
-size at which the constant moves the formula by as much as the target varies. So the price does not depend on units, and a
-constant pays for its digits, and for being faint or for cancelling another. Its sign is free, since a law's form settles it.
+The logarithm of a constant's size is Cauchy about that of its natural size. That is 1 for an exponent, and otherwise
+the size at which the constant moves the formula by as much as the target varies. So the price does not depend on units,
+and a constant pays for its digits, and for being faint or for cancelling another. A law's form settles its sign.
 """
 
 import math

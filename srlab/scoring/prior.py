@@ -12,6 +12,8 @@ from srlab.scoring.frequencies import costs
 from srlab.scoring.grammar import form_length
 from srlab.scoring.occam import occam_factor
 
+_CURVES = set(op.OPCODES.values()) - {op.ADD, op.SUB, op.MUL, op.NEG}
+
 
 class Flat(Prior):
     def form(self, formula: Expression, n_columns: int) -> float:
@@ -27,17 +29,29 @@ class Estimated(Prior):
 
     def constants(self, formula: Expression, sensitivity: np.ndarray, signal: float, frame: Frame) -> float:
         count, rows = sensitivity.shape
-        if count > max(1, rows - 2) or _bends_a_flag(formula, frame):  # with no rows to spare, any formula fits
+        if count > max(1, rows - 2):  # with no rows to spare, any formula fits
             return math.inf
-        return occam_factor(sensitivity, formula.codes, formula.values, frame.middles, frame.widths, signal)
+        digits = occam_factor(sensitivity, formula.codes, formula.values, frame.middles, frame.widths, signal)
+        return digits + (_conventions(formula, frame) if frame.flags or frame.origins else 0.0)
 
 
 Prices = Estimated
 
 
-def _bends_a_flag(formula: Expression, frame: Frame) -> bool:
-    """Every function of a column of 0 and 1 is a line, so the line has all their probability."""
-    if not frame.flags or frame.flags.isdisjoint(formula.variables):
-        return False
-    curves = formula.nodes(*(set(op.OPCODES.values()) - {op.ADD, op.SUB, op.MUL, op.DIV, op.NEG}))
-    return any(len(used := formula.subtree(node).variables) == 1 and used[0] in frame.flags for node in curves)
+def _conventions(formula: Expression, frame: Frame) -> float:
+    """For curves that rest on how a column happens to be coded.
+
+    Every function of a flag is a line, so the line has all their probability. And a power or logarithm of a distant
+    column, such as the year, says that its zero is the law's. That is as much luck as guessing an offset.
+    """
+    if frame.flags.isdisjoint(formula.variables) and frame.origins.keys().isdisjoint(formula.variables):
+        return 0.0
+    zeros = set()
+    for node in formula.nodes(*_CURVES):
+        part = formula.subtree(formula.second(node) if formula.codes[node] == op.DIV else node)
+        if len(columns := part.variables) == 1:
+            if columns[0] in frame.flags:
+                return math.inf
+            if columns[0] in frame.origins and not part.nodes(op.ADD, op.SUB, op.EXP):
+                zeros.add(columns[0])
+    return sum(math.log(abs(frame.middles[column]) / frame.widths[column]) for column in zeros)
