@@ -18,7 +18,7 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 from srlab.scoring.frequencies import COUNTS, smoothed
-from srlab.scoring.grammar import DECISIONS, SHAPES, STARTS, choices
+from srlab.scoring.grammar import DECISIONS, SHAPES, STARTS, parse_form
 
 FOLDS, TRUSTS = 10, (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120)
 VIEWS = ("inputs", "inputs", "inputs", "one", "some", "some", "all", "all")  # which quantities are columns
@@ -105,7 +105,7 @@ def main() -> None:
     counts = np.zeros((FOLDS, STARTS[-1]))
     for law, fold in zip(laws, rng.permutation(len(laws)) % FOLDS):
         for form in (_shuffled(form, rng) for form in views(law, rng)):
-            np.add.at(counts[fold], choices(form.codes, form.values, 1)[0], 1 / len(VIEWS))
+            np.add.at(counts[fold], parse_form(form.codes, form.values, 1, counts[0])[1], 1 / len(VIEWS))
 
     lines, total = [], np.zeros(2)
     print(f"{len(laws):,} laws. Nats a held-out law:\n{'decision':16}  trust  in context  without")

@@ -15,7 +15,7 @@ import numba
 from numba.core import cgutils, types
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -37,6 +37,11 @@ def compiled_inline(function: Kernel, fused: bool = True) -> Kernel:
     """For the body of a loop that must vectorise: always inlined, with multiply-adds fused where the CPU can."""
     options: dict[str, Any] = {"fastmath": fused and {"contract"}, "forceinline": True, "no_cpython_wrapper": True}
     return cast(Kernel, numba.njit(**options, **_OPTIONS)(function))
+
+
+def compiled_helper(function: Kernel) -> Kernel:
+    """For a part of a kernel in the same file. It is compiled once, and not again for each literal that it is given."""
+    return cast(Kernel, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
 def compiled_into_callers(function: Kernel) -> Kernel:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.expr import operators as op
-from srlab.expr.jit import compiled
+from srlab.expr.jit import compiled, compiled_helper
 from srlab.expr.kernels import find_ends
 from srlab.expr.operators import ADD, CONSTANT, DIV, EXP, INV, MUL, NEG, NUMBER, POW, SUB, arity, is_column, is_leaf
 
@@ -30,8 +30,8 @@ def _counts(first: int, last: int) -> Labels:
 
 FACTORS = (*(operator.name for operator in op.OPERATORS), "bracket")
 _BRACKET, _PLACE_OF = len(op.OPERATORS), {"exp": 6, "log": 7, "log2": 7, "sin": 8, "cos": 8, "tan": 8, "pow": 9}
-_PLACES = ("top", "factor", "divisor", "power", "root", "free power", "exp", "log", "angle", "base", "exponent")
-_PLACES += ("min or max", "function")
+_BRACKETS = ("factor", "divisor", "power", "root", "free power")
+_PLACES = ("top", *_BRACKETS, "exp", "log", "angle", "base", "exponent", "min or max", "function")  # of a sum
 _TOP, _FACTOR, _DIVISOR, _POWER, _ROOT, _FREE_POWER, _BASE = 0, 1, 2, 3, 4, 5, 9
 _INSIDE = np.array([_PLACE_OF.get(o.name, 11 if o.selects else 12) for o in op.OPERATORS])  # each operand's place
 _FIXED_POWERS = np.array([o.exponent or 0.0 for o in op.OPERATORS])
@@ -67,22 +67,20 @@ _LOG_2 = math.log(2)
 
 
 @compiled
-def form_length(codes: np.ndarray, values: np.ndarray, n_columns: int, costs: np.ndarray) -> float:
-    made, total = choices(codes, values, n_columns)
-    for choice in made:
-        total += costs[choice]
-    return total
+def parse_form(codes: np.ndarray, values: np.ndarray, n_columns: int, costs: np.ndarray) -> tuple[float, np.ndarray]:
+    """Its length in nats, and its choices as places in the table of their `costs`.
 
-
-@compiled
-def choices(codes: np.ndarray, values: np.ndarray, n_columns: int) -> tuple[np.ndarray, float]:
-    """Their places in the table, and the nats for what is chosen evenly: the columns, signs and digits."""
+    The odds are even that there is no law. What no decision covers is chosen evenly: columns, signs and digits.
+    """
     n = len(codes)
     ends, made = np.empty(n, np.int64), np.zeros(9 * n + 9, np.int64)
+    if codes[0] == CONSTANT:
+        return _LOG_2, made[:0]
     find_ends(codes, ends)
     columns, scalable, signs = _traits(codes, values, ends)
-    places, depths = np.full(n, -1), np.zeros(n, np.int64)  # of the nodes at which a sum begins
+    places, depths = np.zeros(n, np.int64), np.zeros(n, np.int64)  # of the nodes at which a sum begins
     terms, factors = np.empty(n, np.int64), np.empty(n, np.int64)
+    places[:] = -1
     places[0], width, leaves, even, node = _TOP, _distinct(codes), 0, 0.0, -1
     while (node := node + 1) < n:
         place, depth = places[node], depths[node]
@@ -90,7 +88,7 @@ def choices(codes: np.ndarray, values: np.ndarray, n_columns: int) -> tuple[np.n
             continue
         earlier, is_repeat = _earlier_sums(codes, values, ends, places, node)
         if earlier and columns[node]:
-            _choose(made, _REPEAT, is_repeat, place, width - 1, 0, 0, 0)
+            _choose(made, _REPEAT, int(is_repeat), place, width - 1, 0, 0, 0)
             if is_repeat:
                 even, node = even + math.log(earlier), ends[node] - 1
                 continue
@@ -101,9 +99,8 @@ def choices(codes: np.ndarray, values: np.ndarray, n_columns: int) -> tuple[np.n
                 terms[count], count = term, count + 1
             else:
                 offset = term
-        if width:
-            even += _choose(made, _TERMS, count, place, width - 1, 0, 0, 0) - math.lgamma(count + 1)
-            _choose(made, _HAS_OFFSET, offset >= 0, place, count, width - 1, 0, 0)
+        even += _choose(made, _TERMS, count, place, width - 1, 0, 0, 0) - math.lgamma(count + 1)
+        _choose(made, _HAS_OFFSET, int(offset >= 0), place, count, width - 1, 0, 0)
         company = min(count, 3) if count > 1 or offset >= 0 else 0
 
         for term in terms[:count]:
@@ -133,7 +130,7 @@ def choices(codes: np.ndarray, values: np.ndarray, n_columns: int) -> tuple[np.n
                     powers |= 2 if math.isnan(power) else 1
                 else:
                     is_bracket = code != POW and not op.is_function(code)
-                    _choose(made, _KIND, _BRACKET if is_bracket else code, plain, place, width - 1, company, 0)
+                    _choose(made, _KIND, _BRACKET if is_bracket else int(code), plain, place, width - 1, company, 0)
                     inside = _FACTOR if is_bracket else _INSIDE[code]
                     _choose(made, _OTHER_POWER, exponent, inside, plain, company, 0, 0)
                     first = base + (not is_bracket)
@@ -146,34 +143,37 @@ def choices(codes: np.ndarray, values: np.ndarray, n_columns: int) -> tuple[np.n
             scale, number = _scale(codes, values, found, columns, signs)
             _choose(made, _SCALE, scale, units, scales, place, company, width - 1)
             even += _LOG_2 * (scale != _FREE and scales & 1)  # its sign, beside another term that cannot change
-            even += _digits(made, number, scale == _PI) if scale >= _EXACT else 0.0
+            even += _digits(made, number, scale - _EXACT) if scale >= _EXACT else 0.0
             scales |= 2 if scale == _FREE or units == 3 else 1
 
-        if offset >= 0 and (width or codes[0] != CONSTANT):
+        if offset >= 0:
             found = factors[: _operands(codes, ends, offset, MUL, DIV, INV, factors)]
             scale, number = _scale(codes, values, found, columns, signs)
             _choose(made, _OFFSET, scale, scales, place, width - 1, 0, 0)
             even += _LOG_2 * (scale != _FREE and scales & 1)
-            even += _digits(made, number, scale == _PI) if scale >= _EXACT else 0.0
-    return made[1 : made[0] + 1], even + _naming(leaves, width, max(width, n_columns))
+            even += _digits(made, number, scale - _EXACT) if scale >= _EXACT else 0.0
+    for choice in made[1 : made[0] + 1]:
+        even += costs[choice]
+    return _LOG_2 + even + _naming(leaves, width, max(width, n_columns)), made[1 : made[0] + 1]
 
 
-@compiled
+@compiled_helper
 def _choose(made: np.ndarray, decision: int, outcome: int, a: int, b: int, c: int, d: int, e: int) -> float:
     """Notes a choice in its context. `made[0]` counts them. The nats are for a count past the last outcome."""
     place, sizes = 0, _SIZES[decision]
-    for axis, label in enumerate((int(a), int(b), int(c), int(d), int(e), int(outcome))):
+    for axis, label in enumerate((a, b, c, d, e, outcome)):
         place = place * sizes[axis] + max(0, min(label, sizes[axis] - 1))
     made[0] += 1
     made[made[0]] = STARTS[decision] + place
     return _LOG_2 * max(0, outcome + 2 - sizes[-1])
 
 
-@compiled
+@compiled_helper
 def _traits(codes: np.ndarray, values: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each subtree's columns, as bits; whether its constants can absorb a change of units; and -1 if it divides."""
     n = len(codes)
-    columns, scalable, signs = np.zeros(n, np.int64), np.zeros(n, np.int64), np.full(n, 1)
+    columns, scalable, signs = np.zeros(n, np.int64), np.zeros(n, np.int64), np.empty(n, np.int64)
+    signs[:] = 1
     for i in range(n - 1, -1, -1):
         code = codes[i]
         if is_leaf(code):
@@ -198,7 +198,7 @@ def _traits(codes: np.ndarray, values: np.ndarray, ends: np.ndarray) -> tuple[np
     return columns, scalable, signs
 
 
-@compiled
+@compiled_helper
 def _operands(codes: np.ndarray, ends: np.ndarray, node: int, a: int, b: int, c: int, found: np.ndarray) -> int:
     """Of a nest of the operators a, b and c. It returns their number."""
     count, end = 0, ends[node]
@@ -210,7 +210,7 @@ def _operands(codes: np.ndarray, ends: np.ndarray, node: int, a: int, b: int, c:
     return count
 
 
-@compiled
+@compiled_helper
 def _power(codes: np.ndarray, values: np.ndarray, ends: np.ndarray, node: int) -> tuple[int, float]:
     """The node of a factor's base, and its exponent, which is NaN if it is free."""
     code = codes[node]
@@ -219,7 +219,7 @@ def _power(codes: np.ndarray, values: np.ndarray, ends: np.ndarray, node: int) -
     return (node, 1.0) if is_leaf(code) or not _FIXED_POWERS[code] else (node + 1, _FIXED_POWERS[code])
 
 
-@compiled
+@compiled_helper
 def _exponent(power: float) -> int:
     for outcome, usual in enumerate(_USUAL_POWERS):
         if power == usual:
@@ -227,14 +227,14 @@ def _exponent(power: float) -> int:
     return len(_USUAL_POWERS) + math.isnan(power)
 
 
-@compiled
+@compiled_helper
 def _bracket_place(power: float) -> int:
     if abs(power) == 1:
         return _FACTOR if power > 0 else _DIVISOR
     return _FREE_POWER if math.isnan(power) else _ROOT if power % 1 else _POWER
 
 
-@compiled
+@compiled_helper
 def _scale(
     codes: np.ndarray, values: np.ndarray, factors: np.ndarray, columns: np.ndarray, signs: np.ndarray
 ) -> tuple[int, float]:
@@ -252,7 +252,7 @@ def _scale(
     return _EXACT if scale == _ONE and abs(number) != 1 else scale, number
 
 
-@compiled
+@compiled_helper
 def _digits(made: np.ndarray, number: float, role: int) -> float:
     """The fractions p/q whose product pq has so many binary digits are equally probable."""
     below = 1
@@ -262,7 +262,7 @@ def _digits(made: np.ndarray, number: float, role: int) -> float:
     return _choose(made, _DIGITS, digits, role, 0, 0, 0, 0) + (digits - 1) * _LOG_2 + math.log(digits + 3)
 
 
-@compiled
+@compiled_helper
 def _earlier_sums(
     codes: np.ndarray, values: np.ndarray, ends: np.ndarray, places: np.ndarray, node: int
 ) -> tuple[int, bool]:
@@ -279,7 +279,7 @@ def _earlier_sums(
     return count, is_repeat
 
 
-@compiled
+@compiled_helper
 def _distinct(codes: np.ndarray) -> int:
     count = 0
     for i, code in enumerate(codes):
@@ -290,11 +290,9 @@ def _distinct(codes: np.ndarray) -> int:
     return count
 
 
-@compiled
+@compiled_helper
 def _naming(leaves: int, width: int, n_columns: int) -> float:
-    """Even odds that there is a law; then how many columns it has, which, and at which leaves each stands."""
-    if not width:
-        return _LOG_2
+    """How many columns the law has, which, and at which leaves each stands."""
     groupings = np.zeros(width + 1)  # Stirling's numbers
     groupings[0] = 1.0
     for _ in range(leaves):
@@ -302,4 +300,4 @@ def _naming(leaves: int, width: int, n_columns: int) -> float:
             groupings[groups] = groups * groupings[groups] + groupings[groups - 1]
         groupings[0] = 0.0
     named = math.lgamma(n_columns + 1) - math.lgamma(n_columns - width + 1)
-    return _LOG_2 + math.log(n_columns) + named + math.log(max(1.0, groupings[width]))
+    return math.log(max(1, n_columns)) + named + math.log(max(1.0, groupings[width]))

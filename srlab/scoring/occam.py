@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from srlab.expr.jit import compiled
+from srlab.expr.jit import compiled, compiled_helper
 from srlab.expr.kernels import find_ends
 from srlab.expr.operators import ADD, CONSTANT, MUL, NUMBER, POW, SUB, VARIABLE, is_column
 from srlab.fitting.linear import dot, log_volume
@@ -50,7 +50,7 @@ def occam_factor(
     return cost + log_volume(sensitivity)
 
 
-@compiled
+@compiled_helper
 def _centre_offsets(
     effects: np.ndarray,
     nodes: np.ndarray,
@@ -66,7 +66,9 @@ def _centre_offsets(
     """
     n, rows = len(codes), effects.shape[1]
     # A node's sum, and its sign there; a linear term's value at the middle; each sum's, and its change.
-    sums, signs, terms, level, width = np.arange(n), np.ones(n), np.zeros(n), np.zeros(n), np.zeros(n)
+    sums, signs, terms, level, width = np.empty(n, np.int64), np.ones(n), np.zeros(n), np.zeros(n), np.zeros(n)
+    for i in range(n):
+        sums[i] = i
     for i, code in enumerate(codes):
         if code in (ADD, SUB):
             sums[i + 1] = sums[ends[i + 1]] = sums[i]

@@ -9,7 +9,7 @@ from srlab.expr.expression import Expression
 from srlab.problem.dataset import Frame
 from srlab.problem.problem import Prior
 from srlab.scoring.frequencies import costs
-from srlab.scoring.grammar import form_length
+from srlab.scoring.grammar import parse_form
 from srlab.scoring.occam import occam_factor
 
 _CURVES = set(op.OPCODES.values()) - {op.ADD, op.SUB, op.MUL, op.NEG}
@@ -25,7 +25,7 @@ class Flat(Prior):
 
 class Estimated(Prior):
     def form(self, formula: Expression, n_columns: int) -> float:
-        return form_length(formula.codes, formula.values, n_columns, costs())
+        return parse_form(formula.codes, formula.values, n_columns, costs())[0]
 
     def constants(self, formula: Expression, sensitivity: np.ndarray, signal: float, frame: Frame) -> float:
         count, rows = sensitivity.shape
