@@ -70,7 +70,7 @@ def _backwards(model: "Model", args: argparse.Namespace) -> Output:
 def _read(
     model: "Model", args: argparse.Namespace, places: Sequence[int], with_target: bool = False
 ) -> tuple["np.ndarray", "np.ndarray", list[str]]:
-    """All the model's inputs, of which those at other places are NaN; the target, if it is wanted; and notes."""
+    """The inputs at these places, and any that only the bands read, with NaN for the rest; the target; and notes."""
     import numpy as np
 
     from srlab.tables.new_rows import read_columns
@@ -78,8 +78,9 @@ def _read(
     names = [model.names[place] for place in places]
     scales = {column.name: column.scale for column in model.columns if column.scale}
     if with_target:
-        names.append(model.target)
+        names.append(model.target.removesuffix(f" ({model.target_scale})"))
+        scales |= {names[-1]: model.target_scale} if model.target_scale else {}
     given, notes = read_columns(args.table, names, scales, args.sheet)
     X = np.full((len(given), len(model.columns)), np.nan, order="F")
     X[:, places] = given[:, : len(places)]
-    return X, given[:, len(places) :].ravel(), notes
+    return X, given[:, len(places) : len(names)].ravel(), notes

@@ -19,7 +19,8 @@ from srlab.fitting.structures import Given
 from srlab.methods import Effort
 from srlab.methods.searching import warm_up
 from srlab.problem.problem import Likelihood, Problem
-from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer, equation
+from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
+from srlab.results.equations import equation
 from srlab.results.model import Equation
 from srlab.results.rivals import Rival, aicc, akaike_weights
 from srlab.scoring.choice import rank
@@ -144,7 +145,7 @@ def _compare(problem: Problem, forms: Sequence[Given], fits: dict[int, _Fitted])
             doubts.append(f"too few rows: its AICc needs {count + 2}, so any rival with fewer constants goes first")
         warnings += [f"{_text(forms[place], problem)}: " * (len(forms) > 1) + doubt for doubt in doubts]
     found = replace(found, model=replace(found.model, rivals=tuple(rivals)))
-    return found.warning(*warnings, *scorers[best].remarks(fits[best].formula))
+    return found.warning(*warnings)
 
 
 def _equation(formula: Expression, scorer: Scorer, given: Given, probability: float) -> Equation:

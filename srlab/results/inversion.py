@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.errors import InputError
-from srlab.expr.expression import Expression
+from srlab.expr.expression import Expression, only_columns
 from srlab.expr.operators import VARIABLE
 from srlab.expr.roots import find_roots, grid_for, is_near
 from srlab.problem.dataset import Column
@@ -16,7 +16,8 @@ from srlab.tables.scales import UNITS, Scale
 
 STRIDE = 8  # grid cells that one step along a band may pass, lest it leap a pole
 REFINEMENTS = 60
-PRECISION = 1e-7  # of an interval's end, as a share of its distance from the estimate
+MANY_ROWS = 5_000
+PRECISION = 1e-4  # of an interval's end, as a share of its distance from the estimate, before a last secant step
 
 Excess = Callable[[np.ndarray, np.ndarray], np.ndarray]  # for these rows at these inputs, how far y is outside a band
 
@@ -103,14 +104,13 @@ def _intervals(
     """For each kind of band, the stretch about the estimate over which it holds y."""
     solved = np.flatnonzero(~np.isnan(X[:, place]))
     X, targets = X[solved], y[solved]
-    bands, slope = model.predict(X, index, level), _slope(model.pick(index).expression, X, place)
+    bands_at = _bands_along(model, X, place, index, level)
+    bands, slope = bands_at(np.arange(len(X)), X[:, place]), _slope(model.pick(index).expression, X, place)
     table = {}
     for kind in (key.removesuffix("_low") for key in bands if key.endswith("_low")):
 
         def excess(rows: np.ndarray, x: np.ndarray, kind: str = kind) -> np.ndarray:
-            points = X[rows]
-            points[:, place] = x
-            band = model.predict(points, index, level)
+            band = bands_at(rows, x)
             return np.maximum(band[f"{kind}_low"] - targets[rows], targets[rows] - band[f"{kind}_high"])
 
         reach = (bands[f"{kind}_high"] - bands[f"{kind}_low"]) / (2 * np.abs(slope))
@@ -118,6 +118,31 @@ def _intervals(
             table[f"{kind}_{end}"] = np.full(len(y), np.nan)
             table[f"{kind}_{end}"][solved] = _edge(excess, X[:, place], reach, side, model.columns[place])
     return table
+
+
+def _bands_along(
+    model: Model, X: np.ndarray, place: int, index: int | None, level: float
+) -> Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]:
+    """For some of these rows, with other values of the input. Many rows on one curve share a table of its bands."""
+    used = model.used(index, level)
+
+    def exactly(rows: np.ndarray, x: np.ndarray) -> dict[str, np.ndarray]:
+        points = only_columns(X, used, rows)
+        points[:, place] = x
+        return model.predict(points, index, level)
+
+    if len(X) <= MANY_ROWS or any(len(np.unique(X[:, other])) > 1 for other in used if other != place):
+        return exactly
+    grid = grid_for(model.columns[place].low, model.columns[place].high)
+    knots = np.union1d(np.linspace(grid[:-1], grid[1:], 64), np.sort(X[:, place])[:: len(X) // MANY_ROWS])
+    table = exactly(np.zeros(len(knots), int), knots)
+
+    def from_table(rows: np.ndarray, x: np.ndarray) -> dict[str, np.ndarray]:
+        at = np.clip(np.searchsorted(knots, x), 1, len(knots) - 1)
+        share = (x - knots[at - 1]) / (knots[at] - knots[at - 1])
+        return {key: edge[at - 1] + share * (edge[at] - edge[at - 1]) for key, edge in table.items()}
+
+    return from_table
 
 
 def _slope(formula: Expression, X: np.ndarray, place: int) -> np.ndarray:
@@ -140,17 +165,27 @@ def _edge(excess: Excess, start: np.ndarray, reach: np.ndarray, side: int, colum
         step[rows] *= np.fmax(2, step[rows] / reach[rows])
         rows = rows[holds & (trial != grid[0]) & (trial != grid[-1])]
 
-    rows, last = np.flatnonzero(np.isfinite(outer) & (outer != inner)), np.zeros(len(start))
-    for _ in range(REFINEMENTS):  # false position, in its Illinois form
-        if not len(rows):
-            break
-        share = within[rows] / (within[rows] - beyond[rows])
-        trial = inner[rows] + np.where((share > 0) & (share < 1), share, 0.5) * (outer[rows] - inner[rows])
-        miss = excess(rows, trial)
-        holds = miss <= 0
-        beyond[rows[holds & (last[rows] > 0)]] /= 2
-        within[rows[~holds & (last[rows] < 0)]] /= 2
-        outer[rows[~holds]], beyond[rows[~holds]] = trial[~holds], miss[~holds]
-        inner[rows[holds]], within[rows[holds]], last[rows] = trial[holds], miss[holds], np.where(holds, 1, -1)
-        rows = rows[np.abs(outer[rows] - inner[rows]) > PRECISION * np.abs(trial - start[rows])]
+    rows = np.flatnonzero(np.isfinite(outer) & (outer != inner))
+    outer[rows] = _narrow(
+        lambda some, x: excess(rows[some], x), start[rows], *(part[rows] for part in (inner, outer, within, beyond))
+    )
     return outer
+
+
+def _narrow(
+    excess: Excess, start: np.ndarray, inner: np.ndarray, outer: np.ndarray, within: np.ndarray, beyond: np.ndarray
+) -> np.ndarray:
+    """Where the excess passes zero: by secants through the last two points, or by halving if those go astray."""
+    rows, before, last = np.arange(len(start)), np.array([inner, within]), np.array([outer, beyond])
+    found = outer.copy()
+    for count in range(REFINEMENTS):
+        secant = last[0] - last[1] * (last[0] - before[0]) / (last[1] - before[1])
+        is_sound = ((secant - inner) * (outer - secant) > 0) & (count < REFINEMENTS // 8)
+        found[rows] = trial = np.where(is_sound, secant, inner / 2 + outer / 2)
+        goes_on = np.abs(np.where(is_sound, trial - last[0], outer - inner)) > PRECISION * np.abs(trial - start[rows])
+        if not goes_on.any():
+            break
+        rows, trial, inner, outer, before = (part[..., goes_on] for part in (rows, trial, inner, outer, last))
+        last = np.array([trial, miss := excess(rows, trial)])
+        inner, outer = np.where(miss <= 0, trial, inner), np.where(miss <= 0, outer, trial)
+    return found

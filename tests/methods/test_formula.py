@@ -121,8 +121,10 @@ def test_intervals_cover_the_truth_as_often_as_they_say():
     covered = np.zeros(3)
     for _ in range(400):
         y = 3 * x + 1 + rng.normal(size=8)
-        best = fit("a*x + b", x, y).best
-        margins = [best.reach(0.95) * best.stderr[0], *np.ravel(best.margins(np.array([[12.0]]), 0.95))]
+        best = (model := fit("a*x + b", x, y)).best
+        at = {key: value[0] for key, value in model.predict(np.array([[12.0]]), level=0.95).items()}
+        bands = (at[f"{kind}_high"] - at["prediction"] for kind in ("confidence", "prediction"))
+        margins = [best.reach(0.95) * best.stderr[0], *bands]
         error = best.expression([[12.0]])[0] - 37
         covered += np.abs([best.values[0] - 3, error, error - rng.normal()]) <= margins
     assert covered / 400 == pytest.approx([0.95] * 3, abs=0.03)
@@ -165,13 +167,79 @@ def test_a_bad_formula_is_refused_with_its_cause(formula, cause):
         fit(formula, np.arange(1.0, 6.0), np.arange(5.0))
 
 
-@pytest.mark.parametrize("rate", [0.35, -0.3])
+@pytest.mark.parametrize("rate", [0.35, -0.2, 0.9, 0.05])
 def test_an_exponential_of_the_year_is_fitted_as_if_the_years_began_at_zero(rate):
     years = np.arange(1990.0, 2011.0)
     y = 3 * np.exp(rate * (years - 1990)) * (1 + 0.01 * np.random.default_rng(0).normal(size=21))
     values, covariance = curve_fit(lambda x, a, b: a * np.exp(b * x), years - 1990, y, [3, rate])
-    best = fit("a*exp(b*x)", years, y).best
+    best = (model := fit("a*exp(b*x)", years, y)).best
     assert (best.values[1], best.stderr[1]) == pytest.approx((values[1], covariance[1, 1] ** 0.5), rel=1e-3)
+    assert np.ptp(best.intervals[1]) == pytest.approx(2 * best.reach(0.95) * best.stderr[1], rel=0.01)
+    is_shifted = abs(rate) > 0.1  # the user's own form stays, while doubles hold its constants
+    assert best.values[0] == pytest.approx(values[0] * np.exp(-values[1] * 1990 * (not is_shifted)), rel=1e-3)
+    assert np.isfinite(best.stderr).all()
+    assert any("counted x from 1990, which changes only a" in warning for warning in model.warnings) == is_shifted
+
+
+def test_a_factor_that_is_not_linear_is_found_for_years_too():
+    years = np.arange(1990.0, 2021.0)
+    model = fit("K/(1 + a*exp(-b*x))", years, 5 / (1 + np.exp(-0.12 * (years - 2005))))
+    assert constants(model) == pytest.approx({"K": 5, "a": np.exp(0.12 * 2005), "b": 0.12}, rel=1e-6)
+
+
+def test_a_form_that_a_shift_would_change_is_not_shifted_but_an_extreme_constant_gets_a_unit():
+    years = np.arange(1990.0, 2021.0)
+    y = 5 * (years / 2000) ** 60 + np.random.default_rng(0).normal(0, 0.02, 31)
+    values, covariance = curve_fit(lambda x, a, p: a * (x / 2000) ** p, years, y, [5, 60])
+    model = fit("a*x**p", years, y)
+    assert (model.best.values[1], model.best.stderr[1]) == pytest.approx((values[1], covariance[1, 1] ** 0.5), rel=1e-3)
+    assert np.isfinite(model.best.stderr).all() and model.warnings[0].startswith("gave a in units of 1e-19")
+
+
+@pytest.mark.parametrize(
+    ("formula", "truth", "x"),
+    [
+        ("a*sin(w*x + p)", {"a": 2, "w": 2.9, "p": 0.4}, np.arange(40.0)),
+        ("a*cos(2*pi*x/t + p)", {"a": 2, "t": 0.6, "p": -3}, np.delete(0.1 + np.arange(40) / 4, [3, 4, 20])),
+        ("a*sin(w*x) + b*cos(w*x)", {"a": 2, "w": 0.6, "b": 1}, 2 + 5 * np.arange(40.0)),
+        ("a*sin(w*x)**2", {"a": 2, "w": 1.4}, np.arange(40.0)),
+    ],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_frequency_on_even_steps_is_the_lowest_alias(formula, truth, x, seed):
+    y = eval(formula, {**vars(np), **truth, "x": x}) + np.random.default_rng(0).normal(0, 0.005, len(x))
+    assert constants(fit(formula, x, y, seed=seed)) == pytest.approx(truth, rel=0.01)
+
+
+@pytest.mark.parametrize("hint", ["w = 7.3", "7 < w < 8"])
+def test_a_higher_alias_can_be_asked_for(hint):
+    x = np.arange(30.0)
+    assert constants(fit(f"sin(w*x); {hint}", x, np.sin(x)))["w"] == pytest.approx(1 + 2 * np.pi)
+
+
+@pytest.mark.parametrize(
+    ("formula", "truth", "swap"),
+    [
+        ("a*exp(-b*x) + c*exp(-d*x)", {"a": 2, "b": 0.3, "c": 5, "d": 2}, "(a, b) with (c, d)"),
+        ("a*exp(-(x - m)**2) + b*exp(-(x - n)**2)", {"a": 5, "m": 3, "b": 2, "n": 7}, "(a, m) with (b, n)"),
+        ("u/(v*(u - k))*(exp(-k*x) - exp(-u*x))", {"u": 2, "v": 4, "k": 0.3}, "u with k"),
+    ],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_terms_that_can_swap_are_named_and_come_in_one_order(formula, truth, swap, seed):
+    x = np.linspace(0, 10, 50)
+    y = eval(formula, {**vars(np), **truth, "x": x}) * (1 + np.random.default_rng(0).normal(0, 0.001, 50))
+    model = fit(formula, x, y, seed=seed)
+    assert constants(model) == pytest.approx(truth, rel=0.02)
+    assert model.warnings[0].startswith(f"swapping {swap} fits as well")
+
+
+def test_a_start_or_a_bound_says_which_term_is_which():
+    x = np.linspace(0, 10, 50)
+    y = 5 * np.exp(-2 * x) + 2 * np.exp(-0.3 * x)
+    started, bounded = (fit(f"a*exp(-b*x) + c*exp(-d*x); {hint}", x, y) for hint in ("b = 3", "b > 1"))
+    assert constants(started)["b"] == pytest.approx(2) == constants(bounded)["b"]
+    assert "swapping" in started.warnings[0] and not bounded.warnings
 
 
 def test_the_noise_of_a_given_formula_is_constant_unless_asked():
