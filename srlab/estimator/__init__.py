@@ -26,7 +26,7 @@ from srlab.migrations import upgrade_estimator
 from srlab.report.paragraph import methods_paragraph
 from srlab.report.progress import announcing_compilation
 from srlab.results.answer import Answer
-from srlab.results.diagnostics import Sample
+from srlab.results.residuals import Sample
 
 PICKLE_FORMAT = 2
 

@@ -18,7 +18,7 @@ from srlab.problem.problem import Constraint, Problem
 from srlab.results.derived import read_derivations
 from srlab.scoring.constraints import MaxSize, Operators
 from srlab.scoring.likelihoods import likelihoods_for
-from srlab.scoring.prior import Flat, Prices
+from srlab.scoring.prior import Estimated, Flat
 from srlab.tables.names import plain_name
 from srlab.tables.table import Table
 
@@ -110,7 +110,7 @@ def pose(table: Table, question: Question = Question()) -> Problem:
     derivations = read_derivations(question.derivations)
     if searches:
         return Problem(
-            data, Plain(), likelihoods, Prices(), question.constraints(), given, notes, derivations=derivations
+            data, Plain(), likelihoods, Estimated(), question.constraints(), given, notes, derivations=derivations
         )
     return Problem(data, given[0], likelihoods, Flat(), notes=notes, rivals=given, derivations=derivations)
 

@@ -31,10 +31,12 @@ def methods_paragraph(question: Question, problem: Problem, effort: Effort, answ
 def _fit(question: Question, effort: Effort, model: Model) -> Iterator[str]:
     count = len(question.formulas)
     subject = f"{count} rival formulas for {model.target} were" if count > 1 else f"The formula {_form(model)} was"
-    yield (
-        f"{subject} fitted to {model.rows:,} observations by maximum likelihood with srlab {__version__} "
-        f"(seed {effort.seed}), with no search for other forms"
+    rows = f"{model.rows:,} observations"
+    has_constants = any(len(equation.values) for equation in model.front)
+    act = (
+        f"fitted by maximum likelihood to {rows}" if has_constants else f"compared, with no constants to fit, to {rows}"
     )
+    yield f"{subject} {act} with srlab {__version__} (seed {effort.seed}), with no search for other forms"
     if limits := [hints.strip() for text in question.formulas for hints in text.split(";")[1:] if hints.strip()]:
         yield f"The starting values and bounds given were {'; '.join(limits)}"
 
@@ -65,6 +67,8 @@ def _search(question: Question, effort: Effort, answer: Answer) -> Iterator[str]
     )
     if model.rows > SCREENING_ROWS:
         yield f"The search compared formulas on a sample of about {SCREENING_ROWS:,} rows, and refitted the best"
+    if rows := answer.details.get("fitted_rows"):
+        yield f"For want of time, the constants and their errors come from {rows:,} rows drawn at random"
     if question.start is not None:
         yield f"It began from {question.start}"
     if (operators := question.operators) is not None:
@@ -86,8 +90,8 @@ def _noise(question: Question, problem: Problem, model: Model) -> Iterator[str]:
 
 def _prior(question: Question, problem: Problem) -> Iterator[str]:
     yield (
-        "Formulas were ranked by their approximate posterior probability, from the likelihood, a prior over forms "
-        "and an Occam factor for the constants"
+        "Formulas were ranked by their approximate posterior probability, with a prior over forms that was estimated "
+        "from a model-written corpus of laws, and with the constants integrated out by Laplace's approximation"
     )
     if problem.laws is None:
         yield "The catalogue of known laws was not used"
@@ -114,9 +118,11 @@ def _errors(model: Model) -> Iterator[str]:
             f"The constants' standard errors are first-order, and their {LEVEL:.0%} intervals are {kind}, "
             f"cut by {cut}; both assume that form"
         )
+        if model.method != "formula" and best.profiled is not None:
+            yield "The intervals also allow for a free coefficient on any term that has none"
     if derived := [f"{quantity.name} = {quantity.text}" for quantity in model.derived if math.isfinite(quantity.value)]:
         yield f"Errors and intervals of {_listed(derived)} were found in the same way"
-    if model.method != "formula" and model.others:
+    if model.averaged()[1:]:
         yield "Confidence bands are from the probability-weighted mixture of the formulas' linearised distributions"
     elif len(best.values):
         yield "Confidence bands are first-order, and assume that form"

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from srlab.report.wording import percent
-from srlab.results.diagnostics import Sample
 from srlab.results.model import LEVEL, Equation, Model
+from srlab.results.residuals import Sample
 
 PANEL_SIZE = (4.4, 3.2)  # inches
 MAX_COLUMNS = 8  # that get panels of their own
@@ -67,9 +67,8 @@ def tile(figure: Figure, panels: list[Panel]) -> None:
 
 
 def _along_panel(model: Model, sample: Sample, index: int | None, place: int) -> Panel:
-    averaged = index is None and model.method != "formula" and bool(model.others)
     caption = f"The formula over the data, with its {LEVEL:.0%} confidence band"
-    caption += ", averaged over the probable formulas." if averaged else "."
+    caption += ", averaged over the probable formulas." if model.averaged(index)[1:] else "."
     if _rivals(model, index):
         caption += " The broken lines are its closest rivals."
     if _is_adjusted(model.pick(index), place):
