@@ -19,6 +19,7 @@ from srlab.expr.expression import Expression
 from srlab.expr.form import Form, check_depth
 from srlab.problem.dataset import Column
 from srlab.problem.noise import Noise
+from srlab.results.bands import Unseen
 from srlab.results.derived import Derived
 from srlab.results.model import Equation, Model
 from srlab.results.rivals import Rival
@@ -53,6 +54,7 @@ def to_content(model: Model) -> dict[str, Any]:
         "chosen": model.chosen,
         "front": [_write_equation(equation) for equation in model.front],
         "others": [_write_equation(equation) for equation in model.others],
+        "unseen": model.unseen._asdict(),
         "rivals": [rival._asdict() | {"aicc": _or_null(rival.aicc)} for rival in model.rivals],
         "derived": list(map(_write_derived, model.derived)),
         "target_scale": model.target_scale and _write_scale(model.target_scale),
@@ -154,7 +156,8 @@ def from_content(content: dict[str, Any]) -> Model:
     rivals = tuple(_read_rival(entry, len(front)) for entry in _typed(content.get("rivals", []), list))
     derived = tuple(map(_read_derived, _typed(content.get("derived", []), list)))
     scale = None if content.get("target_scale") is None else _read_scale(content["target_scale"])
-    return replace(model, others=others, rivals=rivals, derived=derived, target_scale=scale)
+    unseen = Unseen(*(_finite(content["unseen"][key]) for key in Unseen._fields if "unseen" in content))
+    return replace(model, others=others, unseen=unseen, rivals=rivals, derived=derived, target_scale=scale)
 
 
 def _read_rival(entry: dict[str, Any], rows: int) -> Rival:

@@ -25,7 +25,8 @@ from srlab.search.state import Budget, Search
 from srlab.tables.table import Table
 
 START_SHARE, SEARCH_SHARE = 0.25, 0.96  # of the time limit
-SECONDS_PER_ROW = 2e-6  # kept back for fitting the result to the whole table
+WEIGHING_SECONDS = 0.1  # kept back for the probabilities,
+SECONDS_PER_ROW = 2e-6  # and for fitting the result to the whole table
 LARGEST_INPUT = 1e304  # past this, the sum of a column leaves the range of doubles
 
 
@@ -33,7 +34,7 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
     """`work` fills the archive, unless the target is constant: that is exact, and nothing should stand in for it."""
     warm_up()
     start, limit, rng = time.monotonic(), effort.time_limit or math.inf, np.random.default_rng(effort.seed)
-    seconds = max(SEARCH_SHARE * limit - SECONDS_PER_ROW * len(problem.data.y), 0.4 * limit)
+    seconds = max(SEARCH_SHARE * limit - WEIGHING_SECONDS - SECONDS_PER_ROW * len(problem.data.y), 0.4 * limit)
     part, warnings = problem.on_rows(problem.data.screening_rows()), []
     if (size := np.abs(part.data.X).max(initial=0)) > LARGEST_INPUT:
         raise InputError(f"an input reaches {size:.3g}; give it in units that keep it below {LARGEST_INPUT:g}")

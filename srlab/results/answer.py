@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from srlab.fitting.simplify import Unsnapped
+from srlab.results.bands import NO_ROOM, Unseen
 from srlab.results.derived import derive
 from srlab.results.diagnostics import Sample, doubts, relevance
 from srlab.results.equations import equation, with_digits
@@ -20,7 +21,6 @@ __all__ = ["LARGE_TABLE", "REWEIGHTINGS", "Answer", "answer", "equation"]
 SAMPLE_ROWS = 2_000
 LARGE_TABLE = 10_000  # rows; from the constants of the search, a few steps finish such a fit
 REWEIGHTINGS = 50
-TIE_ODDS = 10  # the data tell two formulas apart at odds past these: Jeffreys' "strong" evidence
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def answer(
     scorer: Scorer,
     method: str,
     others: Sequence[Equation] | None = None,
-    **extras: Any,
+    unsnapped: tuple[Unsnapped, ...] = (),
 ) -> Answer:
     """`scorer` is the chosen formula's. The `others` are its alternatives: by default, the rest of the front."""
     data = scorer.problem.data
@@ -54,22 +54,24 @@ def answer(
     sample = Sample(part.X, part.y, part.sigma, part.weights, part.trials, dict(part.input_sigmas) or None)
     front = sorted(front, key=lambda member: member.complexity)
     if others is None:
+        front = [member if member is chosen else member.beside(chosen) for member in front]
         others = [member for member in front if member is not chosen and member.probability > 0]
-    others, place = sorted(others, key=lambda member: -member.probability), [e is chosen for e in front].index(True)
-
-    def finished(member: Equation) -> Equation:
-        if member is chosen:
-            return replace(with_digits(member, sample), profiled=intervals.of_constants())
-        return replace(with_digits(member, sample), tied=member.probability * TIE_ODDS > chosen.probability)
-
-    intervals = Intervals(chosen, scorer)
-    model = Model(data.target, data.columns, tuple(map(finished, front)), place, len(data.y), method)
-    model = replace(model, others=tuple(map(finished, others)), target_scale=data.target_scale)
-    model = replace(model, derived=derive(scorer.problem.derivations, chosen, intervals.of))
-    warnings = (
-        *scorer.remarks(chosen.expression),
-        *doubts(model, sample, scorer.likelihood.robust, extras.get("unsnapped", ())),
+    place = [member is chosen for member in front].index(True)
+    intervals = Intervals(chosen, scorer, searched := method != "formula")
+    front[place] = replace(chosen, profiled=intervals.of_constants())
+    model = Model(
+        data.target,
+        data.columns,
+        tuple(with_digits(member, sample) for member in front),
+        place,
+        len(data.y),
+        method,
+        others=tuple(with_digits(member, sample) for member in sorted(others, key=lambda e: -e.probability)),
+        derived=derive(scorer.problem.derivations, chosen, intervals.of),
+        target_scale=data.target_scale,
+        unseen=Unseen.of(chosen.expression(data.X), scorer.deviations(chosen.expression)) if searched else NO_ROOM,
     )
-    if setting := most_telling([model.best, *model.contenders], sample, data.frame):
-        extras["next_measurement"] = {data.symbols[column]: value for column, value in setting.items()}
-    return Answer(model, sample, relevance(model.best, sample.X), scorer.problem.notes, **extras).warning(*warnings)
+    warnings = *scorer.remarks(chosen.expression), *doubts(model, sample, scorer.likelihood.robust, unsnapped)
+    found = Answer(model, sample, relevance(model.best, sample.X), scorer.problem.notes, unsnapped).warning(*warnings)
+    setting = most_telling([model.best, *model.contenders], sample, data.frame)
+    return replace(found, next_measurement={data.symbols[column]: at for column, at in setting.items()} or None)

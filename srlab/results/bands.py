@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,28 @@ CELLS = 4096  # of the table of a distribution function
 FARTHEST = 5.0  # standard deviations; further out, a probability is too near to 1 for a quantile
 
 
+class Unseen(NamedTuple):
+    """A search takes no term that is too small for the table to show, so its formulas may each be off by such terms.
+
+    Two stand for them all: an offset and a factor. These are the standard errors that each would have if fitted alone.
+    """
+
+    offset: float = 0.0
+    factor: float = 0.0
+
+    @classmethod
+    def of(cls, prediction: np.ndarray, deviations: np.ndarray) -> Unseen:
+        errors = (float(np.sum((slopes / deviations) ** 2) ** -0.5) for slopes in (1.0, prediction))
+        return cls(*(error if error < math.inf else 0.0 for error in errors))
+
+
+NO_ROOM = Unseen()
+
+
 @np.errstate(all="ignore")
-def bands(equations: Sequence[Equation], X: np.ndarray, level: float) -> dict[str, np.ndarray]:
+def bands(
+    equations: Sequence[Equation], X: np.ndarray, level: float, unseen: Unseen = NO_ROOM
+) -> dict[str, np.ndarray]:
     """For the true value and, if its noise is known, for a new measurement. Both hold the first formula's value.
 
     A formula that has no value or no error in a row takes no part there.
@@ -34,7 +54,7 @@ def bands(equations: Sequence[Equation], X: np.ndarray, level: float) -> dict[st
     edges = np.empty((len(names), len(X)))
     for start in range(0, len(X), BLOCK):
         rows = slice(start, start + BLOCK)
-        own = [_own_margins(equation, X[rows], reach, len(names)) for equation, reach in zip(equations, reaches)]
+        own = [_own_margins(e, X[rows], reach, unseen, len(names)) for e, reach in zip(equations, reaches)]
         centres, *margins = (np.column_stack(part) for part in zip(*own))
         for edge, margin, sign in zip(edges, margins, (-1, 1, -1, 1)):
             if len(equations) > 1:
@@ -43,13 +63,15 @@ def bands(equations: Sequence[Equation], X: np.ndarray, level: float) -> dict[st
     return dict(zip(names, edges))
 
 
-def _own_margins(equation: Equation, X: np.ndarray, reach: float, count: int) -> list[np.ndarray]:
+def _own_margins(equation: Equation, X: np.ndarray, reach: float, unseen: Unseen, count: int) -> list[np.ndarray]:
     """The formula's value, and the distances from it to each edge of its own bands.
 
     For a new measurement, the curve's margin and the noise's add in squares on each side, which is exact for Gaussian
     noise. The noise's quantiles lie as far out as Student's, since its level is an estimate.
     """
     prediction, error = equation.with_error(X)
+    if any(unseen):
+        error = np.sqrt(error**2 + unseen.offset**2 + (unseen.factor * prediction) ** 2)
     found = [prediction, margin := reach * error, margin]
     if count > 2:
         noise, tail = equation.noise, normal_tail(min(reach, FARTHEST))
@@ -99,7 +121,8 @@ def _margin(
                 cell = int(place)
                 rise = tables[k, cell + 1] - tables[k, cell]
                 below += parts[k] * (tables[k, cell] + (place - cell) * rise)
-                slope += parts[k] * rise * (CELLS / 2) * rest * rest * rates[k]
+                if rates[k] < 1e300:  # a formula with no error is a step, which only halving finds
+                    slope += parts[k] * rise * (CELLS / 2) * rest * rest * rates[k] * (abs(t) < 1e9)
             low, high = (point, high) if below < 0 else (low, point)
             point -= below / slope
             if not low <= point <= high:

@@ -42,6 +42,7 @@ def conclude(
         on_front = entry.is_start or (entry.on_front and _is_beside(entry, leader))
         if is_probable or on_front:
             member = _equation(entry)[0]
+            member = member if entry.is_twin else member.beside(chosen)  # to a reader, a twin is the same law
             others += [member] * is_probable
             front += [member] * on_front
 
@@ -50,12 +51,11 @@ def conclude(
         tried = "that the time limit or budget left room for " if search.budget.spent() else ""
         warnings.append(f"no law was found: no formula {tried}does better than a constant")
     on_sample = Scorer(search.problem, leader.scorer.likelihood, leader.formula)
-    numbers, work = exact_numbers(leader.formula, on_sample), round(search.budget.evaluations)
-    found = answer([chosen, *front], chosen, scorer, method, others, unsnapped=numbers, evaluations=work)
+    found = answer([chosen, *front], chosen, scorer, method, others, exact_numbers(leader.formula, on_sample))
     details = {"fitted": search.budget.fitted}
     if leader.fitted_on not in (None, leader.scorer):
         details["fitted_rows"] = HURRIED_ROWS
-    return replace(found.warning(*warnings), details=details)
+    return replace(found.warning(*warnings), evaluations=round(search.budget.evaluations), details=details)
 
 
 def _equation(entry: Entry) -> tuple[Equation, Scorer]:

@@ -1,16 +1,19 @@
 """The distinct formulas that a search found, each with its share of the evidence, exp(-score)."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.waves import lowest_waves
 from srlab.results.answer import REWEIGHTINGS
 from srlab.results.exactness import loosened
+from srlab.results.model import TIE_ODDS
 from srlab.results.neighbours import neighbours
 from srlab.results.poles import ABSURD_COST, absurdity
 from srlab.results.spellings import Spellings
@@ -31,6 +34,7 @@ class Entry:
     surcharge: float = 0.0  # for what no scorer sees
     on_front: bool = False
     is_start: bool = False
+    is_twin: bool = False  # it differs from the leader only in whether one number is exact
     probability: float = 1.0
     fitted_on: Scorer | None = None  # if there was time for only some of the scorer's rows
 
@@ -52,10 +56,17 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list
     def usual(formula: Expression) -> Expression:
         return spellings.first(lowest_waves(formula, scorer.fit, search.X))
 
+    def are_twins(leader: Entry, other: Entry) -> bool:
+        tight, loose = sorted((leader.formula, other.formula), key=lambda formula: len(formula.constants))
+        if other.score > leader.score + math.log(TIE_ODDS) or len(loose.constants) != len(tight.constants) + 1:
+            return False
+        return any(usual(canonical(neighbour)).form == loose.form for neighbour in neighbours(tight))
+
     leaders: dict[Expression, Candidate] = {}
     for taken, candidate in enumerate(ranked[:LOOKED_AT], 1):  # noqa: B007
         leaders.setdefault(usual(candidate.expression), candidate)
-        if len(leaders) == WEIGHED or candidate.score > ranked[0].score + WINDOW:
+        is_late = len(leaders) > WIDENED and time.monotonic() > deadline
+        if is_late or len(leaders) == WEIGHED or candidate.score > ranked[0].score + WINDOW:
             break
     front, kept = list(map(usual, front)), [_as_start(start, usual(start)) for start in starts]
     found = rank(scorer.problem, dict.fromkeys([*leaders, *front, *kept]), deadline)
@@ -65,7 +76,9 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list
         for score, formula, own in found
     ]
     entries = sorted(_charged(entries), key=lambda entry: entry.score)
-    return sharing(1 - _share_of(ranked[taken:], list(leaders.values())), _with_leader_loosened(entries, spellings))
+    entries = _with_leader_loosened(entries, spellings)
+    entries = [replace(entry, is_twin=are_twins(entries[0], entry)) for entry in entries]
+    return sharing(1 - _share_of(ranked[taken:], list(leaders.values())), entries)
 
 
 def sharing(probability: float, entries: list[Entry]) -> list[Entry]:

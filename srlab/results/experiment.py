@@ -14,11 +14,11 @@ POINTS = 400
 
 
 @np.errstate(all="ignore")
-def most_telling(equations: Sequence[Equation], sample: Sample, frame: Frame) -> dict[int, float] | None:
+def most_telling(equations: Sequence[Equation], sample: Sample, frame: Frame) -> dict[int, float]:
     """The inputs, by column, at which these disagree most against the noise and their own errors."""
     columns = sorted({column for equation in equations for column in equation.expression.variables})
     if len(equations) < 2 or not columns:
-        return None
+        return {}
     rng, X = np.random.default_rng(0), np.zeros((POINTS, len(frame.low)), order="F")
     for column in columns:
         settings = _settings(sample.X[:, column], frame, column)
@@ -32,7 +32,7 @@ def most_telling(equations: Sequence[Equation], sample: Sample, frame: Frame) ->
         noise = np.std(sample.y - best.expression(sample.X))
     gains = weights @ (values - mean) ** 2 / (noise**2 + weights @ np.where(np.isfinite(errors), errors, 0) ** 2)
     gains[~np.isfinite(gains)] = 0
-    return {column: float(X[gains.argmax(), column]) for column in columns} if gains.any() else None
+    return {column: float(X[gains.argmax(), column]) for column in columns} if gains.any() else {}
 
 
 def _settings(x: np.ndarray, frame: Frame, column: int) -> np.ndarray:

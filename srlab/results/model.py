@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 
@@ -15,12 +15,13 @@ from srlab.expr.form import Form
 from srlab.expr.text import to_text
 from srlab.problem.dataset import Column
 from srlab.problem.noise import Noise
-from srlab.results.bands import bands
+from srlab.results.bands import NO_ROOM, Unseen, bands
 from srlab.results.derived import Derived
 from srlab.results.rivals import Rival
 from srlab.tables.scales import Scale
 
 LEVEL = 0.95  # of the constants' intervals
+TIE_ODDS = 10  # the data tell two formulas apart at odds past these: Jeffreys' "strong" evidence
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,9 @@ class Equation:
         """NaN unless the size of the noise is known."""
         return self.rss / self.dof if self.noise.is_known and self.dof > 0 else math.nan
 
+    def beside(self, chosen: "Equation") -> "Equation":
+        return replace(self, tied=self.probability * TIE_ODDS > chosen.probability)
+
     def rounded(self, digits: int) -> np.ndarray:
         return np.array([float(f"{value:.{digits}g}") for value in self.values])
 
@@ -94,11 +98,6 @@ class Equation:
             effects, correlation = jacobian * errors, self.covariance / errors / errors[:, None]
             return prediction, np.sqrt(np.maximum(np.einsum("ij,ij->i", effects @ correlation, effects), 0))
 
-    def margins(self, X: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-        """Half-widths of its own intervals for the value and for a new measurement, if the noise is Gaussian."""
-        prediction, error = self.with_error(X)
-        return self.reach(level) * error, self.reach(level) * np.hypot(error, self.noise.deviation(prediction))
-
 
 @dataclass(frozen=True)
 class Model:
@@ -113,6 +112,7 @@ class Model:
     rivals: tuple[Rival, ...] = ()
     derived: tuple[Derived, ...] = ()
     target_scale: Scale | None = None  # how its times or percentages became numbers
+    unseen: Unseen = NO_ROOM  # none, unless a search chose the form
 
     @property
     def best(self) -> Equation:
@@ -153,7 +153,8 @@ class Model:
     def predict(self, X: np.ndarray, index: int | None = None, level: float | None = None) -> dict[str, np.ndarray]:
         """The prediction and, given a level, its bands. Given noise says nothing of new measurements."""
         table = {"prediction": self.pick(index).expression(X)}
-        return table if level is None else table | bands(self.averaged(index), X, level)
+        unseen = self.unseen if index is None else NO_ROOM
+        return table if level is None else table | bands(self.averaged(index), X, level, unseen)
 
     def extrapolations(self, X: np.ndarray, index: int | None = None) -> list[str]:
         warnings = []

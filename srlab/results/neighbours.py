@@ -6,8 +6,9 @@ import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
+from srlab.expr.form import Form
+from srlab.fitting.constants import Fit
 from srlab.fitting.simplify import EXPONENTS, Unsnapped, freed
-from srlab.scoring.scorer import Scorer
 
 
 def neighbours(formula: Expression) -> Iterator[Expression]:
@@ -16,21 +17,21 @@ def neighbours(formula: Expression) -> Iterator[Expression]:
         exact = EXPONENTS.get(int(formula.codes[node]), float(formula.values[node]))
         yield freed(formula, Unsnapped(node, exact, exact, 0.0))
     for node in _bare_terms(formula):
-        yield _with_factor(formula, node)
+        yield _times(Expression.constant(1.0), formula, node)
 
 
-def with_factors(formula: Expression, scorer: Scorer) -> tuple[Expression, np.ndarray]:
-    """With a free factor wherever one of 1 is taken for granted; and the places of the old constants among the new."""
-    is_old = np.ones(len(formula.constants), bool)
-    for node in sorted(_bare_terms(formula), reverse=True):  # from the last, so that the others keep their places
-        trial = _with_factor(formula, node)
-        if np.isfinite(scorer.fit(trial, None).standard_errors()).all():  # or else the others already do its work
-            formula, is_old = trial, np.insert(is_old, np.count_nonzero(formula.codes[:node] == op.CONSTANT), False)
-    return formula, np.flatnonzero(is_old)
+def with_factors(form: Form, values: np.ndarray, X: np.ndarray) -> Form:
+    """With one more constant, after the others, wherever a factor of 1 is taken for granted and no other stands in."""
+    for node in sorted(_bare_terms(form.at(values)), reverse=True):  # from the last, so that the rest keep their places
+        factor = Expression.variable(form.width + len(values))
+        trial, more = Form(_times(factor, form.expression, node), form.width, (*form.names, "")), np.r_[values, 1.0]
+        if np.isfinite(Fit(trial.at(more), 0.0, trial.with_slopes(X, more)[1]).standard_errors()).all():
+            form, values = trial, more
+    return form
 
 
-def _with_factor(formula: Expression, node: int) -> Expression:
-    return formula.replace(node, Expression.apply(op.MUL, Expression.constant(1.0), formula.subtree(node)))
+def _times(factor: Expression, formula: Expression, node: int) -> Expression:
+    return formula.replace(node, Expression.apply(op.MUL, factor, formula.subtree(node)))
 
 
 def _bare_terms(formula: Expression) -> Iterator[int]:

@@ -1,19 +1,17 @@
 """Profile intervals (Bates and Watts 1988): how far a quantity can go before no fit of the rest keeps up."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, Hints
-from srlab.expr.operators import CONSTANT, NUMBER
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.structures import Given
-from srlab.problem.dataset import Rows
+from srlab.problem.dataset import SCREENING_ROWS, Rows
 from srlab.problem.problem import Structure
 from srlab.results.equations import equation
 from srlab.results.model import LEVEL, Equation
@@ -30,35 +28,41 @@ STEPS, REWEIGHTINGS = 50, 3
 
 
 class Intervals:
-    """After a search, wide enough also for the formula in which each factor of 1 that it dropped is free."""
+    """Of a fitted equation. After a search they also hold for the form in which each dropped factor of 1 is free."""
 
-    def __init__(self, fitted: Equation, scorer: Scorer) -> None:
-        self.profiles = [
-            (Profile(fitted, scorer), np.arange(len(fitted.values)))
-        ]  # each with the places of the formula's constants
-        if len(fitted.values) and not isinstance(scorer.problem.structure, Given):
-            formula = Expression(fitted.expression.codes, fitted.expression.values)
-            formula.codes[fitted.form.expression.codes == CONSTANT] = NUMBER  # pi
-            wider, places = with_factors(formula, scorer)
-            if wider is not formula:
-                wider = fit_likelihood(scorer.fit(wider).expression, scorer.problem, scorer.likelihood, REWEIGHTINGS)
-                self.profiles.append((Profile(equation(wider, scorer), scorer), places))
+    def __init__(self, fitted: Equation, scorer: Scorer, searched: bool) -> None:
+        self.count, self.profiles, data = len(fitted.values), [own := Profile(fitted, scorer)], scorer.problem.data
+        if not (searched and self.count) or len(data.y) * self.count * fitted.complexity > MAX_WORK:
+            return
+        form = with_factors(fitted.form, fitted.values, data.X[data.random_rows(SCREENING_ROWS)])
+        if more := len(form.names) - self.count:
+            given = (fitted.values, 1.0), (own.low, -np.inf), (own.high, np.inf)
+            hints = Hints(*(np.r_[old, [new] * more] for old, new in given))
+            wider = Scorer(
+                replace(scorer.problem, structure=Given(form, hints)), scorer.likelihood, form.at(hints.start)
+            )
+            formula = fit_likelihood(wider.fit(form.at(hints.start)).expression, wider.problem, wider.likelihood, STEPS)
+            self.profiles.append(Profile(equation(formula, wider), wider))
 
-    def of_constants(self) -> np.ndarray:
-        """(constants, 2). A side that the data leave open is infinite, or ends at the constant's bound."""
-        found = [[profile.of_constant(index) for index in places.tolist()] for profile, places in self.profiles]
-        ends = np.reshape(found, (len(found), -1, 2))
-        return np.column_stack([ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)])
+    def of_constants(self) -> np.ndarray | None:
+        """(constants, 2), or None where the linear intervals serve. An open side is infinite, or ends at a bound."""
+        if not self.count or (self.profiles[0].is_linear and not self.profiles[1:]):
+            return None
+        return np.array([_hull(profile.of_constant(index) for profile in self.profiles) for index in range(self.count)])
 
     def of(self, quantity: Quantity) -> tuple[float, float]:
         """The interval of any smooth function of the constants."""
 
-        def among_more(places: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = quantity(values[places])
-            return value, np.bincount(places, gradient, len(values))
+        def among_more(values: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = quantity(values[: self.count])
+            return value, np.pad(gradient, (0, len(values) - self.count))
 
-        lows, highs = zip(*(profile.of(partial(among_more, places)) for profile, places in self.profiles))
-        return min(lows), max(highs)
+        return _hull(profile.of(among_more) for profile in self.profiles)
+
+
+def _hull(intervals: Iterable[tuple[float, float]]) -> tuple[float, float]:
+    lows, highs = zip(*intervals)
+    return min(lows), max(highs)
 
 
 class _Point(NamedTuple):
@@ -114,7 +118,9 @@ class Profile:
         trend = np.nan_to_num(drift / error / error, posinf=0, neginf=0)  # of the constants, as the quantity moves
         down = self._walk(lambda distance: held(value - distance), -trend, error, value - limits[0])
         up = self._walk(lambda distance: held(value + distance), trend, error, limits[1] - value)
-        return max(float(value - down), limits[0]), min(float(value + up), limits[1])
+        return value - down if down < value - limits[0] else limits[0], value + up if up < limits[
+            1
+        ] - value else limits[1]
 
     def _walk(self, held: Callable[[float], Structure], trend: np.ndarray, error: float, room: float) -> float:
         """The distance at which the profile meets the cut. Each fit starts from the last one inside the interval."""
@@ -122,7 +128,7 @@ class Profile:
         for _ in range(MAX_POINTS):
             step = min(step, room - inside.distance)
             if step <= TOLERANCE**2 * inside.distance:  # a bound, or the edge of the formula's domain
-                break
+                return inside.distance if inside.distance < room * (1 - TOLERANCE**2) else room
             distance = inside.distance + step
             point = self._refit(held(distance), distance, inside.values + step * trend)
             if point.height > 2 * self.reach:  # where the valley bends, going straight on leaves it

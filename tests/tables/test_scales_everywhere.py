@@ -147,9 +147,9 @@ def test_an_old_pickle_that_was_fitted_to_dates_predicts_as_it_did_and_warns():
             )
 
 
-@pytest.mark.parametrize(("form", "version"), [("{}", 1), ("{}%", 2), ("2024-03-0{}", 2)])
-def test_only_a_model_with_a_scale_is_saved_as_version_2(srlab_cli, write, tmp_path, form, version):
+@pytest.mark.parametrize("form", ["{}", "{}%", "2024-03-0{}"])
+def test_a_model_is_saved_as_version_2_with_its_scale(srlab_cli, write, tmp_path, form):
     path, model = write("t,y\n" + "".join(f"{form.format(n)},{3 * n}\n" for n in range(1, 9))), tmp_path / "model.json"
     srlab_cli("solve", path, "--formula", "a*t + b", "--save", model)
-    assert json.loads(model.read_text())["version"] == version
+    assert json.loads(model.read_text())["version"] == 2
     assert float(srlab_cli("predict", model, path).out.split()[-1]) == pytest.approx(24)
