@@ -17,6 +17,7 @@ FALSE_ALARMS = 0.01  # the share of good fits that each statistical warning may 
 EXACT = 1e-9  # Residuals below this share of the target's spread are the arithmetic's, not the data's.
 CHECKED_COLUMNS = 250  # in a wider table, residuals are checked only along the formula's own
 POOR_R2 = 0.5
+ALONE = 0.999  # the leverage of a row that the formula would follow anywhere
 DISPERSED = 1.2  # times the variance that is known
 WIDE, OFF = 100.0, 3.0  # as ratios: a target that spans decades, and a row of it that the formula misses
 
@@ -79,11 +80,12 @@ def _on_residuals(model: Model, sample: Sample, allows_outliers: bool) -> Iterat
     elif (best.expression.variables or model.method == "formula") and not outliers.any():
         yield from _on_what_is_explained(best, y, prediction)
     yield from _on_small_values(best, y, prediction)
+    if best.dof >= 5 and len(best.values) > 1 and len(y) == model.rows and not exact.all():
+        yield from _on_leverage(best, sample)
     if not (exact | outliers).all() and best.dof >= 5 and not best.noise.shared:
         X, others = sample.X[~outliers], residuals[~outliers]
         if outliers.any() and not allows_outliers:  # their pull on the fit is no pattern
-            slopes = best.form.with_slopes(X, best.values)[1] * (others / (y - prediction)[~outliers])[:, None]
-            basis = np.linalg.qr(np.nan_to_num(slopes, posinf=0, neginf=0))[0]
+            basis = sample.fitted_directions(best, ~outliers)
             others = others - basis @ (others @ basis)
         yield from _on_patterns(model, X, others)
 
@@ -125,6 +127,14 @@ def _on_small_values(best: Equation, y: np.ndarray, prediction: np.ndarray) -> I
             f"the formula {miss} where the target is {y[row]:.6g} (it gives {prediction[row]:.3g}); "
             "if small values matter as much as large ones, set the option noise to log"
         )
+
+
+def _on_leverage(best: Equation, sample: Sample) -> Iterator[str]:
+    """A gross error at the edge of the data is cheaper to fit than to leave out, and then no residual shows it."""
+    leverage = np.sum(sample.fitted_directions(best, np.arange(len(sample.y))) ** 2, axis=1)
+    if (alone := leverage > ALONE).any():
+        values = ", ".join(f"{value:.6g}" for value in np.sort(sample.y[alone]))
+        yield f"a part of the formula rests on one row alone, where the target is {values}; check that it is no error"
 
 
 def _on_patterns(model: Model, X: np.ndarray, residuals: np.ndarray) -> Iterator[str]:

@@ -34,27 +34,39 @@ class Sample(NamedTuple):
         """
         prediction, noise = equation.expression(self.X), replace(equation.noise, dof=math.inf)
         with np.errstate(all="ignore"):
-            deviation = noise.deviation(prediction) if self.sigma is None else self.sigma
             if self.trials is not None and noise.is_known:
-                deviation, successes = np.sqrt(prediction * (1 - prediction) / self.trials), self.y * self.trials
-                low, high = (_binomial_cdf(np.round(successes) - less, self.trials, prediction) for less in (1, 0))
+                successes = np.round(self.y * self.trials)
+                low, high = (_binomial_cdf(successes - less, self.trials, prediction) for less in (1, 0))
             else:
                 low, high = (noise.cdf(y, prediction) for y in (np.nextafter(self.y, -np.inf), self.y))
-            plain = (self.y - prediction) / deviation
             scores = tails.quantile(low + np.random.default_rng(1).random(len(low)) * (high - low))
+            usual, own = self._deviations(equation)
+            plain = (self.y - prediction) / usual
             scores = np.where(np.abs(scores) > FAR, np.copysign(np.fmax(np.abs(plain), FAR), scores), scores)
-            own = deviation / np.sqrt(1.0 if self.weights is None else self.weights)
-            share = deviation / np.hypot(own, self._from_inputs(equation))
-            return np.where(np.isnan(scores), plain, scores) * np.nan_to_num(share, nan=1.0)
+            return np.where(np.isnan(scores), plain, scores) * np.nan_to_num(usual / own, nan=1.0)
 
-    def _from_inputs(self, equation: Equation) -> np.ndarray:
-        """The deviation that errors in the inputs give the prediction, to first order."""
-        expression, total = equation.expression, np.zeros(len(self.y))
+    def fitted_directions(self, equation: Equation, rows: np.ndarray) -> np.ndarray:
+        """An orthonormal basis of what the constants can do to the standardised residuals of these rows."""
+        with np.errstate(all="ignore"):
+            slopes = (equation.form.with_slopes(self.X, equation.values)[1] / self._deviations(equation)[1][:, None])[
+                rows
+            ]
+            slopes = np.nan_to_num(slopes / np.abs(slopes).max(axis=0), posinf=0, neginf=0)
+        basis, sizes, _ = np.linalg.svd(slopes, full_matrices=False)
+        return basis[:, sizes > 1e-11]
+
+    def _deviations(self, equation: Equation) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's, without and with its weight and the errors of its inputs."""
+        expression, prediction = equation.expression, equation.expression(self.X)
+        usual = equation.noise.deviation(prediction) if self.sigma is None else self.sigma
+        if self.trials is not None and equation.noise.is_known:
+            usual = np.sqrt(prediction * (1 - prediction) / self.trials)
+        own = usual / np.sqrt(1.0 if self.weights is None else self.weights)
         for column, sigmas in (self.input_sigmas or {}).items():
             if column in expression.variables:
                 nodes = np.flatnonzero(expression.codes == VARIABLE + column)
-                total = np.hypot(total, expression.with_slopes(self.X, nodes)[1].sum(axis=0) * sigmas)
-        return total
+                own = np.hypot(own, expression.with_slopes(self.X, nodes)[1].sum(axis=0) * sigmas)
+        return usual, own
 
 
 def _binomial_cdf(successes: np.ndarray, trials: np.ndarray, share: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ X = np.random.default_rng(0).uniform(0.5, 5, (60, 3))
         ("0.76*abs(a - 2.7) + 0.76*a - 2.1", "1.52*Max(a - 2.7, 0) - 0.048"),
         ("8.3*a - max(8.3*a - 11.1, 0)", "8.3*Min(a, 1.337)"),
         ("1.6*max(a - 1.7, 1.3)", "1.6*Max(a - 3, 0) + 2.08"),
-        ("max(0.7*a + 1.1, 2.4*a - 3.3)", "1.7*Max(a - 2.588, 0) + 0.7*a + 1.1"),
+        ("max(0.7*a + 1.1, 2.43*a - 3.3)", "1.73*Max(a - 2.543, 0) + 0.7*a + 1.1"),
     ],
 )
 def test_the_usual_spelling_is_offered_and_all_are_the_same_function(found, usual):

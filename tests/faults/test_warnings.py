@@ -59,3 +59,9 @@ def test_wide_scatter_about_the_right_form_is_no_poor_fit():
 def test_a_formula_that_breaks_down_just_outside_the_data_is_flagged():
     [warning] = warnings(table(X, 2 / (10.6 - X) + 0.01 * normal()), formula="a/(b - x)")
     assert warning.startswith("the formula has a pole just outside the data, near x = 10.59")
+
+
+def test_a_term_that_only_serves_one_row_is_named():
+    y = np.where(X == 1, -999, 3 * X + 0.1 * normal())
+    found = warnings(table(X, y), formula="a*x + b + c*exp(-40*x)")
+    assert any("rests on one row alone, where the target is -999;" in warning for warning in found)
