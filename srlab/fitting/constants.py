@@ -1,6 +1,6 @@
 """Fitting a formula's free constants under any likelihood, and their standard errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,7 @@ from srlab.problem.dataset import Rows
 from srlab.problem.problem import Likelihood, Problem, Structure
 
 _UNDETERMINED = 1e-11  # a singular value of the unit-column Jacobian below this is a direction that the data leave free
-SETTLED = 1e-6
-SLACK = 1.0  # nats by which a step may raise the cost, since weights need not follow its slope exactly
+SETTLED, TOLERANCE = 1e-9, 1e-12  # of a step's squared length in standard errors; of a sum of squares
 BACKTRACKS = 1 - 0.5 ** np.arange(12)
 
 
@@ -69,14 +68,27 @@ def fit_constants(
 
 
 def fit_likelihood(formula: Expression, problem: Problem, likelihood: Likelihood, rounds: int) -> Expression:
-    """Goes on from a least-squares fit, with the weights that the likelihood gives, until those settle."""
-    weights = problem.weights(likelihood)
-    for _ in range(rounds):
-        previous, weights = weights, problem.weights(likelihood, formula)
-        if np.allclose(weights, previous, rtol=SETTLED, atol=0):
+    """Goes on from a least-squares fit, until the likelihood's steps no longer move the prediction."""
+    for _ in range(0 if likelihood.is_squares and not problem.data.input_sigmas else rounds):
+        seen = problem.seen(formula)
+        if not np.isfinite(seen[1]).all():
             break
-        goal = problem.structure.descend(formula, problem.data, np.sqrt(weights), 30, SETTLED**2)[1]
-        worst = problem.cost(likelihood, formula) + SLACK
-        trials = (Expression(goal.codes, goal.values + back * (formula.values - goal.values)) for back in BACKTRACKS)
-        formula = next((trial for trial in trials if problem.cost(likelihood, trial) <= worst), formula)
+        settled, before = likelihood.settled(*seen), problem.predict(formula)
+        formula = reweighted(formula, problem, settled, TOLERANCE)
+        with np.errstate(all="ignore"):
+            if not np.abs(settled.information(*seen)) @ (problem.predict(formula) - before) ** 2 > SETTLED:
+                break
     return formula
+
+
+def reweighted(formula: Expression, problem: Problem, likelihood: Likelihood, tolerance: float) -> Expression:
+    """One step: least squares with the likelihood's weights and aim, shortened if that raises its cost."""
+    data = problem.about(formula)
+    prediction, derivatives = problem.structure.linearised(formula, data)
+    with np.errstate(all="ignore"):
+        weights = np.minimum(np.abs(likelihood.weights(data, prediction := data.resolved(prediction))), 1e300)
+        aimed = replace(data, y=likelihood.aim(data, prediction, derivatives))
+        goal = problem.structure.descend(formula, aimed, np.sqrt(weights / weights.max()), 30, tolerance)[1]
+    worst = problem.cost(likelihood, formula) + likelihood.slack
+    trials = (Expression(goal.codes, goal.values + back * (formula.values - goal.values)) for back in BACKTRACKS)
+    return next((trial for trial in trials if problem.cost(likelihood, trial) <= worst), formula)

@@ -20,6 +20,7 @@ from srlab.tables.table import Table
 DISTANT = 0.06  # a width under this share of the middle, such as 120 years, says that zero is only a convention
 # Residuals below these shares of the target's spread and of its size are rounding, and earn nothing.
 RESOLUTION, PRECISION = 1e-12, 1e-14
+ARITHMETIC = 100  # times that rounding, which a fit to all rows may leave in one
 TARGET_DECADES = 130  # past this, squared errors leave the range of doubles
 SCREENING_ROWS = 1000  # formulas are compared on about so many rows; only the best are fitted to all of them
 RARE_ROWS, RARE_COLUMNS = 10, 20
@@ -65,6 +66,14 @@ class Column(NamedTuple):
         return f"{self.name}, in {self.scale}" if self.scale else self.name
 
 
+class Order(NamedTuple):
+    """The rows, sorted by some columns."""
+
+    rows: np.ndarray
+    gaps: np.ndarray  # from the row before
+    step: float  # the usual gap, of those that are not zero
+
+
 @dataclass(frozen=True)
 class Rows:
     X: np.ndarray  # (rows, columns), laid out as the kernels read it
@@ -82,6 +91,7 @@ class Dataset(Rows):
     input_sigmas: Mapping[int, np.ndarray] = field(default_factory=dict)  # by column
     lines: np.ndarray | None = None  # of each row in its file
     target_scale: Scale | None = None
+    own_variance: np.ndarray | float = 0.0  # the target's part of sigma, once the inputs' errors have gone into that
 
     @classmethod
     def of(cls, table: Table) -> Dataset:
@@ -119,6 +129,28 @@ class Dataset(Rows):
             return self.sigma
         return np.ones(len(self.y)) if self.weights is None else self.weights**-0.5
 
+    @property
+    def has_sigma(self) -> bool:
+        return self.sigma is not None or bool(self.input_sigmas)
+
+    @cached_property
+    def least(self) -> float:
+        """A size of the target that is as good as none. Where zeros were written, they stand for all under the next."""
+        sizes = np.abs(self.y[self.y != 0])
+        return max(float(sizes.min()) * (1e-3 if len(sizes) == len(self.y) else 1), 1e-150) if len(sizes) else 1.0
+
+    def in_order(self, columns: tuple[int, ...]) -> Order:
+        if columns not in self._orders:
+            values = self.X[:, columns]
+            rows = np.lexsort(values.T)
+            gaps = np.r_[0.0, np.abs(np.diff(values[rows], axis=0)).sum(axis=1)]
+            self._orders[columns] = Order(rows, gaps, float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0)
+        return self._orders[columns]
+
+    @cached_property
+    def _orders(self) -> dict[tuple[int, ...], Order]:
+        return {}
+
     def random_rows(self, count: int) -> np.ndarray:
         """The same ones every time, and in step with no pattern in the table's order."""
         return np.random.default_rng(0).choice(len(self.y), min(len(self.y), count), replace=False)
@@ -145,6 +177,14 @@ class Dataset(Rows):
     def resolved(self, prediction: np.ndarray, share: float = 1.0) -> np.ndarray:
         """With no residual under this share of rounding, so that exact fits are alike, and of finite cost."""
         return np.where(np.abs(self.y - prediction) < share * self.rounding, self.y - share * self.rounding, prediction)
+
+    def matches(self, prediction: np.ndarray) -> np.ndarray:
+        """The rows at which nothing is left of the residual but what a fit's arithmetic leaves."""
+        return np.abs(self.y - prediction) <= self._leeway
+
+    @cached_property
+    def _leeway(self) -> np.ndarray:
+        return ARITHMETIC * np.where(self.y == 0, self.rounding.max() / ARITHMETIC, self.rounding)
 
     def r_squared(self, prediction: np.ndarray) -> float:
         """Unweighted. For a constant target: 1 if it is matched, and 0 if not."""

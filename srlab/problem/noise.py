@@ -42,6 +42,20 @@ class Noise:
         """Whether a new measurement's distribution follows from the prediction, with no sigma or trials of its own."""
         return not isinstance(self._law, _Given)
 
+    @property
+    def is_discrete(self) -> bool:
+        return isinstance(self._law, _Poisson | _Binomial)
+
+    @property
+    def family(self) -> str:
+        """With no numbers, to end "The noise was taken as ..."."""
+        if self.kind not in _LAWS:
+            return f"the likelihood {self.kind!r} has it"
+        words = self._law.family.format("Gaussian" if self.dof == math.inf else "Student's t")
+        if self.memory:
+            return f"{words}, and correlated along {self.along} as an Ornstein-Uhlenbeck process plus white noise"
+        return f"{words}, and partly shared by replicates" if self.shared else words
+
     def deviation(self, prediction: np.ndarray) -> np.ndarray:
         """Of a new measurement; NaN where it is unknown, as are the next two."""
         with np.errstate(all="ignore"):
@@ -95,7 +109,7 @@ class Noise:
 class _Even:
     """It also stands for the noise of a plugin."""
 
-    is_known = False
+    is_known, family = False, "{}, of constant scale"
 
     def __init__(self, noise: Noise) -> None:
         self.noise, self.level, self.dof = noise, noise.level, noise.dof
@@ -121,6 +135,8 @@ class _Even:
 
 
 class _Proportional(_Even):
+    family = "{}, in proportion to the value"
+
     def deviation(self, prediction: np.ndarray) -> np.ndarray:
         return self.level * np.hypot(prediction, self.noise.floor)
 
@@ -130,6 +146,8 @@ class _Proportional(_Even):
 
 
 class _LogNormal(_Even):
+    family = "{} in the logarithm, with the formula as its median"
+
     def deviation(self, prediction: np.ndarray) -> np.ndarray:
         """To first order."""
         return self.level * _positive(prediction)
@@ -145,7 +163,7 @@ class _LogNormal(_Even):
 
 
 class _Poisson(_Even):
-    is_known = True
+    is_known, family = True, "Poisson"
 
     def deviation(self, prediction: np.ndarray) -> np.ndarray:
         return np.sqrt(prediction)
@@ -161,7 +179,7 @@ class _Poisson(_Even):
 
 
 class _Given(_Even):
-    is_known = True
+    is_known, family = True, "{}, with the given standard deviations"
 
     def deviation(self, prediction: np.ndarray) -> np.ndarray:
         return np.full_like(prediction, math.nan)
@@ -171,6 +189,8 @@ class _Given(_Even):
 
 
 class _Binomial(_Given):
+    family = "binomial, with the formula as the probability of success"
+
     def describe(self) -> str:
         return f"binomial counts, with a dispersion of {self.level**2:.3g}"
 

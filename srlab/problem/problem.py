@@ -16,7 +16,10 @@ import numpy as np
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.problem.dataset import Dataset, Frame
+from srlab.problem.inputs import effective, log_widening
 from srlab.problem.noise import Noise
+
+CAP = 2.0
 
 
 class Structure(Protocol):
@@ -44,7 +47,12 @@ class Likelihood(Protocol):
     kind: str = ""  # as the output names it; by default, the name under which it is registered
     robust: bool = False  # whether it lets outliers count for little, and so has several minima
     reads_sigma: bool = False
+    reads_weights: bool = False
     parameters: int = 1  # how many numbers it estimates itself, its scale among them
+    columns: tuple[int, ...] = ()  # along which its errors are correlated
+    is_squares: bool = False  # whether it is Gaussian, with weights that no formula changes
+    plainer: Likelihood | None = None  # the one that it extends, from whose fit it starts
+    slack: float = 1.0  # nats by which a fit's step may raise the cost, if the weights only roughly follow its slope
 
     @abstractmethod
     def cost(self, data: Dataset, prediction: np.ndarray) -> float:
@@ -54,15 +62,46 @@ class Likelihood(Protocol):
     def weights(self, data: Dataset, prediction: np.ndarray) -> np.ndarray:
         """For each row, the cost's slope over the residual: 1 / variance, if it is Gaussian."""
 
+    def first_weights(self, data: Dataset) -> np.ndarray:
+        """Before there is a prediction."""
+        return data.deviations**-2.0
+
+    def aim(self, data: Dataset, prediction: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
+        """The target at which least squares, under those weights, lowers the cost."""
+        return data.y
+
     def information(self, data: Dataset, prediction: np.ndarray) -> np.ndarray:
         """For each row, the cost's expected curvature. It gives the constants their errors."""
         return self.weights(data, prediction)
 
+    def whitened(self, data: Dataset, prediction: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
+        """The derivatives, (constants, rows), in units of independent noise."""
+        return derivatives * np.sqrt(np.abs(self.information(data, prediction)))
+
+    def deviations(self, data: Dataset, prediction: np.ndarray) -> np.ndarray:
+        return self.information(data, prediction) ** -0.5
+
+    def price(self, rows: int) -> float:
+        """In nats: -log of its prior, and its own parameters' Occam factor."""
+        return 0.0
+
+    def settled(self, data: Dataset, prediction: np.ndarray) -> Likelihood:
+        """For speed: itself, with what is slow to estimate held where this prediction puts it."""
+        return self
+
+    def lenient(self) -> Likelihood:
+        """Itself as it compares forms, for which the user's sigmas may all be off by one factor."""
+        return self
+
     def noise(self, data: Dataset, prediction: np.ndarray) -> Noise:
         return Noise(self.kind, float(np.sqrt(np.mean((data.y - prediction) ** 2))))
 
+    def outliers(self, data: Dataset, prediction: np.ndarray) -> np.ndarray:
+        """A mask of the rows that it all but leaves out."""
+        return np.zeros(len(prediction), bool)
+
     def remarks(self, data: Dataset, prediction: np.ndarray) -> list[str]:
-        """Warnings on what it took for noise, such as outliers."""
+        """Warnings on what it took for noise."""
         return []
 
 
@@ -98,25 +137,39 @@ class Problem:
     def predict(self, formula: Expression) -> np.ndarray:
         return self.structure.predict(formula, self.data)
 
+    def about(self, formula: Expression) -> Dataset:
+        """The data as a likelihood sees them: with the errors of the inputs carried over to the target."""
+        return effective(self.data, formula) if self.data.input_sigmas else self.data
+
+    def seen(self, formula: Expression) -> tuple[Dataset, np.ndarray]:
+        """A likelihood's two arguments."""
+        data = self.about(formula)
+        return data, data.resolved(self.structure.predict(formula, data))
+
     def cost(self, likelihood: Likelihood, formula: Expression) -> float:
-        prediction = self.predict(formula)
-        cost = likelihood.cost(self.data, self.data.resolved(prediction)) if np.isfinite(prediction).all() else math.inf
+        """What a fit minimises."""
+        data, prediction = self.seen(formula)
+        with np.errstate(all="ignore"):
+            cost = likelihood.cost(data, prediction) if np.isfinite(prediction).all() else math.inf
+            cost -= 0.0 if data is self.data else log_widening(self.data, data)
         return cost if cost < math.inf else math.inf
 
     def weights(self, likelihood: Likelihood, formula: Expression | None = None, capped: bool = False) -> np.ndarray:
         """Of the rows, about the formula or before there is one. Their geometric mean is 1, so sums of squares compare.
 
-        `capped` lets a row that the formula happens to hit count for no more than a row is worth.
+        `capped` lets a row that the formula happens to hit count for little more than a row is worth.
         """
-        if formula is None:
-            weights = self.data.deviations**-2.0
+        if formula is None or (likelihood.is_squares and not self.data.input_sigmas):
+            weights = likelihood.first_weights(self.data)
         else:
-            about = self.data, self.data.resolved(self.predict(formula))
+            settled = likelihood.lenient().settled(*(seen := self.seen(formula)))
             weights = np.minimum(
-                abs(likelihood.weights(*about)), abs(likelihood.information(*about)) if capped else 1e300
+                abs(settled.weights(*seen)), CAP * abs(settled.information(*seen)) if capped else 1e300
             )
         logs = np.log(np.maximum(weights / weights.max(), 1e-300))
         return np.exp(logs - logs.mean())
 
     def on_rows(self, rows: np.ndarray, columns: Sequence[int] | None = None) -> Problem:
+        if columns is not None:
+            columns = [*{*columns, *(column for likelihood in self.likelihoods for column in likelihood.columns)}]
         return replace(self, data=self.data.on_rows(rows, columns))

@@ -1,25 +1,37 @@
 """Which pair of formula and likelihood explains the data best."""
 
 import math
+import time
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import fit_likelihood
 from srlab.problem.problem import Problem
-from srlab.scoring.scorer import Scorer, likeliest
+from srlab.scoring.scorer import Ranked, trials
 
+__all__ = ["Ranked", "rank"]
 
-class Ranked(NamedTuple):
-    score: float
-    formula: Expression  # fitted under its likelihood
-    scorer: Scorer  # for that likelihood
+SHORT = 4  # formulas that try every likelihood beside the first, since a long one may have bent to the noise
 
 
 def rank(problem: Problem, formulas: Iterable[Expression], deadline: float = math.inf) -> list[Ranked]:
-    """Each formula under the likelihood that suits it best, the best pair first. Give the likeliest formula first."""
-    formulas = list(formulas)
-    scorer = likeliest(problem, [formulas[0], *sorted(formulas, key=len)[:5]])
-    fitted = (fit_likelihood(scorer.fit(one).expression, problem, scorer.likelihood, 5) for one in formulas)
-    found = (Ranked(scorer.score(scorer.fit(one, None), exactly=True), one, scorer) for one in fitted)
+    """Each formula under the likelihood that suits it best, the best pair first. Give the likeliest formula first.
+
+    Past the deadline, only that one and the shortest have a choice of likelihoods.
+    """
+    first, *others = dict.fromkeys(formulas)
+    by_size = {len(formula): formula for formula in reversed(others)}
+    witnesses = [first, *(by_size[size] for size in sorted(by_size)[:SHORT])]
+    found: list[Ranked] = []
+    likelihoods = problem.likelihoods
+    for place, formula in enumerate(dict.fromkeys([*witnesses, *others])):
+        if place > 1 and time.monotonic() > deadline:
+            likelihoods = (min(found, key=lambda entry: entry.score).scorer.likelihood,)
+        elif place == len(witnesses):
+            winners = [entry.scorer.likelihood for entry in found]
+            winners += [winner.plainer for winner in winners if winner.plainer]
+            likelihoods = tuple(
+                one for one in likelihoods if one in winners or (one.columns and one.plainer in winners)
+            )
+        bar = min((entry.score for entry in found), default=math.inf)
+        found.append(min(trials(problem, formula, likelihoods, bar), key=lambda entry: entry.score))
     return sorted(found, key=lambda entry: entry.score)

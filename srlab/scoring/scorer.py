@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.fitting.constants import Fit, fit, fit_likelihood
+from srlab.fitting.constants import Fit, fit, reweighted
 from srlab.problem.dataset import RESOLUTION
 from srlab.problem.noise import Noise
 from srlab.problem.problem import Likelihood, Problem
@@ -19,6 +20,8 @@ from srlab.scoring.likelihoods import gaussian_cost
 
 STEPS, TOLERANCE = 30, 1e-5
 ROBUST_ROUNDS = 12
+# In nats. A fit under a likelihood ends at a smaller gain, or when a few more such gains would leave it out of reach.
+LEAST_GAIN, MORE_GAINS, REACH = 0.05, 3, 5.0
 
 
 class Candidate(NamedTuple):
@@ -32,38 +35,57 @@ def by_score(candidate: Candidate) -> float:
 
 
 class Scorer:
-    """Fits and scores formulas under one likelihood, as it looks about one good formula, the `guide`.
+    """Fits and scores formulas under one likelihood.
 
-    There every likelihood is a weighted sum of squares, which is what makes a search fast.
+    About one good formula, the `guide`, every likelihood is a weighted sum of squares. Fitting that is what makes a
+    search fast. The score is the likelihood's own.
     """
 
     def __init__(self, problem: Problem, likelihood: Likelihood, guide: Expression | None = None) -> None:
         self.problem, self.likelihood, self.guide = problem, likelihood, guide
-        self.weights = problem.weights(likelihood, guide, capped=True)
-        self.root_weights, self.exact_rss = np.sqrt(self.weights), problem.data.exact_rss(self.weights)
+        self.is_squares = likelihood.is_squares and not problem.data.input_sigmas
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.problem.weights(self.likelihood if self.is_squares else self._settled, self.guide, capped=True)
+
+    @cached_property
+    def root_weights(self) -> np.ndarray:
+        return np.sqrt(self.weights)
+
+    @cached_property
+    def exact_rss(self) -> float:
+        return self.problem.data.exact_rss(self.weights)
 
     def fit(self, formula: Expression, steps: int | None = STEPS, tolerance: float = TOLERANCE) -> Fit:
         return fit(self.problem.structure, formula, self.problem.data, self.root_weights, steps, tolerance)
 
-    def candidate(self, formula: Expression, steps: int = STEPS) -> Candidate:
-        """Its canonical form, fitted. One that is invalid or not allowed scores infinity."""
+    def candidate(self, formula: Expression, steps: int = STEPS, bar: float = -math.inf) -> Candidate:
+        """Its canonical form, fitted; if it comes near the score `bar`, by the likelihood's own weights too.
+
+        One that is invalid or not allowed scores infinity.
+        """
         formula = canonical(formula)
         if not self.problem.allows(formula):
             return Candidate(math.inf, math.inf, formula)
         fitted = self.fit(formula, steps)
-        return Candidate(self.score(fitted), fitted.rss, fitted.expression)
+        score = self.score(fitted)
+        if not self.is_squares and score < bar + REACH and fitted.rss > self.exact_rss:
+            closer = self.fit(reweighted(fitted.expression, self.problem, self._settled, TOLERANCE), None)
+            if (lower := self.score(closer)) < score:
+                return Candidate(lower, closer.rss, closer.expression)
+        return Candidate(score, fitted.rss, fitted.expression)
 
     def score(self, fit: Fit, exactly: bool = False) -> float:
-        """Under the weighted squares or, `exactly`, under the likelihood itself."""
+        """The likelihood's slow parameters, such as Student's degrees of freedom, are the guide's unless `exactly`."""
         if not math.isfinite(fit.rss):
             return math.inf
-        prior, frame, rows = self.problem.prior, self.problem.data.frame, len(fit.jacobian)
+        if exactly or not self.is_squares:
+            return score(self.problem, self.likelihood.lenient() if exactly else self._settled, fit.expression)
+        rows = len(fit.jacobian)
         noise = math.sqrt(max(fit.rss, self.exact_rss) / rows)
-        signal = math.sqrt(self.exact_rss) / RESOLUTION / noise
-        occam = prior.constants(fit.expression, np.divide(fit.jacobian.T, noise, order="C"), signal, frame)
-        cost = self.problem.cost(self.likelihood, fit.expression) if exactly else gaussian_cost(noise, rows)
-        total = cost + prior.form(fit.expression, len(frame.widths)) + occam
-        return float(total) if total < math.inf else math.inf
+        sensitivity, signal = np.divide(fit.jacobian.T, noise, order="C"), math.sqrt(self.exact_rss) / noise
+        return _total(self.problem, fit.expression, gaussian_cost(noise, rows) + self._offset, sensitivity, signal)
 
     def deviance(self, formula: Expression) -> float:
         """Twice the cost, with a scale that is known taken at its word."""
@@ -71,42 +93,107 @@ class Scorer:
 
     def deviations(self, formula: Expression) -> np.ndarray:
         """Of each row of the table."""
-        return (
-            self.likelihood.information(self.problem.data, self.problem.data.resolved(self.problem.predict(formula)))
-            ** -0.5
-        )
+        return self.likelihood.deviations(*self.problem.seen(formula))
 
     def noise(self, formula: Expression) -> Noise:
         """With its level made up for the constants that were fitted."""
-        noise = self.likelihood.noise(self.problem.data, self.problem.predict(formula))
+        data = self.problem.about(formula)
+        noise = self.likelihood.noise(data, self.problem.structure.predict(formula, data))
         return replace(noise, level=noise.level * math.sqrt(self._inflation(formula)))
 
     def covariance(self, formula: Expression) -> np.ndarray:
         """Of the constants, in the order of `structure.named`."""
-        problem, data = self.problem, self.problem.data
-        about = data.resolved(problem.predict(formula), share=0.02)
-        root_weights = np.sqrt(self.likelihood.information(data, about))
-        covariance = fit(problem.structure, formula, data, root_weights, None, 0.0).covariance(absolute=True)
-        inflation = 1.0 if self.likelihood.noise(data, about).is_known else self._inflation(formula)
+        data = self.problem.about(formula)
+        prediction, derivatives = self.problem.structure.linearised(formula, data)
+        likelihood = self.likelihood.settled(data, prediction := data.resolved(prediction, share=0.02))
+        covariance = Fit(formula, 0.0, likelihood.whitened(data, prediction, derivatives).T).covariance(absolute=True)
+        inflation = 1.0 if likelihood.noise(data, prediction).is_known else self._inflation(formula)
         return covariance * inflation if inflation > 0 else np.diag(np.full(len(covariance), np.inf))
 
     def remarks(self, formula: Expression) -> list[str]:
         """Warnings on what the likelihood took for noise."""
-        return self.likelihood.remarks(self.problem.data, self.problem.predict(formula))
+        return self.likelihood.remarks(*self.problem.seen(formula))
 
     def _inflation(self, formula: Expression) -> float:
         """Residuals are smaller than the noise, by what was fitted. NaN if no row is left."""
         rows, constants = len(self.problem.data.y), self.problem.structure.named(formula, self.problem.data)[1]
         return rows / (rows - len(constants)) if rows > len(constants) else math.nan
 
+    @cached_property
+    def _settled(self) -> Likelihood:
+        likelihood = self.likelihood.lenient()
+        return likelihood if self.guide is None else likelihood.settled(*self.problem.seen(self.guide))
+
+    @cached_property
+    def _offset(self) -> float:
+        return self.likelihood.lenient().price(len(self.weights))
+
+
+def score(problem: Problem, likelihood: Likelihood, formula: Expression) -> float:
+    """Of the formula as it stands."""
+    data = problem.about(formula)
+    prediction, derivatives = problem.structure.linearised(formula, data)
+    if not np.isfinite(prediction).all():
+        return math.inf
+    with np.errstate(all="ignore"):
+        likelihood = likelihood.settled(data, prediction := data.resolved(prediction))
+        if not (cost := likelihood.cost(data, prediction) + likelihood.price(len(prediction))) < math.inf:
+            return math.inf
+        whitened = likelihood.whitened(data, prediction, np.vstack([derivatives, data.rounding]))
+        return _total(problem, formula, cost, whitened[:-1], math.sqrt(whitened[-1] @ whitened[-1]))
+
+
+def _total(problem: Problem, formula: Expression, cost: float, sensitivity: np.ndarray, rounding: float) -> float:
+    prior, frame = problem.prior, problem.data.frame
+    occam = prior.constants(formula, np.ascontiguousarray(sensitivity), rounding / RESOLUTION, frame)
+    total = cost + prior.form(formula, len(frame.widths)) + occam
+    return float(total) if total < math.inf else math.inf
+
+
+class Ranked(NamedTuple):
+    score: float
+    formula: Expression  # fitted under its likelihood
+    scorer: Scorer  # for that likelihood, with the formula as its guide
+
+
+def trials(
+    problem: Problem, formula: Expression, likelihoods: Sequence[Likelihood], bar: float = math.inf
+) -> Iterator[Ranked]:
+    """The formula under each likelihood that may suit it. Fits that cannot come near the score `bar` stay rough."""
+    done: dict[int, Ranked] = {}
+    for likelihood in likelihoods:
+        plainer, lenient = done.get(id(likelihood.plainer)), likelihood.lenient()
+        fitted, best = plainer.formula if plainer else formula, math.inf
+        for turn in range(ROBUST_ROUNDS):
+            if not np.isfinite((seen := problem.seen(fitted))[1]).all():
+                break
+            settled = lenient.settled(*seen)
+            if plainer and not turn and settled.cost(*seen) > plainer.scorer.likelihood.lenient().cost(*seen) - 1:
+                break  # what it adds is of no use
+            moved = reweighted(fitted, problem, settled, TOLERANCE)
+            gain = best - (new := score(problem, settled, moved))
+            if not gain < 0:
+                fitted, best = moved, new
+            if best == math.inf and turn < 2:
+                continue
+            is_done = likelihood.is_squares and not problem.data.input_sigmas
+            if is_done or not gain > LEAST_GAIN or best - MORE_GAINS * gain > bar + REACH:
+                break
+        if best < math.inf or not done:
+            bar, done[id(likelihood)] = min(bar, best), Ranked(best, fitted, Scorer(problem, likelihood, fitted))
+            yield done[id(likelihood)]
+            if problem.data.matches(problem.predict(fitted)).all():  # there is no noise to tell of
+                return
+
 
 def likeliest(problem: Problem, witnesses: Iterable[Expression]) -> Scorer:
     """For the likelihood under which one of these formulas scores best, with that formula as its guide."""
-    trials: list[tuple[float, int, Scorer]] = []
-    for formula in witnesses:
-        if (plainest := problem.likelihoods[0]).robust:
-            formula = fit_likelihood(formula, problem, plainest, ROBUST_ROUNDS)
-        for likelihood in problem.likelihoods:
-            scorer = Scorer(problem, likelihood, formula)
-            trials.append((scorer.score(scorer.fit(formula), exactly=True), len(trials), scorer))
-    return min(trials)[-1]
+    return contest(problem, witnesses, problem.likelihoods)[0].scorer
+
+
+def contest(problem: Problem, formulas: Iterable[Expression], likelihoods: Sequence[Likelihood]) -> list[Ranked]:
+    """All their trials, the best first."""
+    found: list[Ranked] = []
+    for formula in formulas:
+        found += trials(problem, formula, likelihoods, min((entry.score for entry in found), default=math.inf))
+    return sorted(found, key=lambda entry: entry.score)

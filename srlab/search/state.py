@@ -12,11 +12,13 @@ import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit
-from srlab.scoring.scorer import STEPS, Candidate, Scorer, likeliest
+from srlab.scoring.scorer import STEPS, Candidate, Ranked, Scorer, contest
 from srlab.search.archive import Archive
 
 CARRIED_OVER = 30  # forms that are fitted again when the weights change, beside the front
 WITNESSES, FEW_CONSTANTS = 5, 4
+HABIT = 1.0  # nats that another likelihood must gain, since a change sets the proposers back
+WORST, ECHO = 10, 0.1  # outliers that are looked at; the share of one's miss that counts as the same in a neighbour
 DIGITS_COST, NEAR_ONE = 3.0, 0.1  # of a constant, until its real precision is known; unless it may well be 1 or -1
 
 
@@ -56,7 +58,7 @@ class Search:
     def score(self, formula: Expression, steps: int = STEPS) -> Candidate:
         """Fits the formula's canonical form, and keeps it."""
         self.budget.fitted += 1
-        self.archive.add(candidate := self.scorer.candidate(formula, steps))
+        self.archive.add(candidate := self.scorer.candidate(formula, steps, self.best.score))
         return candidate
 
     def score_all(self, formulas: Iterable[Expression], steps: int = STEPS) -> list[Candidate]:
@@ -104,21 +106,45 @@ class Search:
         return (self.is_exact() and len(self.best.expression.constants) <= FEW_CONSTANTS) or self.budget.spent()
 
     def reconsider_noise(self) -> bool:
-        """Moves to the likelihood that scores best, if that weighs the rows differently."""
-        if self.is_exact() and not self.scorer.likelihood.robust:
+        """Moves to the likelihood that scores best, or renews the weights if they have changed.
+
+        A law that is not yet found must not be explained away. Its misfit looks like drift, so correlated noise waits
+        for the final choice. It can look like outliers too, but then they have neighbours that are off the same way.
+        """
+        now, plainest = self.scorer.likelihood, self.problem.likelihoods[0]
+        likelihoods = [one for one in self.problem.likelihoods if not one.columns] or self.problem.likelihoods
+        if (self.is_exact() and not now.robust) or (self.scorer.is_squares and len(likelihoods) == 1):
             return False
         # The best formula may have bent to the rows that count too much, and then only a simpler one shows that.
         witnesses = dict.fromkeys(member.expression for member in [self.best, *self.archive.front()[:WITNESSES]])
-        scorer = likeliest(self.problem, witnesses)
-        self.budget.screened += len(witnesses) * len(self.problem.likelihoods)
-        if np.abs(np.log(scorer.weights / self.weights)).mean() < 0.1:
+        found = contest(self.problem, witnesses, likelihoods)
+        self.budget.screened += len(found)
+        found.sort(key=lambda one: one.score - HABIT * (one.scorer.likelihood is now))
+        best = next((one for one in found if plainest.robust or not self._hides_a_term(one)), found[0])
+        if best.scorer.likelihood is now and not np.abs(np.log(best.scorer.weights / self.weights)).mean() > 0.1:
             return False
-        self.adopt(scorer)
+        self.adopt(best.scorer)
         return True
+
+    def _hides_a_term(self, trial: Ranked) -> bool:
+        """Whether the worst outliers' nearest neighbours often miss the same way, and by nearly as much."""
+        seen, likelihood = self.problem.seen(trial.formula), trial.scorer.likelihood
+        if not likelihood.robust or not (far := np.flatnonzero(likelihood.outliers(*seen))).size:
+            return False
+        misses = (self.y - self.problem.predict(trial.formula)) / likelihood.deviations(*seen)
+        far = far[np.argsort(-np.abs(misses[far]))[:WORST]]
+        ranks = self.X[:, trial.formula.variables or self.columns[:WORST]].argsort(axis=0).argsort(axis=0)
+        distances = ((ranks[far, None] - ranks) ** 2.0).sum(axis=2)
+        distances[np.arange(len(far)), far] = math.inf
+        echoes = misses[distances.argmin(axis=1)] * np.sign(misses[far])
+        return bool(np.mean(echoes > np.maximum(ECHO * np.abs(misses[far]), 2)) > 1 / 3)
 
     def adopt(self, other: Scorer) -> None:
         """Takes over the likelihood and the guide of a scorer, which may be one for more rows."""
-        self._restart(Scorer(self.problem, other.likelihood, other.guide), self.archive.leaders(CARRIED_OVER))
+        self._restart(
+            Scorer(self.problem, other.likelihood, other.guide),
+            [*filter(None, [other.guide]), *self.archive.leaders(CARRIED_OVER)],
+        )
 
     def _restart(self, scorer: Scorer, formulas: Iterable[Expression]) -> None:
         self.scorer, self.weights = scorer, scorer.weights

@@ -1,0 +1,113 @@
+"""The likelihoods that are built in, and which of them a table admits. The plainest comes first."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from srlab.errors import InputError
+from srlab.problem.dataset import Dataset
+from srlab.problem.problem import Likelihood
+from srlab.registry import LIKELIHOODS
+from srlab.scoring.likelihoods.correlations import Drift, drifts, replicates
+from srlab.scoring.likelihoods.counts import Binomial, Poisson
+from srlab.scoring.likelihoods.scatter import Scatter, gaussian_cost
+from srlab.scoring.likelihoods.shapes import Even, Floored, Logarithmic, Proportional
+from srlab.scoring.likelihoods.tails import Normal, Student
+from srlab.tables.checks import are_counts, refuse
+
+__all__ = ["gaussian_cost", "likelihoods_for"]
+
+Likelihoods = tuple[Likelihood, ...]
+
+
+def likelihoods_for(data: Dataset, name: str, robust: bool) -> Likelihoods:
+    """Those that are registered under this name. Each is tried once, so that a plugin's fault is named at once."""
+    built = LIKELIHOODS.build({"name": name}, robust=robust, data=data)
+    likelihoods = built if isinstance(built, tuple) else (built,)
+    guess = data.resolved(np.full(len(data.y), data.y.mean()))
+    for likelihood in likelihoods:
+        if not isinstance(likelihood, Likelihood):
+            raise InputError(f"the likelihood {name!r} must be a subclass of srlab.Likelihood")
+        if data.has_sigma and not likelihood.reads_sigma:
+            raise InputError(f"sigma gives each row's noise, and the likelihood {name!r} takes no account of it")
+        if data.weights is not None and not likelihood.reads_weights:
+            raise InputError(f"the rows have weights, and the likelihood {name!r} takes no account of them")
+        if data.trials is not None and not isinstance(likelihood, Binomial):
+            raise InputError(f"trials go with the likelihood 'binomial', and not with {name!r}")
+        if robust and not likelihood.robust:
+            raise InputError(f"the likelihood {likelihood.kind or name!r} has no robust form")
+        if not likelihood.kind:
+            likelihood.kind = name
+        if not isinstance(likelihood, Scatter) and np.shape(likelihood.weights(data, guess)) != guess.shape:
+            raise InputError(f"the weights of the likelihood {name!r} must be an array with one entry for each row")
+    return likelihoods
+
+
+@LIKELIHOODS.register("auto")
+def auto(data: Dataset, robust: bool) -> Likelihoods:
+    if data.trials is not None:
+        return binomial(data)
+    shapes, is_open = [Even()], not data.has_sigma and data.weights is None  # or the user has said how noise varies
+    if is_open:
+        shapes += [Proportional(), Floored(), *[Logarithmic()] * bool(data.y.min() > 0)]
+    counts = is_open and not robust and bool(are_counts(data.y).all())
+    plain = [replace(one, counts=counts) for one in _scatters(data, shapes, robust)]
+    heavy = [replace(one, tail=Student(), plainer=one) for one in plain if not robust]
+    links = [] if data.input_sigmas else [*drifts(data), *replicates(data)]
+    linked = [
+        replace(one, correlation=link, plainer=one) for one in plain if not one.shape.grids(data) for link in links
+    ]
+    for link in links[:1]:  # compiles its kernel before any clock runs
+        link.innovations(data.on_rows(np.arange(2)), np.zeros((1, 2)))
+    return *plain, *[Poisson()] * counts, *heavy, *linked
+
+
+@LIKELIHOODS.register("constant")
+def constant(data: Dataset, robust: bool) -> Likelihoods:
+    """Or as the user's sigma, weights or trials say."""
+    return _scatters(data, [Even()], robust) if data.trials is None else binomial(data)
+
+
+@LIKELIHOODS.register("student")
+def student(data: Dataset) -> Likelihoods:
+    return _scatters(data, [Even()], robust=True)
+
+
+@LIKELIHOODS.register("proportional")
+def proportional(data: Dataset, robust: bool) -> Likelihoods:
+    return _scatters(data, [Proportional(), Floored()], robust)
+
+
+@LIKELIHOODS.register("log")
+def log_normal(data: Dataset, robust: bool) -> Likelihoods:
+    refuse(data.y <= 0, data.lines, f"it needs a target above zero, and {data.target!r} is not")
+    return _scatters(data, [Logarithmic()], robust)
+
+
+@LIKELIHOODS.register("correlated")
+def correlated(data: Dataset, robust: bool) -> Likelihoods:
+    links = [*(drifts(data, least=3) or [Drift((0,))] * (len(data.columns) == 1)), *replicates(data)]
+    if data.input_sigmas:
+        raise InputError("it takes no account of errors in the inputs")
+    if not links:
+        raise InputError("it needs replicates, or a column that is like time; sort the table by that column")
+    return tuple(replace(one, correlation=link) for one in _scatters(data, [Even()], robust) for link in links)
+
+
+@LIKELIHOODS.register("poisson")
+def poisson(data: Dataset) -> Likelihoods:
+    if data.trials is None:
+        refuse(~are_counts(data.y), data.lines, f"it needs counts, and {data.target!r} is negative or no whole number")
+    return (Poisson(),)
+
+
+@LIKELIHOODS.register("binomial")
+def binomial(data: Dataset) -> Likelihoods:
+    if data.trials is None:
+        raise InputError("it needs the number of trials in each row: give the option trials")
+    return (Binomial(),)
+
+
+def _scatters(data: Dataset, shapes: Sequence[Even], robust: bool) -> tuple[Scatter, ...]:
+    return tuple(Scatter(shape, Student() if robust else Normal(), given=data.has_sigma) for shape in shapes)
