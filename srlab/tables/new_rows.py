@@ -1,6 +1,7 @@
 """The columns of a table to predict from, read as the model's own were."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,9 +18,16 @@ from srlab.tables.scales import PERCENT, Scale
 
 
 def read_columns(
-    source: str | Path, wanted: Sequence[str], scales: Mapping[str, Scale] = {}, sheet: str | None = None
+    source: str | Path,
+    wanted: Sequence[str],
+    scales: Mapping[str, Scale] = {},
+    sheet: str | None = None,
+    optional: Sequence[str] = (),
 ) -> tuple[np.ndarray, list[str]]:
-    """The named columns on a model's scales, for every row of data and with NaN for gaps, and notes on the reading."""
+    """The named columns on a model's scales, for every row of data and with NaN for gaps, and notes on the reading.
+
+    The `optional` columns follow the wanted ones, and are NaN if they are absent or cannot be read.
+    """
     with naming(source):
         layout = find_layout(read_cells(source, sheet), 2 if len(wanted) > 1 else 1, wanted)
         notes = list(layout.notes)
@@ -28,14 +36,15 @@ def read_columns(
         notes += [f"took the column {name!r} for {asked!r}" for name, asked in zip(found, wanted) if name != asked]
         if len(set(found)) < len(found):
             raise InputError(f"the columns {', '.join(map(repr, wanted))} are needed, each under its own name")
-        scales = {name: scales[asked] for name, asked in zip(found, wanted) if asked in scales}
+        spare = {name: len(wanted) + at for at, name in enumerate(optional) if name in names and name not in found}
+        scales = {name: scales[asked] for name, asked in zip([*found, *spare], [*wanted, *spare]) if asked in scales}
         clocks = {scale.clock: Scale("clock") for scale in scales.values() if scale.clock and scale.clock in names}
         columns = to_columns(
-            layout, {name: names.index(name) for name in [*found, *clocks]}, notes, {**scales, **clocks}
+            layout, {name: names.index(name) for name in [*found, *spare, *clocks]}, notes, {**scales, **clocks}
         )
 
         lines = np.r_[layout.lines, layout.empty].astype(np.int64)
-        X = np.full((len(lines), len(wanted)), np.nan)
+        X = np.full((len(lines), len(wanted) + len(optional)), np.nan)
         for out, name in zip(X.T, found):
             column = columns[name]
             try:
@@ -45,6 +54,10 @@ def read_columns(
             out[: len(column.values)] = column.values
             if np.isnan(out).any():
                 notes.append(sifting.name_gaps(name, column, lines[np.isnan(out)]))
+        for name, place in spare.items():
+            with suppress(InputError):
+                _put_on_scale(name, columns, scales.get(name), layout, [])
+                X[: len(layout.lines), place] = columns[name].values
         totals = np.r_[sifting.labelled_totals(layout, columns, notes), np.zeros(len(layout.empty), bool)]
         X[totals] = np.nan
         order, last = np.argsort(lines, kind="stable"), layout.lines[~totals[: len(layout.lines)]].max(initial=0)

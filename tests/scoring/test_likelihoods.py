@@ -100,7 +100,9 @@ def test_weights_are_relative_and_zero_leaves_a_row_out():
 
 
 def test_errors_in_the_input_on_the_line_of_pearson_and_york():
-    x, y = np.array([[0, 0.9, 1.8, 2.6, 3.3, 4.4, 5.2, 6.1, 6.5, 7.4], [5.9, 5.4, 4.4, 4.6, 3.5, 3.7, 2.8, 2.8, 2.4, 1.5]])
+    x, y = np.array(
+        [[0, 0.9, 1.8, 2.6, 3.3, 4.4, 5.2, 6.1, 6.5, 7.4], [5.9, 5.4, 4.4, 4.6, 3.5, 3.7, 2.8, 2.8, 2.4, 1.5]]
+    )
     weights = np.array([[1000, 1000, 500, 800, 200, 80, 60, 20, 1.8, 1], [1, 1.8, 4, 8, 20, 20, 70, 70, 100, 500]])
     best = fit("p + q*a", y, x, sigma=weights[1] ** -0.5, input_sigmas={0: weights[0] ** -0.5})
     assert best.values == pytest.approx([5.47991, -0.480533], rel=1e-5)  # as scipy.odr has them

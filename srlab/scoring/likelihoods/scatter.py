@@ -117,7 +117,7 @@ class Scatter(Likelihood):
         it, prediction, seen = self._about(data, prediction)
         deviations, growth = it.shape.deviations(data, prediction), it.shape.growth(data, prediction)
         whitened = it.correlation.innovations(data, derivatives / deviations)[0] * np.sqrt(it._worth(seen))
-        if np.any(growth) and not (it.columns or it.robust):
+        if np.any(growth):
             # The size of the noise tells of the constants too, but for what the scale can take up.
             told, slopes = derivatives * growth, growth * deviations * seen.scale
             whitened += (told - told.mean(axis=1, keepdims=True)) * (2 * slopes / (1 + np.sqrt(1 + 2 * slopes**2)))
