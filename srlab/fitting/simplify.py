@@ -11,7 +11,7 @@ from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit
-from srlab.fitting.terms import MAX_DENOMINATOR, MAX_NUMERATOR
+from srlab.fitting.terms import MAX_DENOMINATOR, MAX_NUMERATOR, Term, product_of, scalar, sum_of
 
 TIE = 0.2  # constants that differ by less than this share are tried as one
 STEEP = 4.0  # an exponent past this may only imitate an exponential
@@ -28,6 +28,7 @@ def simpler(fit: Fit, X: np.ndarray) -> Iterator[Expression]:
     yield from snapped(fit)
     yield from _into_exponentials(fit.expression)
     yield from _as_exponentials(fit.expression, X)
+    yield from _as_corners(fit.expression)
     yield from _with_common_factor(fit.expression)
     yield from _over_one_denominator(fit.expression)
 
@@ -99,6 +100,23 @@ def _as_exponentials(expression: Expression, X: np.ndarray) -> Iterator[Expressi
                 slope = Expression.apply(code, Expression.constant(sign * exponent / typical**sign), base)
                 argument = Expression.apply(op.ADD, slope, Expression.constant(exponent * (np.log(typical) - sign)))
                 yield expression.replace(node, Expression.apply(op.EXP, argument))
+
+
+def _as_corners(expression: Expression) -> Iterator[Expression]:
+    """A bend gives way to the corner that it may only imitate: log(exp(u) + 1) to max(u, 0), sqrt(u**2 + 1) to |u|."""
+    for node in expression.nodes(op.LOG, op.SQRT):
+        if expression.codes[node + 1] != op.ADD:
+            continue
+        first, second = (Term.of(side) for side in expression.operands(node + 1))
+        if second.powers or len(first.powers) != 1 or min(first.coefficient, second.coefficient) <= 0:
+            continue
+        [(atom, power)] = first.powers.items()
+        if expression.codes[node] == op.SQRT and power == 2 and len(atom) > 1:
+            corner = product_of(scalar(math.sqrt(first.coefficient)), Expression.apply(op.ABS, atom))
+            yield expression.replace(node, corner)
+        elif expression.codes[node] == op.LOG and atom.codes[0] == op.EXP:
+            line = sum_of([atom.subtree(1), scalar(math.log(first.coefficient))])
+            yield expression.replace(node, Expression.apply(op.MAX, line, scalar(math.log(second.coefficient))))
 
 
 def _into_exponentials(expression: Expression) -> Iterator[Expression]:

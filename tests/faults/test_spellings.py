@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from solving import solve
 
+from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.text import parse, to_text
+from srlab.fitting.constants import fit_constants
+from srlab.fitting.simplify import simpler
 from srlab.fitting.spellings import spellings
 
 X = np.random.default_rng(0).uniform(0.5, 5, (60, 3))
@@ -50,3 +53,16 @@ def test_an_exact_sum_that_holds_a_ratio_comes_back_short(law):
     found = solve("auto", inputs, truth(inputs), max_evaluations=3000, options={"model": False}).model.best.expression
     assert found(inputs) == pytest.approx(truth(inputs))
     assert len(found) <= len(truth)
+
+
+@pytest.mark.parametrize(
+    ("bend", "corner"),
+    [
+        ("0.01*log(exp(150.0*a - 400.0) + 1)", "max(1.5*a - 4, 0)"),
+        ("sqrt(2.25*(a - 2.7)**2 + 1e-6)", "1.5*abs(a - 2.7)"),
+    ],
+)
+def test_a_sharp_bend_is_tried_as_a_corner(bend, corner):
+    y = parse(corner, "abc")(X)
+    trials = simpler(fit_constants(canonical(parse(bend, "abc")), X, y, max_iterations=0), X)
+    assert any(np.allclose(trial(X), y, atol=1e-3) for trial in trials if trial.nodes(op.MAX, op.ABS))
