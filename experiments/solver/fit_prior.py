@@ -30,9 +30,13 @@ def corpus() -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
+def names_in(text: str) -> list[str]:
+    return list(dict.fromkeys(_NAME.findall(text)))
+
+
 def form_of(text: str, columns: list[str], rng: np.random.Generator) -> Expression:
     """Every other name becomes a free constant."""
-    names = list(dict.fromkeys([*columns, *_NAME.findall(text)]))
+    names = list(dict.fromkeys([*columns, *names_in(text)]))
     law = parse(_NAME.sub(lambda name: f"v{names.index(name[0])}", text), [f"v{i}" for i in range(len(names))])
     law.codes[law.values == np.pi] = op.NUMBER
     X, best = rng.lognormal(0, 1, (300, len(columns))), (-1, law)

@@ -35,9 +35,6 @@ class Estimated(Prior):
         return digits + (_conventions(formula, frame) if frame.flags or frame.origins else 0.0)
 
 
-Prices = Estimated
-
-
 def _conventions(formula: Expression, frame: Frame) -> float:
     """For curves that rest on how a column happens to be coded.
 

@@ -14,6 +14,7 @@ from itertools import count
 
 import numpy as np
 
+from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 from srlab.scoring.scorer import Scorer, by_score
 from srlab.search.columns import MAX_SEARCHED, Screen
@@ -29,6 +30,7 @@ NEAR_THE_BEST = 60  # nats
 # Fits without a gain before noise-like residuals are final, for each squared nat of the best form: a long form has
 # many more rivals than a short one.
 PATIENCE, PLAIN_FORM = 30, 10
+HIDDEN = 400  # rows for each column that it takes to show a misfit as large as the target's spread
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,7 @@ class Schedule:
                 if search.is_exact() or not self.screen.has_misfit():
                     if search.is_exact() and self.plan.noise_model:  # a fit that is exact may pass through outliers
                         search.reconsider_noise()
-                    length = search.problem.prior.form(polish(search, search.best).expression, search.X.shape[1])
-                    patience = budget.fitted + PATIENCE * max(PLAIN_FORM, length) ** 2
+                    patience = _patience(search, polish(search, search.best).expression)
                     give_up_at = budget.fitted + (ROUND_WORK if search.is_exact() else patience)
                 judged = search.best.expression.form, id(search.scorer.likelihood)
             yield
@@ -125,6 +126,13 @@ class Schedule:
         search.score((polish(sample, sample.best) if sample.is_exact() else sample.best).expression)
         if not search.is_exact():
             search.score_all(found for found in sample.archive.leaders(5) if found.form not in search.archive.forms)
+
+
+def _patience(search: Search, best: Expression) -> float:
+    """On few rows even a large misfit looks like noise, so the wait grows with what is left unexplained."""
+    left = math.sqrt(min(1.0, max(0.0, 1 - search.data.r_squared(search.problem.predict(best)))))
+    doubt = 1 + HIDDEN * left * len(search.columns) / len(search.y)
+    return PATIENCE * max(PLAIN_FORM, search.price(best)) ** 2 * doubt
 
 
 def _turns(search: Search, proposer: Proposer, account: _Account, allowance: float) -> Iterator[None]:
