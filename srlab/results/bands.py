@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from srlab.expr.jit import compiled
+from srlab.expr.jit import compiled_reordering
 from srlab.tails import normal_tail
 
 if TYPE_CHECKING:
     from srlab.results.model import Equation
 
-BLOCK = 8192  # rows at a time, so that memory does not grow with the number of formulas
-CELLS = 4096  # of the table of a distribution function
+BLOCK = 16_384  # rows at a time, so that memory does not grow with the number of formulas
+CELLS = 1024  # of the table of a distribution function
+HUGE = 1e150  # the product of two such is still a double
 FARTHEST = 5.0  # standard deviations; further out, a probability is too near to 1 for a quantile
 
 
@@ -55,11 +56,11 @@ def bands(
     for start in range(0, len(X), BLOCK):
         rows = slice(start, start + BLOCK)
         own = [_own_margins(e, X[rows], reach, unseen, len(names)) for e, reach in zip(equations, reaches)]
-        centres, *margins = (np.column_stack(part) for part in zip(*own))
+        centres, *margins = (np.array(part) for part in zip(*own))
         for edge, margin, sign in zip(edges, margins, (-1, 1, -1, 1)):
             if len(equations) > 1:
-                margin = _margin(sign * (centres - centres[:, :1]), margin, reaches, weights, tables, (1 + level) / 2)
-            edge[rows] = centres[:, 0] + sign * margin.ravel()
+                margin = _margin(sign * (centres - centres[0]), margin, reaches, weights, tables, (1 + level) / 2)
+            edge[rows] = centres[0] + sign * margin.ravel()
     return dict(zip(names, edges))
 
 
@@ -93,41 +94,43 @@ def _student_table(dof: float) -> np.ndarray:
     return np.r_[0.0, mass / mass[-1]]
 
 
-@compiled
+@compiled_reordering
 def _margin(
     centres: np.ndarray, margins: np.ndarray, reaches: np.ndarray, weights: np.ndarray, tables: np.ndarray, share: float
 ) -> np.ndarray:
     """For each row, the point at or above zero below which the mixture has this share. Newton's method, in a bracket.
 
-    `centres` and `margins` are (rows, formulas), and a formula's own quantile is their sum.
+    `centres` and `margins` are (formulas, rows), and a formula's own quantile is their sum.
     """
-    found, count = np.empty(len(centres)), len(weights)
-    places, rates, parts = np.empty(count), np.empty(count), np.empty(count)
-    for row in range(len(centres)):
+    count, rows = centres.shape
+    found, places, rates, parts = np.empty(rows), np.empty(count), np.empty(count), np.empty(count)
+    spots, slopes = np.empty(count), np.empty(count)
+    for row in range(rows):
         low, high, total, point = np.inf, -np.inf, 0.0, 0.0
         for k in range(count):
-            own = centres[row, k] + margins[row, k]
+            own = centres[k, row] + margins[k, row]
             places[k], rates[k], parts[k] = 0.0, 0.0, 0.0
-            if abs(own) < 1e300 and weights[k] > 0:
-                places[k], rates[k], parts[k] = centres[row, k], min(reaches[k] / margins[row, k], 1e300), weights[k]
+            if abs(own) < HUGE:
+                places[k], rates[k], parts[k] = centres[k, row], min(reaches[k] / margins[k, row], HUGE), weights[k]
                 low, high, point = min(low, own), max(high, own), point if total else own
                 total += weights[k]
         for _ in range(200 if low < high else 0):
+            for k in range(count):
+                t = (point - places[k]) * rates[k]
+                rest = 1 / (1 + abs(t))
+                spots[k] = (t * rest + 1) * (CELLS / 2)
+                slopes[k] = rest * rest * rates[k] * (rates[k] < HUGE)  # only halving finds a step
             below, slope = -share * total, 0.0
             for k in range(count):
-                t = min(max((point - places[k]) * rates[k], -1e9), 1e9)
-                rest = 1 / (1 + abs(t))
-                place = (t * rest + 1) * (CELLS / 2)
-                cell = int(place)
-                rise = tables[k, cell + 1] - tables[k, cell]
-                below += parts[k] * (tables[k, cell] + (place - cell) * rise)
-                if rates[k] < 1e300:  # a formula with no error is a step, which only halving finds
-                    slope += parts[k] * rise * (CELLS / 2) * rest * rest * rates[k] * (abs(t) < 1e9)
+                cell = np.uint32(spots[k] if spots[k] < CELLS else CELLS - 1)
+                rise = parts[k] * (tables[k, cell + np.uint32(1)] - tables[k, cell])
+                below += parts[k] * tables[k, cell] + (spots[k] - cell) * rise
+                slope += rise * slopes[k]
             low, high = (point, high) if below < 0 else (low, point)
-            point -= below / slope
+            point -= below / slope / (CELLS / 2)
             if not low <= point <= high:
                 point = (low + high) / 2
-            elif abs(below) < 3e-3 * (1 - share) * total:
+            elif abs(below) < 0.03 * (1 - share) * total:  # the step just taken leaves the square of that
                 break
             if high - low <= 1e-6 * abs(point) or high <= 0:
                 break

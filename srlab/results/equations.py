@@ -14,12 +14,10 @@ def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = Non
     """The formula as it stands, with its errors. `fitted_on` has only some of the rows, if the fit had no more."""
     data, prediction, noise = scorer.problem.data, scorer.problem.predict(formula), scorer.noise(formula)
     form, values = scorer.problem.structure.named(formula, data)
-    weights = scorer.weights
-    if noise.is_known:  # so that the sum is chi-square; an outlier counts for less
-        weights = scorer.likelihood.weights(data, data.resolved(prediction))
-    if data.sigma is not None and not data.input_sigmas:
-        weights = weights / (weights * data.sigma**2).max()
-    r2, rss, dof = data.r_squared(prediction), float(weights @ (prediction - data.y) ** 2), len(data.y) - len(values)
+    dof = len(data.y) - len(values)
+    is_chi2 = noise.is_known and dof > 0
+    r2 = data.r_squared(prediction)
+    rss = noise.level**2 * dof if is_chi2 else float(scorer.weights @ (prediction - data.y) ** 2)
     return Equation(form, values, (fitted_on or scorer).covariance(formula), r2, rss, dof, noise)
 
 

@@ -114,11 +114,17 @@ def _charged(entries: list[Entry]) -> list[Entry]:
 
 
 def _with_leader_loosened(entries: list[Entry], spellings: Spellings) -> list[Entry]:
-    """If the data refute a number in it, the form in which that is free takes its place, and its evidence."""
-    leader, scorer = entries[0], entries[0].scorer
+    """Fitted to the end. If the data refute a number in it, the freed form takes its place, and its evidence."""
+
+    def finished(formula: Expression) -> Expression:
+        formula = scorer.fit(formula, 100, 1e-10).expression if scorer.is_squares else formula
+        return fit_likelihood(formula, scorer.problem, scorer.likelihood, REWEIGHTINGS)
+
+    scorer = entries[0].scorer
+    leader = replace(entries[0], formula=finished(entries[0].formula))
     if (formula := loosened(leader.formula, scorer)) is leader.formula:
-        return entries
-    formula = fit_likelihood(formula, scorer.problem, scorer.likelihood, REWEIGHTINGS)
+        return [leader, *entries[1:]]
+    formula = finished(formula)
     fitness, function = scorer.score(scorer.fit(formula, None), exactly=True), spellings.first(formula).form
     free = replace(leader, formula=formula, fitness=fitness, surcharge=min(leader.score - fitness, 0), is_start=False)
     others = [entry for entry in entries[1:] if entry.formula.form != function or entry.is_start]

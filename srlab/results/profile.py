@@ -24,7 +24,7 @@ MAX_WORK = 3e6  # rows x constants x nodes; past this the refits take seconds, a
 ROUNDING = 1e8  # times the squared error of an exact fit: below it the profile is straight, and its refits are noise
 TOLERANCE, MAX_POINTS, GROWTH = 2e-4, 50, 4.0
 OPEN = 1e6  # a side that is not closed within so many standard errors is open
-STEPS, REWEIGHTINGS = 50, 3
+STEPS, REWEIGHTINGS = 50, 10
 
 
 class Intervals:

@@ -8,6 +8,7 @@ from srlab.errors import InputError
 from srlab.export import formats, saved
 
 VERSION_1 = Path(__file__).with_name("version1.json")  # Never write it anew: users hold files like it.
+VERSION_2 = Path(__file__).parents[1] / "fixtures" / "v2" / "rivals.json"
 
 
 def test_a_model_comes_back_exactly(make_model, tmp_path):
@@ -61,8 +62,9 @@ def test_a_damaged_or_newer_file_is_refused_by_name(tmp_path, old, new, cause):
         saved.load(tmp_path / "mine.json")
 
 
-def test_any_damage_is_refused_or_harmless(tmp_path):
-    text, path = VERSION_1.read_text(), tmp_path / "model.json"
+@pytest.mark.parametrize("file", [VERSION_1, VERSION_2], ids=["1", "2"])
+def test_any_damage_is_refused_or_harmless(tmp_path, file):
+    text, path = file.read_text(), tmp_path / "model.json"
     content = json.loads(text)
 
     def damaged(value):

@@ -73,11 +73,8 @@ def test_the_next_measurement_is_where_the_contenders_part():
 def test_a_formula_with_one_number_set_free_is_no_contender():
     x = np.linspace(1, 9, 20)
     model = among("a**2/2", x=x, y=0.503 * x**2 + np.random.default_rng(0).normal(0, 0.3, 20)).model
-    assert (
-        not len(model.best.values)
-        and not model.contenders
-        and 10 * model.others[0].probability > model.best.probability
-    )
+    assert {len(equation.values) for equation in model.alternatives[:2]} == {0, 1}
+    assert 10 * model.others[0].probability > model.best.probability and not model.others[0].tied
 
 
 def test_a_formula_with_no_constant_has_a_band_that_holds_a_near_miss():
