@@ -29,7 +29,7 @@ ROWS = [
     ["scoring"],
     ["fitting"],
     ["problem"],
-    ["tables", "data"],
+    ["tables", "data", "laws"],
     ["expr"],
     ["registry", "config", "files", "cluster", "tails"],
     ["options"],

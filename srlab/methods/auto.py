@@ -17,6 +17,7 @@ from srlab.results.answer import Answer
 from srlab.search.islands import islands
 from srlab.search.proposers import Proposer, sparse
 from srlab.search.proposers.curves import Curves
+from srlab.search.proposers.known import KnownLaws
 from srlab.search.proposers.local import LocalSearch
 from srlab.search.proposers.polynomials import Rational, Regression
 from srlab.search.proposers.products import Products
@@ -31,6 +32,7 @@ BUILT_IN: tuple[tuple[str, Callable[[], Proposer]], ...] = (
     ("pursuit", Pursuit),
     ("products", Products),
     ("pursuit", Regression),
+    ("known_laws", KnownLaws),
     ("curves", Curves),
     ("local_search", LocalSearch),
 )

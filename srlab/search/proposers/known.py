@@ -1,0 +1,72 @@
+"""Fits every known law to the columns that could explain the target by themselves."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from srlab.expr.expression import Expression
+from srlab.fitting.law_fitter import LawFitter
+from srlab.laws import Law
+from srlab.laws.spellings import Arguments, arguments_in
+from srlab.search.proposers import Proposer
+from srlab.search.state import Search
+
+ROWS = 100  # on which the starts are tried
+SCORED = 30
+CONSTANT_COST = 2.0  # nats, for choosing which to score
+REVISIT = 8  # rounds, after which new starts are tried
+SLACK = 0.05  # of the target's variance, for the error of taking a curve as flat between neighbouring rows
+
+
+class KnownLaws(Proposer):
+    """It has one turn a round, for one column or pair."""
+
+    polished = 3
+
+    def propose(self, search: Search) -> Iterable[Expression]:
+        if search.problem.laws is None or not search.first_time("known laws", search.round):
+            return ()
+        for columns in _promising(search):
+            if search.first_time("known laws", columns, search.round // REVISIT):
+                ways = arguments_in(columns, search.data.frame.from_origin)
+                fits = sorted((one for arguments in ways for one in _fits(search, arguments)), key=lambda one: one[0])
+                return [law.as_searched(values, arguments) for _, law, values, arguments in fits[:SCORED]]
+        return ()
+
+
+def _promising(search: Search) -> Iterator[tuple[int, ...]]:
+    """The best formula's columns; all; and each along which the target is as smooth as that formula is close."""
+    total = search.weights @ (search.y - np.average(search.y, weights=search.weights)) ** 2
+    rough = {column: _roughness(search, column) for column in search.columns}
+    alone = [(c,) for c in sorted(rough, key=rough.__getitem__) if rough[c] < search.best.rss + SLACK * total]
+    every = search.best.expression.variables, search.columns, *alone[:2]
+    return (columns for columns in every if search.problem.laws.with_inputs(len(columns)))
+
+
+def _roughness(search: Search, column: int) -> float:
+    """The error that any curve in this column would leave, judged by the differences between neighbours."""
+    order = search.X[:, column].argsort()
+    y, variances = search.y[order], 1 / search.weights[order]
+    return float(np.sum(np.diff(y) ** 2 / (variances[1:] + variances[:-1])))
+
+
+def _fits(search: Search, arguments: Arguments) -> Iterator[tuple[float, Law, np.ndarray, Arguments]]:
+    """Each with a rough score. The famous laws come first, and get more starts."""
+    n, rng = len(search.y), search.rng
+    columns = [argument.variables[0] for argument in arguments]
+    rows = np.sort(rng.choice(n, min(n, ROWS), replace=False))
+    whole = LawFitter(search.data, arguments, search.weights, rng)
+    part = LawFitter(search.data.on_rows(rows, columns), arguments, search.weights[rows], rng) if n > ROWS else whole
+    for law in sorted(search.problem.laws.with_inputs(len(arguments)), key=lambda law: -law.fame):
+        if search.budget.spent():
+            return
+        if law.n_constants <= max(1, n - 2):
+            before = part.descents
+            rss, values = part.fit(law, 1 + (law.fame >= 10), search.scorer.exact_rss)
+            search.budget.screened += part.descents - before + 1
+            if part is not whole:
+                rss, values = whole.descend(law, values[None], 3)
+            if rss < math.inf:
+                cost = CONSTANT_COST * law.n_constants - math.log(law.fame)
+                yield n / 2 * math.log(rss + search.scorer.exact_rss) + cost, law, values, arguments
