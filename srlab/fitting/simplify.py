@@ -139,12 +139,15 @@ class Unsnapped(NamedTuple):
 
 
 def snapped(fit: Fit) -> Iterator[Expression]:
-    """A free constant becomes a simple number that its error allows. One that is redundant becomes 1."""
+    """A free constant becomes a simple number that its error allows.
+
+    One that is redundant becomes 1; or 0, as the limit of a corner, where any other number would only shift the rest.
+    """
     expression = fit.expression
-    nodes = expression.nodes(op.CONSTANT)
+    nodes, limits = expression.nodes(op.CONSTANT), set(map(expression.second, expression.nodes(op.MIN, op.MAX)))
     for node, value, error in zip(nodes, expression.constants.tolist(), fit.standard_errors().tolist(), strict=True):
         if error == np.inf:
-            numbers = [Expression.number(1 if value > 0 else -1)]
+            numbers = [Expression.number(0 if node in limits else 1 if value > 0 else -1)]
         else:
             reach = max(SNAP_ERRORS * error, CLOSE_ENOUGH * abs(value))
             numbers = [*_fractions(value, reach), *_multiples_of_pi(value, reach)]
