@@ -221,3 +221,60 @@ def test_a_target_that_is_a_table_of_one_column_keeps_its_name(wires):
     with pytest.warns(DataConversionWarning):
         model = SymbolicRegressor(formula="a*E").fit(table, pd.DataFrame({"pressure": 2 * table["E"]}))
     assert "pressure" in model._repr_mimebundle_()["text/html"]
+
+
+def test_weights_are_relative_and_a_weight_of_zero_drops_the_row(line):
+    X, y, _ = line
+    weights = np.r_[0, 0, np.linspace(100, 900, 28)]
+    model = regressor(formula="v*t + h").fit(X, y + 1e3 * (weights == 0), sample_weight=weights)
+    values, covariance = np.polyfit(X.iloc[2:, 0], y[2:], 1, w=np.sqrt(weights[2:]), cov=True)
+    assert model.constants_["value"].tolist() == pytest.approx(values)
+    assert model.covariance_.to_numpy() == pytest.approx(covariance)
+    assert model.dof_ == 26
+
+
+@pytest.mark.parametrize(
+    ("errors", "cause"),
+    [
+        ({"sample_weight": [1, 2]}, "sample_weight must be one number or one for each of the 30 rows"),
+        ({"sample_weight": np.r_[1, 1, -1, np.ones(27)]}, "weight .* row 2"),
+        ({"trials": "n"}, "trials must be one number"),
+        ({"sigma_of": 0.1}, "must map each input"),
+        ({"sigma_of": {"z": 0.1}}, "'z'"),
+        ({"sigma_of": {1: 0.1}}, "no column 1"),
+    ],
+)
+def test_bad_errors_of_the_rows_are_refused(line, errors, cause):
+    with pytest.raises(InputError, match=cause):
+        regressor().fit(*line[:2], **errors)
+
+
+def test_rivals_and_derived_quantities_are_tables_that_survive_a_pickle_and_a_file(line, tmp_path):
+    X, y, _ = line
+    model = clone(regressor(formula=["h + v*sqrt(t)", "h + v*t"], derive="double = 2*v")).fit(X, y)
+    model.save(tmp_path / "model.json")
+    for same in (model, pickle.loads(pickle.dumps(model)), SymbolicRegressor.load(tmp_path / "model.json")):
+        assert same.rivals_["probability"].tolist() == pytest.approx([0, 1], abs=1e-6)
+        assert same.rivals_["formula"][1] == same.alternatives_["formula"][0]
+        assert same.equations_.query("chosen")["probability"].item() == pytest.approx(1)
+        assert same.derived_.loc["double"].tolist() == pytest.approx(2 * same.constants_.loc["v"], rel=1e-4)
+
+
+def test_invert_finds_the_input_however_the_others_are_given(wires):
+    table, model = wires
+    y, expected = model.predict(table), table["E"].to_numpy()
+    for others in (table[["wire length"]], table[["E", "wire length"]], table.to_numpy(), table.to_numpy()[:, :1]):
+        assert model.invert(y[5:9], others[5:9], "E") == pytest.approx(expected[5:9])
+    with pytest.raises(InputError, match="lacks 'wire length'"):
+        model.invert(y, table[["E"]], "E")
+
+
+def test_invert_gives_intervals_and_dates(line):
+    X, y, model = line
+    found = model.invert(y[10:12], level=0.95)
+    assert found.index.tolist() == [10, 11]
+    at_the_end = model.predict_intervals(found[["confidence_low"]].set_axis(X.columns, axis=1))
+    assert at_the_end["confidence_high"].tolist() == pytest.approx(y[10:12])
+    days = pd.DataFrame({"day": pd.date_range("2024-03-01", periods=30)})
+    dated = regressor(formula="a*day + b").fit(days, 2.0 * np.arange(30))
+    assert dated.invert([21.0]) == np.datetime64("2024-03-11T12:00")

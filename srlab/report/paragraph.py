@@ -80,7 +80,7 @@ def _search(question: Question, effort: Effort, answer: Answer) -> Iterator[str]
 def _noise(question: Question, problem: Problem, model: Model) -> Iterator[str]:
     noise, data, count = model.best.noise, problem.data, len(problem.likelihoods)
     choice = f", which the data favoured among {count} models of the noise" if count > 1 else ""
-    yield f"The noise was taken as {noise.describe()}{choice}"
+    yield f"The noise was taken as {noise.family}{choice}"
     if data.weights is not None:
         yield "Each row's variance was taken to be in inverse proportion to its given weight"
     if data.input_sigmas:
@@ -126,6 +126,8 @@ def _errors(model: Model) -> Iterator[str]:
         yield "Confidence bands are from the probability-weighted mixture of the formulas' linearised distributions"
     elif len(best.values):
         yield "Confidence bands are first-order, and assume that form"
+    if any(model.unseen):
+        yield "For terms too small to be detected, bands were widened by the errors of a free offset and a free factor"
 
 
 def _form(model: Model) -> str:

@@ -1,6 +1,8 @@
+import html
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from contextlib import suppress
@@ -230,6 +232,9 @@ def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
         ("x,y\n1,2\n3,4\n", ["--formula", "a*x", "--start", "a*x"], "takes no start"),
         ("x,y\n1,2\n3,4\n", ["--start", "sinc(x)"], "unknown function 'sinc'"),
         ("x,y\n1,2\n3,4\n", ["--sigma", "y"], "at least one other column"),
+        ("x,y\n1,2\n3,4\n", ["--sigma-of", "x"], "as in x=dx"),
+        ("x,y\n1,2\n3,4\n", ["--sigma-of", "x=a", "--sigma-of", "x=b"], "two columns of errors"),
+        ("x,y\n1,2\n3,4\n", ["--formula", "a*x", "--derive", "h = 1/k"], "'k'"),
         ("x,y\n1,2\n3,4\n", ["--checkpoint", ""], "no checkpoint file"),
         ("x,y\n1,2\n3,4\n", ["--method", "nrsr", "--checkpoint", "gone.ckpt"], "checkpoint"),
     ],
@@ -237,3 +242,23 @@ def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
 def test_bad_input_exits_2_with_its_cause(solve, table, flags, cause):
     out, err = solve(table, *flags, status=2)
     assert not out and cause in err.splitlines()[-1]
+
+
+def test_trials_give_the_logistic_regression_of_statsmodels(srlab_cli):
+    flags = ["--trials", "exposed", "--formula", "1/(1 + exp(-a - b*log(dose)))", "--derive", "LD50 = exp(-a/b)"]
+    answer = json.loads(srlab_cli("solve", PLANETS.with_name("doses.csv"), *flags, "--json").out)
+    found = [(constant["value"], constant["stderr"]) for constant in answer["constants"]]
+    assert np.array(found) == pytest.approx(
+        np.array([[-1.972667, 0.278695], [1.118879, 0.119702]]), rel=1e-4
+    )  # GLM(family=Binomial())
+    [dose] = answer["derived"]
+    assert dose["low"] < dose["value"] == pytest.approx(np.exp(-found[0][0] / found[1][0])) and dose["high"] > 6
+
+
+def test_rivals_come_in_the_order_given_and_the_report_repeats_every_flag(solve, tmp_path):
+    table = uniform(["x", "dx", "s"]).assign(dx=0.01, s=0.1, y=lambda table: 2 * table["x"] ** 2)
+    flags = ["--sigma", "s", "--sigma-of", "x=dx", "--formula", "a*x + b", "--formula", "a*x**2", "--no-known-laws"]
+    answer = json.loads(solve(table, *flags, "--json", "--report", tmp_path / "page.html")[0])
+    assert [rival["formula"] == answer["formula"] for rival in answer["rivals"]] == [False, True]
+    assert (answer["variables"], answer["law"], answer["known_laws"]) == ({"x": "x"}, None, False)
+    assert shlex.join(flags) in html.unescape((tmp_path / "page.html").read_text(encoding="utf-8"))

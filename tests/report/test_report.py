@@ -45,14 +45,33 @@ def test_proportional_noise_and_exact_numbers_are_shown():
     assert re.search(r"^taken as 2 +(1\.99|2\.00)", render(found), re.MULTILINE)
 
 
-def test_only_formulas_that_fit_as_well_are_marked():
-    t = np.linspace(1, 2, 12)
-    found = solved(t, 3.3 * np.sqrt(t) + np.random.default_rng(0).normal(0, 0.05, len(t)))
-    best, tied = found.model.best, [equation for equation in found.model.front if equation.tied]
-    assert tied and all(0.25 < equation.rss / best.rss < 4 for equation in tied)
-    assert not found.model.front[0].tied and not best.tied
-    marked = re.findall(r"^(\d+) ~", render(found), re.MULTILINE)
-    assert marked and all(found.model.front[int(row)].tied for row in marked)
+def test_formulas_that_the_data_cannot_tell_apart_are_marked_and_the_output_says_where_to_measure():
+    t = np.linspace(1, 2, 7)
+    found = solved(t, 3 * t**0.7 + np.random.default_rng(0).normal(0, 0.1, len(t)))
+    text, contenders = render(found), found.model.contenders
+    marked = re.findall(r"^\S+ ~ .* (\d+)% ", text, re.MULTILINE)
+    assert marked and set(marked) <= {f"{100 * equation.probability:.0f}" for equation in contenders}
+    sentence = re.search(r"cannot tell .* from (\d+) others?; a new measurement at t = (\S+) ", " ".join(text.split()))
+    assert (int(sentence[1]), float(sentence[2])) == (len(contenders), pytest.approx(found.next_measurement["t"], 0.01))
+    assert len(text.splitlines()) <= 30
+    listed = summary(found)
+    assert listed["alternatives"][0]["formula"] == listed["formula"]
+    assert listed["alternatives"][0]["probability"] == listed["front"][listed["chosen"]]["probability"]
+    assert 0.5 < sum(entry["probability"] for entry in listed["alternatives"]) <= 1 + 1e-9
+
+
+def test_a_clear_answer_raises_no_doubt_and_a_wide_table_still_fits_a_screen():
+    X = np.random.default_rng(0).uniform(1, 3, (60, 40))
+    text = render(answer(Table.of(X, 2.537 * X[:, 7]), max_evaluations=300))
+    assert "39 of the 40 columns are not used" in text and "cannot tell" not in text
+    assert len(text.splitlines()) <= 30
+
+
+def test_an_interval_that_is_open_on_one_side_says_so():
+    t = np.linspace(1, 5, 8)
+    found = solved(t, 2 * t / (1 + t / 60) + np.random.default_rng(0).normal(0, 0.2, 8), formula="V*t/(K + t); K > 0")
+    assert re.search(r"^K .* above \d", render(found), re.MULTILINE)
+    assert [(constant["low"] > 0, constant["high"]) for constant in summary(found)["constants"]] == [(True, None)] * 2
 
 
 def test_an_undetermined_error_is_still_valid_json():
