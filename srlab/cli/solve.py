@@ -86,9 +86,7 @@ def run(args: argparse.Namespace) -> int:
     for note in found.notes[len(table.notes) :]:
         _tell(f"note: {note}")
     try:
-        print(
-            json.dumps(summary(found, problem.laws is not None), indent=2) if args.json else render(found), flush=True
-        )
+        print(json.dumps(summary(found, question.known_laws), indent=2) if args.json else render(found), flush=True)
     finally:  # Nor must a closed pipe cost the files.
         for warning in found.model.warnings:
             _tell(f"warning: {warning}")

@@ -4,19 +4,22 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 from srlab.errors import InputError
 from srlab.expr.form import read_form
 from srlab.expr.operators import OPCODES
+from srlab.fitting.laws import GivenLaw, read_law
 from srlab.fitting.structures import Given, Plain
+from srlab.laws import Catalogue
 from srlab.options import unknown
 from srlab.problem.dataset import Dataset
 from srlab.problem.problem import Constraint, Problem
 from srlab.results.derived import read_derivations
 from srlab.scoring.constraints import MaxSize, Operators
+from srlab.scoring.known import with_laws
 from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.prior import Estimated, Flat
 from srlab.tables.names import plain_name
@@ -100,22 +103,27 @@ def _several(value: Any) -> tuple[Any, ...]:
 def pose(table: Table, question: Question = Question()) -> Problem:
     data, searches = Dataset.of(table), question.formula is None
     likelihoods = likelihoods_for(data, question.noise or ("auto" if searches else "constant"), question.robust)
-    given = tuple(_read_users_form(text, table) for text in (*question.formulas, *_several(question.start)))
+    # A law that is asked for by name is found also where the catalogue is otherwise left out.
+    texts = (*question.formulas, *_several(question.start))
+    given = tuple(_read_users_form(text, table, Catalogue.load(question.law_files)) for text in texts)
     notes = table.notes
-    if names := dict.fromkeys(name for structure in given for name in structure.form.names):
+    own_forms = (structure.form for structure in given if not isinstance(structure, GivenLaw))
+    if names := dict.fromkeys(name for form in own_forms for name in form.names):
         whose = "formulas'" if given[1:] else "formula's"
         notes += (f"took {', '.join(names)} as the {whose} constants",)
-    elif not searches:
+    elif not (searches or any(structure.form.names for structure in given)):
         notes += ("nothing was fitted, since the formula has no constants; its numbers stay as they are written",)
+    has_laws = question.known_laws or question.law_files
+    laws = Catalogue.load(question.law_files, shipped=question.known_laws) if has_laws else None
     derivations = read_derivations(question.derivations)
-    if searches:
-        return Problem(
-            data, Plain(), likelihoods, Estimated(), question.constraints(), given, notes, derivations=derivations
-        )
-    return Problem(data, given[0], likelihoods, Flat(), notes=notes, rivals=given, derivations=derivations)
+    problem = Problem(data, Plain(), likelihoods, Flat(), notes=notes, laws=laws, derivations=derivations)
+    if not searches:
+        return replace(problem, structure=given[0], rivals=given)
+    prior = Estimated() if laws is None else with_laws(Estimated(), laws, data.frame)
+    return replace(problem, prior=prior, constraints=question.constraints(), starts=given)
 
 
-def _read_users_form(text: str, table: Table) -> Given:
+def _read_users_form(text: str, table: Table, laws: Catalogue) -> Given:
     """A column goes by its header, its symbol or, where that is its alone, its plain name, such as E for `E (eV)`."""
     plain = [plain_name(column) for column in table.columns]
     counts = Counter(plain)
@@ -126,6 +134,8 @@ def _read_users_form(text: str, table: Table) -> Given:
         for header in table.headers
         for name in (header, plain_name(header))
     }
+    if law := read_law(text, laws, columns, len(table.columns), barred):
+        return law
     form, hints = read_form(text, columns, len(table.columns), barred)
     used = [place for place in form.expression.variables if place < form.width]
     if not used and len(form.names) > 1:

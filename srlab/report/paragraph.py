@@ -22,7 +22,7 @@ def methods_paragraph(question: Question, problem: Problem, effort: Effort, answ
         sentences = [*_fit(question, effort, model), *_noise(question, problem, model), *_rivals(model)]
     else:
         sentences = [*_search(question, effort, answer), *_noise(question, problem, model)]
-        sentences += [*_prior(question, problem), *_choice(model)]
+        sentences += [*_prior(question), *_choice(model)]
     sentences += _errors(model)
     sentences += [f"srlab warned: {warning}" for warning in model.warnings]
     return " ".join(f"{sentence}." for sentence in sentences)
@@ -88,16 +88,16 @@ def _noise(question: Question, problem: Problem, model: Model) -> Iterator[str]:
         yield f"The given errors of {inputs} were carried into each row's variance by the formula's slope"
 
 
-def _prior(question: Question, problem: Problem) -> Iterator[str]:
+def _prior(question: Question) -> Iterator[str]:
     yield (
         "Formulas were ranked by their approximate posterior probability, with a prior over forms that was estimated "
         "from a model-written corpus of laws, and with the constants integrated out by Laplace's approximation"
     )
-    if problem.laws is None:
+    if not question.known_laws:
         yield "The catalogue of known laws was not used"
-    else:
-        own = _listed([os.path.basename(file) for file in question.law_files])
-        yield f"The prior favoured the forms in srlab's catalogue of known laws{f' and in {own}' * bool(own)}"
+    sources = ["srlab's catalogue of known laws"] * bool(question.known_laws)
+    if sources := [*sources, *(os.path.basename(file) for file in question.law_files)]:
+        yield f"The prior gave more weight to the forms in {_listed(sources)}"
 
 
 def _choice(model: Model) -> Iterator[str]:

@@ -153,7 +153,7 @@ def _estimate(name: str, value: float, error: float, low: float, high: float) ->
         interval = f"above {start}" if math.isfinite(low) else f"below {end}" if math.isfinite(high) else "unbounded"
     if not math.isfinite(error):
         return [name, _like(value, value, error), "not determined", "" if interval == "unbounded" else interval]
-    return [name, _like(value, value, error), f"{error:#.2g}".rstrip("."), interval]
+    return [name, _like(value, value, error), _like(error, error, error) if error else "0", interval]
 
 
 def _like(number: float, value: float, error: float) -> str:
