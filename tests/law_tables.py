@@ -9,14 +9,14 @@ from srlab.laws import Catalogue
 from srlab.scoring.known import with_laws
 from srlab.scoring.prior import Estimated
 
-RANGES = [(0.03, 0.9), (0.3, 10), (0.3, 10), (1.1, 3), (-4, 4)]
+RANGES = [(0.03, 0.9), (0.3, 10), (0.3, 10), (1.1, 3), (-4, 4)]  # the last is for laws of one input
 
 
 def table_of(law, rng, rows=60, noise=0.003, draws=40):
     """X, y and the constants: of several draws, the one whose constants are best determined."""
     best, (_, low, high) = (np.inf,), law.hints
     for _ in range(draws):
-        X = rng.uniform(*RANGES[rng.integers(len(RANGES))], (rows, len(law.inputs)))
+        X = rng.uniform(*RANGES[rng.integers(len(RANGES) + 1 - len(law.inputs))], (rows, len(law.inputs)))
         sizes = rng.lognormal(0.3, 0.9, len(low))
         with np.errstate(all="ignore"):
             inside = [low + (high - low) * rng.uniform(0.2, 0.8), low + sizes, high - sizes]

@@ -17,7 +17,7 @@ from srlab.laws import Law
 from srlab.problem.dataset import Dataset, Frame
 
 DRAWS, STEPS, TOLERANCE = 12, 20, 1e-4  # for one descent, which begins at the best of the draws
-PEAKS = 3
+PEAK_CHANCES = np.array([0.6, 0.25, 0.15])  # of the periodogram's highest peaks, to be a start's frequency
 
 
 class _Prepared(NamedTuple):
@@ -79,9 +79,9 @@ class LawFitter:
         inside = np.where(np.isfinite(low), low + np.abs(values), high - np.abs(values))
         values = np.where((values < low) | (values > high), np.where(np.isfinite(between), between, inside), values)
         for constant, rate, power in _prepared(law).frequencies:
-            wanted = self.rng.choice(self._frequencies, count) * self.rng.choice([1.0, 1.0, 0.5], count)
+            wanted = self.rng.choice(self._frequencies, count, p=np.repeat(PEAK_CHANCES, 2) / 2)
             tuned = law.typical[constant] * (wanted / rate) ** power
-            values[:, constant] = np.where(self.rng.random(count) < 0.8, tuned, values[:, constant])
+            values[:, constant] = np.where(self.rng.random(count) < 0.9, tuned, values[:, constant])
         return np.where(np.isnan(law.hints.start) | (np.arange(count)[:, None] >= DRAWS), values, law.hints.start)
 
     @cached_property
@@ -95,7 +95,7 @@ class LawFitter:
         grid = 2 * np.pi / width * np.arange(0.2, max(len(np.unique(x)) / 2, 1), 0.1)
         power = np.abs(np.exp(1j * np.outer(grid, x)) @ rests)
         is_peak = (power >= np.roll(power, 1, axis=0)) & (power >= np.roll(power, -1, axis=0))
-        return grid[np.argsort(-power * is_peak, axis=0)[:PEAKS]].ravel()
+        return grid[np.argsort(-power * is_peak, axis=0)[: len(PEAK_CHANCES)]].ravel()
 
 
 def _frequency_constants(law: Law) -> list[tuple[int, float, float]]:
@@ -109,6 +109,7 @@ def _frequency_constants(law: Law) -> list[tuple[int, float, float]]:
         rate, *doubled = (abs(np.diff(angle.at(values)(points))[0]) for values in trials)
         for constant, other in enumerate(doubled):
             if rate and (math.isclose(other, 2 * rate) or math.isclose(2 * other, rate)):
-                found.append((constant, rate, 1.0 if other > rate else -1.0))
+                is_squared = any(node in range(n, form.expression.second(n)) for n in form.expression.nodes(op.POW))
+                found.append((constant, rate * (1 + is_squared), 1.0 if other > rate else -1.0))
                 break
     return found
