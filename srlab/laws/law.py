@@ -17,7 +17,7 @@ from srlab.expr.text import to_text
 
 TITLE_ALIASES = 2
 _NOT_CALLED = re.compile(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()")
-_FUNCTION = re.compile(r"\b(?!sqrt\b)[^\W\d]\w*\s*\((?![\d.]+\))")  # of more than a number
+_FUNCTION = re.compile(r"\b(?!sqrt\b)([^\W\d]\w*)\s*\((?![\d.]+\))")  # of more than a number
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class Law:
         return set(_NOT_CALLED.findall(self.formula)) - {"pi", "π", *self.inputs}
 
     @cached_property
-    def calls_functions(self) -> bool:
-        """Other than roots."""
-        return bool(_FUNCTION.search(self.searched or self.formula))
+    def functions(self) -> frozenset[str]:
+        """Those that its text calls, other than roots."""
+        return frozenset(_FUNCTION.findall(self.searched or self.formula))
 
     @property
     def form(self) -> Form:

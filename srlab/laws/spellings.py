@@ -17,7 +17,7 @@ from srlab.laws.catalogue import Catalogue
 from srlab.laws.law import Law
 
 Arguments = tuple[Expression, ...]  # what stands for each of a law's inputs
-_FUNCTIONS = frozenset(filter(op.is_function, op.OPCODES.values()))
+_FUNCTIONS = {code: name for name, code in op.OPCODES.items() if op.is_function(code)}
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,18 @@ class Spellings:
         """`columns` are the formula's."""
         renamed = {op.VARIABLE + column: op.VARIABLE + place for place, column in enumerate(columns)}
         codes = [renamed.get(code, code) for code in formula.codes.tolist()]
-        if (outline := (columns, codes.count(op.CONSTANT), not _FUNCTIONS.isdisjoint(codes))) not in self._outlines:
+        functions = frozenset(map(_FUNCTIONS.__getitem__, _FUNCTIONS.keys() & codes))
+        if (outline := (columns, codes.count(op.CONSTANT), functions)) not in self._outlines:
             self._outlines.add(outline)
             self._enter(*outline)
         alike = self._by_form.get(Expression(codes, formula.values).form, ())
         return [spelling for spelling in alike if (spelling.signs * formula.constants >= 0).all()]
 
-    def _enter(self, columns: tuple[int, ...], leaves: int, calls_functions: bool) -> None:
+    def _enter(self, columns: tuple[int, ...], leaves: int, functions: frozenset[str]) -> None:
         places: Any = {column: Expression.variable(place) for place, column in enumerate(columns)}
         choices = [tuple(one.substitute(places) for one in each) for each in arguments_in(columns, self.from_origin)]
         for law in self.catalogue.with_inputs(len(columns)):
-            if law in self.catalogue.own or (law.n_constants <= leaves and law.calls_functions == calls_functions):
+            if law in self.catalogue.own or (law.n_constants <= leaves and law.functions == functions):
                 for arguments in choices:
                     if (law.name, arguments) not in self._entered:
                         self._entered.add((law.name, arguments))

@@ -15,7 +15,11 @@ from srlab.search.state import Search
 ROWS = 100  # on which the starts are tried
 SCORED = 30
 CONSTANT_COST = 2.0  # nats, for choosing which to score
+PREPARATION = 4  # fits that take as long as reading a law and guessing its constants
 REVISIT = 8  # rounds, after which new starts are tried
+# Against a formula that leaves only noise, and less than this share of the variance, a far longer law has no chance.
+SETTLED, MORE_CONSTANTS = 0.01, 2
+FAMOUS = 10
 SLACK = 0.05  # of the target's variance, for the error of taking a curve as flat between neighbouring rows
 
 
@@ -27,21 +31,24 @@ class KnownLaws(Proposer):
     def propose(self, search: Search) -> Iterable[Expression]:
         if search.problem.laws is None or not search.first_time("known laws", search.round):
             return ()
-        for columns in _promising(search):
-            if search.first_time("known laws", columns, search.round // REVISIT):
+        spread = search.weights @ (search.y - np.average(search.y, weights=search.weights)) ** 2
+        most, visit = max(1, len(search.y) - 2), search.round // REVISIT
+        if not (search.misfit or visit) and search.best.rss < SETTLED * spread:
+            most = min(most, len(search.best.expression.constants) + MORE_CONSTANTS)
+        for columns in _promising(search, search.best.rss + SLACK * spread):
+            laws = (law for law in search.problem.laws.with_inputs(len(columns)) if law.n_constants <= most)
+            if new := [law for law in laws if search.first_time("known law", law.name, columns, visit)]:
                 ways = arguments_in(columns, search.data.frame.from_origin)
-                fits = sorted((one for arguments in ways for one in _fits(search, arguments)), key=lambda one: one[0])
+                fits = sorted((one for way in ways for one in _fits(search, new, way)), key=lambda one: one[0])
                 return [law.as_searched(values, arguments) for _, law, values, arguments in fits[:SCORED]]
         return ()
 
 
-def _promising(search: Search) -> Iterator[tuple[int, ...]]:
-    """The best formula's columns; all; and each along which the target is as smooth as that formula is close."""
-    total = search.weights @ (search.y - np.average(search.y, weights=search.weights)) ** 2
+def _promising(search: Search, error: float) -> list[tuple[int, ...]]:
+    """The best formula's columns; all; and each in which a curve could leave less than this error."""
     rough = {column: _roughness(search, column) for column in search.columns}
-    alone = [(c,) for c in sorted(rough, key=rough.__getitem__) if rough[c] < search.best.rss + SLACK * total]
-    every = search.best.expression.variables, search.columns, *alone[:2]
-    return (columns for columns in every if search.problem.laws.with_inputs(len(columns)))
+    alone = [(c,) for c in sorted(rough, key=rough.__getitem__) if rough[c] < error]
+    return [search.best.expression.variables, search.columns, *alone[:2]]
 
 
 def _roughness(search: Search, column: int) -> float:
@@ -51,22 +58,21 @@ def _roughness(search: Search, column: int) -> float:
     return float(np.sum(np.diff(y) ** 2 / (variances[1:] + variances[:-1])))
 
 
-def _fits(search: Search, arguments: Arguments) -> Iterator[tuple[float, Law, np.ndarray, Arguments]]:
+def _fits(search: Search, laws: list[Law], arguments: Arguments) -> Iterator[tuple[float, Law, np.ndarray, Arguments]]:
     """Each with a rough score. The famous laws come first, and get more starts."""
     n, rng = len(search.y), search.rng
     columns = [argument.variables[0] for argument in arguments]
     rows = np.sort(rng.choice(n, min(n, ROWS), replace=False))
     whole = LawFitter(search.data, arguments, search.weights, rng)
     part = LawFitter(search.data.on_rows(rows, columns), arguments, search.weights[rows], rng) if n > ROWS else whole
-    for law in sorted(search.problem.laws.with_inputs(len(arguments)), key=lambda law: -law.fame):
+    for law in sorted(laws, key=lambda law: -law.fame):
         if search.budget.spent():
             return
-        if law.n_constants <= max(1, n - 2):
-            before = part.descents
-            rss, values = part.fit(law, 1 + (law.fame >= 10), search.scorer.exact_rss)
-            search.budget.screened += part.descents - before + 1
-            if part is not whole:
-                rss, values = whole.descend(law, values[None], 3)
-            if rss < math.inf:
-                cost = CONSTANT_COST * law.n_constants - math.log(law.fame)
-                yield n / 2 * math.log(rss + search.scorer.exact_rss) + cost, law, values, arguments
+        before = part.descents
+        rss, values = part.fit(law, 1 + (law.fame >= FAMOUS), search.scorer.exact_rss)
+        search.budget.fitted += part.descents - before + PREPARATION
+        if part is not whole:
+            rss, values = whole.descend(law, values[None], 3)
+        if rss < math.inf:
+            cost = CONSTANT_COST * law.n_constants - math.log(law.fame)
+            yield n / 2 * math.log(rss + search.scorer.exact_rss) + cost, law, values, arguments

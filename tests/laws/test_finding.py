@@ -1,0 +1,165 @@
+"""Known laws in a search: their share of the prior, their proposer and their names."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from law_tables import problem_with_laws, table_of
+
+from srlab.expr.canonical import canonical
+from srlab.expr.expression import Expression
+from srlab.expr.text import parse, to_text
+from srlab.fitting.law_fitter import LawFitter
+from srlab.laws import Catalogue, Law
+from srlab.problem.dataset import Frame
+from srlab.problem.problem import Prior
+from srlab.results.naming import recognise
+from srlab.scoring.known import with_laws
+from srlab.scoring.scorer import Scorer
+from srlab.search.proposers.known import KnownLaws
+from srlab.search.state import Budget, Search
+
+LAWS = Catalogue.load()
+X = np.linspace(0.2, 9, 30)
+
+
+@pytest.fixture(autouse=True)
+def quiet():
+    with np.errstate(all="ignore"):
+        yield
+
+
+class Even(Prior):
+    def form(self, formula, n_columns):
+        return 50.0
+
+
+def search_of(X, y, catalogue=None):
+    problem = problem_with_laws(X, y, catalogue, noise="constant")
+    return Search(Scorer(problem, problem.likelihoods[0]), Budget(), np.random.default_rng(0))
+
+
+def after_a_turn(X, y, noise, catalogue=None):
+    search = search_of(X, y + noise * np.random.default_rng(1).normal(size=len(y)), catalogue)
+    search.score_all(KnownLaws().propose(search))
+    return search, recognise(search.best.expression, search.scorer)
+
+
+def constants_of(named):
+    return dict(zip(named.structure.form.names, named.structure.named(named.formula, None)[1]))
+
+
+def test_the_laws_share_goes_by_fame_and_signs_and_is_split_among_the_columns():
+    laws = Catalogue([Law("up", "a*exp(r*x); r > 0", fame=1), Law("down", "a*exp(-k*x); k > 0", fame=3)])
+    prior = with_laws(Even(), laws, Frame.of(np.outer(X, [1, 2, 3])))
+
+    def chance(text):
+        return math.exp(-prior.form(canonical(parse(text, "abc")), 3))
+
+    # Formulas have 0 to 3 columns, half of those with one are laws, and there are three columns to choose from.
+    assert chance("2.0*exp(0.5*c)") == chance("-2.0*exp(0.5*a)") == pytest.approx(1 / 4 * 1 / 2 * 1 / 3 * 1 / 4)
+    assert chance("2.0*exp(-0.5*b)") == pytest.approx(3 * chance("2.0*exp(0.5*b)"))
+    assert math.log(chance("2.0*exp(0.5*a) + 1.0")) == pytest.approx(-50 - math.log(2))
+    assert math.log(chance("2.0*a*b*c")) == math.log(chance("2.0")) == pytest.approx(-50)
+
+
+def test_every_law_has_its_share_in_any_columns_and_a_wrong_sign_has_none():
+    prior = with_laws(Even(), LAWS, Frame.of(np.outer(X, [1, 2, 3])))
+    for law in LAWS.laws:
+        arguments = [Expression.variable(2), Expression.variable(1)][: len(law.inputs)]
+        for values in law.typical, *list(law.extremes())[::3]:
+            assert prior.form(law.as_searched(values, arguments), 3) < 15, law.name
+    assert prior.form(canonical(parse("2.0*a/(a - 0.1)", "a")), 3) > 50
+
+
+def test_each_law_is_fitted_to_its_own_noisy_table_and_recognised():
+    missed = []
+    for number, law in enumerate(LAWS.laws):
+        rng = np.random.default_rng(number)
+        X, y, values = table_of(law, rng, rows=40, draws=6)
+        search = search_of(X, y)
+        fitter = LawFitter(search.data, list(map(Expression.variable, range(X.shape[1]))), np.ones(len(y)), rng)
+        goal = 1.02 * fitter.descend(law, values[None], 30)[0]
+        rss, found = fitter.fit(law, 10, goal)
+        named = recognise(law.as_searched(values if rss > goal else found), search.scorer)
+        if rss > goal or named is None or named.law != law:
+            missed.append((law.name, rss <= goal, named and named.law.name))
+    assert missed == []
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-9, 1e6), (1e7, -1e-12)])
+def test_the_proposer_finds_a_law_whatever_the_units(x_unit, y_unit):
+    _, named = after_a_turn(X * x_unit, y_unit * 5 * X**3 / (4**3 + X**3), 0.02 * y_unit)
+    assert named.law.name == "Hill"
+    assert constants_of(named) == pytest.approx({"Vmax": 5 * y_unit, "K": 4 * x_unit, "n": 3}, rel=0.03, abs=0)
+
+
+def test_years_count_from_their_origin():
+    years = np.arange(1990, 2020, 0.25)
+    search, named = after_a_turn(years, 3 + 0.2 * (years - 1990) + np.sin(2 * np.pi * (years - 1990) / 2.7 + 1), 0.05)
+    assert named.law.name == "wave on a line"
+    assert "a - 1990" in to_text(named.structure.form.expression, ["a", *named.structure.form.names])
+    assert constants_of(named) == pytest.approx({"a_": 3, "b": 0.2, "A": 1, "period": 2.7, "phi": 1}, rel=0.05)
+
+
+def test_a_law_of_two_columns_is_tried_in_both_orders():
+    X = np.random.default_rng(0).uniform(0.1, 8, (40, 2))
+    _, named = after_a_turn(X, 7 * X[:, 1] / (2 * (1 + X[:, 0] / 3) + X[:, 1]), 0.01)
+    assert named.law.name == "competitive inhibition"
+    assert constants_of(named) == pytest.approx({"Vmax": 7, "Km": 2, "Ki": 3}, rel=0.05)
+
+
+def test_among_many_columns_only_one_that_could_suffice_costs_work():
+    X = np.random.default_rng(0).uniform(1, 5, (200, 5))
+    assert after_a_turn(X, 9 / (1 + np.exp(6 - 2 * X[:, 3])), 0.1)[1].law.name == "logistic"
+    search = search_of(X, X.prod(axis=1) + X[:, 0])
+    search.score(parse("1.0*a*b*c*d*e", "abcde"))
+    assert not list(KnownLaws().propose(search)) and search.budget.evaluations < 5
+
+
+def test_a_users_law_is_found_and_named(tmp_path):
+    (tmp_path / "mine.toml").write_text("[Mine]\nformula = 'A*exp(p*ln(t))/(1 + (t/t0)**5); t0 > 0'\ninputs = ['t']")
+    _, named = after_a_turn(X, 2 * X**1.3 / (1 + (X / 4) ** 5), 0.01, Catalogue.load([tmp_path / "mine.toml"]))
+    assert named.law.name == "Mine"
+    assert constants_of(named) == pytest.approx({"A": 2, "p": 1.3, "t0": 4}, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "constants"),
+    [
+        ("2.5*a/(0.5*a + 1)", "Michaelis-Menten", {"Vmax": 5, "Km": 2}),
+        ("1/(0.2 + 0.4/a)", "Michaelis-Menten", {"Vmax": 5, "Km": 2}),
+        ("1.5*2.0**a", "exponential growth", {"y0": 1.5, "r": math.log(2)}),
+        ("exp(1.0 - 0.3*a)", "exponential decay", {"y0": math.e, "k": 0.3}),
+        ("3.0*(1 + tanh(0.5*a - 2.0))", "logistic", {"K": 6, "r": 1, "x0": 4}),
+        ("3.0*tanh(0.6*log(a/2.0)) + 4.0", "four-parameter logistic", {"bottom": 1, "top": 7, "EC50": 2, "n": 1.2}),
+        ("exp(-0.5*a**2 + 3.0*a - 4.5)", "Gaussian", {"A": 1, "mu": 3, "sigma": 1}),
+        ("-2.0*cos(1.5*a + 40.0)", "sine wave", {"A": 2, "omega": 1.5, "phi": 40 - 12.5 * math.pi}),
+        ("max(2.0, 1.5*a - 7.0)", "hinge", {"c": 2, "slope": 1.5, "x0": 6}),
+    ],
+)
+def test_any_spelling_is_recognised(text, name, constants):
+    named = recognise(parse(text, "a"), search_of(X, X).scorer)
+    assert (named.law.name, constants_of(named)) == (name, pytest.approx(constants))
+
+
+@pytest.mark.parametrize(
+    "text", ["a/sqrt(0.04*a + 5.6)", "1/(a + 1.33)**2", "2.0*a/(a - 0.1)", "5.0*a/(a + 2)", "3.0", "2.0*a*sin(1.3*a)"]
+)
+def test_a_near_relative_is_not(text):
+    assert recognise(parse(text, "a"), search_of(X, X).scorer) is None
+
+
+def test_a_law_that_repeats_a_constant_is_named_only_if_the_data_allow_the_tie():
+    for exponent, name in (2.0, "Weibull peak"), (0.7, None):
+        search = search_of(X, X**exponent * np.exp(-((X / 5) ** 3)) + np.random.default_rng(0).normal(0, 0.01, 30))
+        named = recognise(search.score(parse("1.0*a**1.5*exp(-0.01*a**3.0)", "a")).expression, search.scorer)
+        assert (named and named.law.name) == name
+
+
+def test_without_the_catalogue_nothing_is_proposed_or_named():
+    problem = replace(problem_with_laws(X, 2 * X + 1), laws=None)
+    search = Search(Scorer(problem, problem.likelihoods[0]), Budget(), np.random.default_rng(0))
+    assert not list(KnownLaws().propose(search))
+    assert recognise(parse("2.5*a + 1.5", "a"), search.scorer) is None
