@@ -17,6 +17,7 @@ from srlab.laws import Law
 from srlab.problem.dataset import Dataset, Frame
 
 DRAWS, STEPS, TOLERANCE = 12, 20, 1e-4  # for one descent, which begins at the best of the draws
+BLUR = 1.5  # radians over the whole range, by which few turns or a trend can move a peak
 PEAK_CHANCES = np.array([0.6, 0.25, 0.15])  # of the periodogram's highest peaks, to be a start's frequency
 
 
@@ -72,30 +73,37 @@ class LawFitter:
         values[owners] = trials[0, nodes]
         return rss, values
 
+    @np.errstate(all="ignore")
     def _draw(self, law: Law, count: int) -> np.ndarray:
         values, (_, low, high) = Guesses(law.form, self.data, self.rng).draw(count), law.hints
-        with np.errstate(invalid="ignore"):
-            between = low + (high - low) * self.rng.random(values.shape)
+        between = low + (high - low) * self.rng.random(values.shape)
         inside = np.where(np.isfinite(low), low + np.abs(values), high - np.abs(values))
         values = np.where((values < low) | (values > high), np.where(np.isfinite(between), between, inside), values)
         for constant, rate, power in _prepared(law).frequencies:
-            wanted = self.rng.choice(self._frequencies, count, p=np.repeat(PEAK_CHANCES, 2) / 2)
+            peaks = self._frequencies[self.rng.integers(3, size=count), self.rng.choice(3, count, p=PEAK_CHANCES)]
+            blur = self.rng.normal(size=count) * self.rng.choice([0.0, BLUR], count) / self.data.frame.widths[0]
+            wanted = np.abs(peaks + blur)
             tuned = law.typical[constant] * (wanted / rate) ** power
             values[:, constant] = np.where(self.rng.random(count) < 0.9, tuned, values[:, constant])
         return np.where(np.isnan(law.hints.start) | (np.arange(count)[:, None] >= DRAWS), values, law.hints.start)
 
     @cached_property
     def _frequencies(self) -> np.ndarray:
-        """The highest peaks of the periodogram of the first input, without a line and without a parabola."""
+        """Peaks of the first input's periodogram: about the mean, about a parabola, and about that and the highest."""
         x, root_weights = self.data.X[:, 0] - self.data.frame.middles[0], self.root_weights
-        width = float(np.ptp(x)) or 1.0
-        trends = np.linalg.qr(np.vander(x / width, 3, increasing=True) * root_weights[:, None])[0]
-        y = self.data.y * root_weights
-        rests = np.column_stack([y - part @ (part.T @ y) for part in (trends[:, :1], trends)]) * root_weights[:, None]
+        width, y = float(np.ptp(x)) or 1.0, self.data.y * root_weights
         grid = 2 * np.pi / width * np.arange(0.2, max(len(np.unique(x)) / 2, 1), 0.1)
-        power = np.abs(np.exp(1j * np.outer(grid, x)) @ rests)
-        is_peak = (power >= np.roll(power, 1, axis=0)) & (power >= np.roll(power, -1, axis=0))
-        return grid[np.argsort(-power * is_peak, axis=0)[: len(PEAK_CHANCES)]].ravel()
+        waves = np.exp(1j * np.outer(grid, x)) * root_weights
+
+        def peaks(*terms: np.ndarray) -> np.ndarray:
+            known = np.linalg.qr(np.column_stack(terms))[0]
+            power = np.abs(waves @ (y - known @ (known.T @ y)))
+            is_peak = (power >= np.roll(power, 1)) & (power >= np.roll(power, -1))
+            return np.argsort(-power * is_peak)[: len(PEAK_CHANCES)]
+
+        trend = [root_weights * (x / width) ** degree for degree in range(3)]
+        highest = waves[(about_trend := peaks(*trend))[0]]
+        return grid[[peaks(trend[0]), about_trend, peaks(*trend, highest.real, highest.imag)]]
 
 
 def _frequency_constants(law: Law) -> list[tuple[int, float, float]]:
