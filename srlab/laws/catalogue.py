@@ -27,23 +27,22 @@ _GENERIC_ENDING = re.compile(r"s?(law|equation|model|curve|function|isotherm|kin
 
 
 class Catalogue:
-    def __init__(self, laws: Iterable[Law], own: Iterable[Law] = ()) -> None:
-        """The user's own laws come first, and each replaces another of its name."""
-        self.own = tuple(own)
-        replaced = {_key(law.name) for law in self.own}
-        self.laws = (*self.own, *(law for law in laws if not replaced or _key(law.name) not in replaced))
+    def __init__(self, laws: Iterable[Law]) -> None:
+        self.laws = tuple(laws)
+        self._by_inputs = {n: [law for law in self.laws if len(law.inputs) == n] for n in range(1, MAX_INPUTS + 1)}
 
     @classmethod
     def load(cls, files: Iterable[str | os.PathLike[str]] = (), shipped: bool = True) -> Catalogue:
-        """The laws of these files, with or without the shipped ones."""
+        """The laws of these files, and the shipped ones whose names those leave free."""
         own: dict[str, Law] = {}
         for file in files:
             for law in _users_laws(Path(file)):
                 if own.setdefault(_key(law.name), law) != law:
                     raise InputError(f"{file} has a second law called {law.name!r}")
-        if not shipped:
-            return cls((), own.values())
-        return cls(_shipped().laws, own.values()) if own else _shipped()
+        if shipped and not own:
+            return _shipped()
+        others = _shipped().laws if shipped else ()
+        return cls([*own.values(), *(law for law in others if _key(law.name) not in own)])
 
     def find(self, name: str) -> Law | None:
         """By any of its names, whatever the case, accents, spaces and hyphens, with or without a word like "law"."""
@@ -62,7 +61,7 @@ class Catalogue:
         return [self._by_name[known][0] for known in dict.fromkeys(close + longer)][:3]
 
     def with_inputs(self, count: int) -> list[Law]:
-        return [law for law in self.laws if len(law.inputs) == count]
+        return self._by_inputs.get(count, [])
 
     @property
     def constants(self) -> frozenset[str]:

@@ -17,7 +17,6 @@ from srlab.expr.text import to_text
 
 TITLE_ALIASES = 2
 _NOT_CALLED = re.compile(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()")
-_FUNCTION = re.compile(r"\b(?!sqrt\b)([^\W\d]\w*)\s*\((?![\d.]+\))")  # of more than a number
 
 
 @dataclass(frozen=True)
@@ -55,11 +54,6 @@ class Law:
     def constants(self) -> set[str]:
         """Their names, without the cost of reading the formula."""
         return set(_NOT_CALLED.findall(self.formula)) - {"pi", "π", *self.inputs}
-
-    @cached_property
-    def functions(self) -> frozenset[str]:
-        """Those that its text calls, other than roots."""
-        return frozenset(_FUNCTION.findall(self.searched or self.formula))
 
     @property
     def form(self) -> Form:

@@ -9,7 +9,7 @@ import pytest
 from srlab.errors import InputError
 from srlab.expr.text import to_text
 from srlab.fitting.laws import read_law
-from srlab.laws import Catalogue, catalogue
+from srlab.laws import Catalogue, catalogue, spellings
 
 LAWS = Catalogue.load()
 # These cannot be written without repeating a constant.
@@ -29,6 +29,10 @@ def test_the_shipped_file_passes_the_checks_of_a_users():
     for law in own.laws:
         assert law.constants == set(law.form.names), law.name
         assert {len(law.called(alias).form.names) for alias in law.aliases} <= {law.n_constants}, law.name
+
+
+def test_the_outlines_on_file_are_up_to_date():
+    assert spellings.OUTLINES.read_text(encoding="utf-8") == spellings.outlines_text(), "python -m srlab.laws.spellings"
 
 
 def test_a_search_holds_each_law_with_no_spare_constant():
