@@ -31,8 +31,8 @@ def test_the_shipped_file_passes_the_checks_of_a_users():
         assert {len(law.called(alias).form.names) for alias in law.aliases} <= {law.n_constants}, law.name
 
 
-def test_the_outlines_on_file_are_up_to_date():
-    assert spellings.OUTLINES.read_text(encoding="utf-8") == spellings.outlines_text(), "python -m srlab.laws.spellings"
+def test_the_spellings_on_file_are_up_to_date():
+    assert spellings.STORED.read_text(encoding="utf-8") == spellings.table(), "python -m srlab.laws.spellings"
 
 
 def test_a_search_holds_each_law_with_no_spare_constant():

@@ -15,7 +15,7 @@ from srlab.search.state import Search
 ROWS = 100  # on which the starts are tried
 SCORED = 30
 CONSTANT_COST = 2.0  # nats, for choosing which to score
-PREPARATION = 4  # fits that take as long as reading a law and guessing its constants
+PREPARATION = 6  # fits that take as long as reading a law and guessing its constants
 REVISIT = 8  # rounds, after which new starts are tried
 # Against a formula that leaves only noise, and less than this share of the variance, a far longer law has no chance.
 SETTLED, MORE_CONSTANTS = 0.01, 2
