@@ -1,6 +1,7 @@
 """Fitting a formula's free constants under any likelihood, and their standard errors."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,11 @@ from srlab.problem.dataset import Rows
 from srlab.problem.problem import Likelihood, Problem, Structure
 
 _UNDETERMINED = 1e-11  # a singular value of the unit-column Jacobian below this is a direction that the data leave free
-SETTLED, TOLERANCE = 1e-9, 1e-12  # of a step's squared length in standard errors; of a sum of squares
-BACKTRACKS = 1 - 0.5 ** np.arange(12)
+STEPS, TOLERANCE = 6, 1e-10  # of least squares, under weights that will change again
+# Gains, in nats: under one the likelihood's own parameters stay, and under the other the fit ends.
+SETTLED, CONVERGED = 1e-3, 1e-9
+CREEP = 0.8  # of the gain before
+BACKTRACKS = 1 - 0.3 ** np.arange(7)
 
 
 @dataclass(frozen=True)
@@ -68,27 +72,31 @@ def fit_constants(
 
 
 def fit_likelihood(formula: Expression, problem: Problem, likelihood: Likelihood, rounds: int) -> Expression:
-    """Goes on from a least-squares fit, until the likelihood's steps no longer move the prediction."""
+    """Goes on from a least-squares fit, until the likelihood's steps gain nothing, or only creep."""
+    settled, gain = likelihood, math.inf
     for _ in range(0 if likelihood.is_squares and not problem.data.input_sigmas else rounds):
-        seen = problem.seen(formula)
-        if not np.isfinite(seen[1]).all():
+        if not np.isfinite((seen := problem.seen(formula))[1]).all():
             break
-        settled, before = likelihood.settled(*seen), problem.predict(formula)
-        formula = reweighted(formula, problem, settled, TOLERANCE)
-        with np.errstate(all="ignore"):
-            if not np.abs(settled.information(*seen)) @ (problem.predict(formula) - before) ** 2 > SETTLED:
-                break
+        settled, previous = likelihood.settled(*seen) if gain > SETTLED else settled, gain
+        formula, gain = reweighted(formula, problem, settled, TOLERANCE)
+        if (gain := abs(gain)) < CONVERGED or CREEP * previous < gain < SETTLED:
+            break
     return formula
 
 
-def reweighted(formula: Expression, problem: Problem, likelihood: Likelihood, tolerance: float) -> Expression:
-    """One step: least squares with the likelihood's weights and aim, shortened if that raises its cost."""
+@np.errstate(all="ignore")
+def reweighted(
+    formula: Expression, problem: Problem, likelihood: Likelihood, tolerance: float
+) -> tuple[Expression, float]:
+    """One step, and its gain: least squares with the likelihood's weights and aim, shortened if the cost rises."""
     data = problem.about(formula)
     prediction, derivatives = problem.structure.linearised(formula, data)
-    with np.errstate(all="ignore"):
-        weights = np.minimum(np.abs(likelihood.weights(data, prediction := data.resolved(prediction))), 1e300)
-        aimed = replace(data, y=likelihood.aim(data, prediction, derivatives))
-        goal = problem.structure.descend(formula, aimed, np.sqrt(weights / weights.max()), 30, tolerance)[1]
-    worst = problem.cost(likelihood, formula) + likelihood.slack
-    trials = (Expression(goal.codes, goal.values + back * (formula.values - goal.values)) for back in BACKTRACKS)
-    return next((trial for trial in trials if problem.cost(likelihood, trial) <= worst), formula)
+    weights = np.minimum(np.abs(likelihood.weights(data, prediction := data.resolved(prediction))), 1e300)
+    aimed = Rows(data.X, likelihood.aim(data, prediction, derivatives))
+    goal = problem.structure.descend(formula, aimed, np.sqrt(weights / weights.max()), STEPS, tolerance)[1]
+    before = problem.cost(likelihood, formula)
+    for back in BACKTRACKS:
+        trial = Expression(goal.codes, goal.values + back * (formula.values - goal.values))
+        if (after := problem.cost(likelihood, trial)) <= before + likelihood.slack:
+            return trial, before - after if before < math.inf else math.inf
+    return formula, 0.0

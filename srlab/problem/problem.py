@@ -15,11 +15,12 @@ import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
-from srlab.problem.dataset import Dataset, Frame
+from srlab.problem.dataset import Dataset, Frame, Rows
 from srlab.problem.inputs import effective, log_widening
 from srlab.problem.noise import Noise
 
-CAP = 2.0
+CAP = 2.0  # times a row's information
+FINE, ROUGH = 1e-6, 0.05  # nats that a likelihood's own parameters may be from their best
 
 
 class Structure(Protocol):
@@ -32,7 +33,7 @@ class Structure(Protocol):
         """The prediction, and its derivatives: (constants, rows)."""
 
     def descend(
-        self, formula: Expression, data: Dataset, root_weights: np.ndarray, steps: int, tolerance: float
+        self, formula: Expression, data: Rows, root_weights: np.ndarray, steps: int, tolerance: float
     ) -> tuple[float, Expression]:
         """Weighted least squares from the constants that it holds: the sum of squares, and the fitted formula."""
 
@@ -85,7 +86,7 @@ class Likelihood(Protocol):
         """In nats: -log of its prior, and its own parameters' Occam factor."""
         return 0.0
 
-    def settled(self, data: Dataset, prediction: np.ndarray) -> Likelihood:
+    def settled(self, data: Dataset, prediction: np.ndarray, tolerance: float = FINE) -> Likelihood:
         """For speed: itself, with what is slow to estimate held where this prediction puts it."""
         return self
 
@@ -162,7 +163,7 @@ class Problem:
         if formula is None or (likelihood.is_squares and not self.data.input_sigmas):
             weights = likelihood.first_weights(self.data)
         else:
-            settled = likelihood.lenient().settled(*(seen := self.seen(formula)))
+            settled = likelihood.lenient().settled(*(seen := self.seen(formula)), ROUGH)
             weights = np.minimum(
                 abs(settled.weights(*seen)), CAP * abs(settled.information(*seen)) if capped else 1e300
             )

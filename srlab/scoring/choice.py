@@ -10,7 +10,8 @@ from srlab.scoring.scorer import Ranked, trials
 
 __all__ = ["Ranked", "rank"]
 
-SHORT = 4  # formulas that try every likelihood beside the first, since a long one may have bent to the noise
+SHORT = 2  # formulas that try every likelihood beside the first, since a long one may have bent to the noise
+NEAR = 20.0  # nats; the likelihoods of those that come so near the best, and their kin, serve the other formulas
 
 
 def rank(problem: Problem, formulas: Iterable[Expression], deadline: float = math.inf) -> list[Ranked]:
@@ -27,11 +28,10 @@ def rank(problem: Problem, formulas: Iterable[Expression], deadline: float = mat
         if place > 1 and time.monotonic() > deadline:
             likelihoods = (min(found, key=lambda entry: entry.score).scorer.likelihood,)
         elif place == len(witnesses):
-            winners = [entry.scorer.likelihood for entry in found]
-            winners += [winner.plainer for winner in winners if winner.plainer]
-            likelihoods = tuple(
-                one for one in likelihoods if one in winners or (one.columns and one.plainer in winners)
-            )
+            least = min(entry.score for entry in found)
+            near = (entry.scorer.likelihood for entry in found if entry.score <= least + NEAR)
+            bases = [one.plainer or one for one in near]
+            likelihoods = tuple(one for one in likelihoods if (one.plainer or one) in bases)
         bar = min((entry.score for entry in found), default=math.inf)
         found.append(min(trials(problem, formula, likelihoods, bar), key=lambda entry: entry.score))
     return sorted(found, key=lambda entry: entry.score)

@@ -15,13 +15,13 @@ from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit, reweighted
 from srlab.problem.dataset import RESOLUTION
 from srlab.problem.noise import Noise
-from srlab.problem.problem import Likelihood, Problem
+from srlab.problem.problem import ROUGH, Likelihood, Problem
 from srlab.scoring.likelihoods import gaussian_cost
 
 STEPS, TOLERANCE = 30, 1e-5
 ROBUST_ROUNDS = 12
-# In nats. A fit under a likelihood ends at a smaller gain, or when a few more such gains would leave it out of reach.
-LEAST_GAIN, MORE_GAINS, REACH = 0.05, 3, 5.0
+REACH, MORE_GAINS = 5.0, 3  # a fit stays rough if so many more steps like the last would leave it so many nats behind
+USEFUL = 2.0  # nats that a likelihood must gain on the fit of a plainer one, to be worth a fit of its own
 
 
 class Candidate(NamedTuple):
@@ -71,7 +71,7 @@ class Scorer:
         fitted = self.fit(formula, steps)
         score = self.score(fitted)
         if not self.is_squares and score < bar + REACH and fitted.rss > self.exact_rss:
-            closer = self.fit(reweighted(fitted.expression, self.problem, self._settled, TOLERANCE), None)
+            closer = self.fit(reweighted(fitted.expression, self.problem, self._settled, TOLERANCE)[0], None)
             if (lower := self.score(closer)) < score:
                 return Candidate(lower, closer.rss, closer.expression)
         return Candidate(score, fitted.rss, fitted.expression)
@@ -122,7 +122,7 @@ class Scorer:
     @cached_property
     def _settled(self) -> Likelihood:
         likelihood = self.likelihood.lenient()
-        return likelihood if self.guide is None else likelihood.settled(*self.problem.seen(self.guide))
+        return likelihood if self.guide is None else likelihood.settled(*self.problem.seen(self.guide), ROUGH)
 
     @cached_property
     def _offset(self) -> float:
@@ -160,30 +160,36 @@ def trials(
     problem: Problem, formula: Expression, likelihoods: Sequence[Likelihood], bar: float = math.inf
 ) -> Iterator[Ranked]:
     """The formula under each likelihood that may suit it. Fits that cannot come near the score `bar` stay rough."""
-    done: dict[int, Ranked] = {}
+    done: dict[int, tuple[Expression, float]] = {}  # each likelihood's fit, and its cost
     for likelihood in likelihoods:
-        plainer, lenient = done.get(id(likelihood.plainer)), likelihood.lenient()
-        fitted, best = plainer.formula if plainer else formula, math.inf
-        for turn in range(ROBUST_ROUNDS):
-            if not np.isfinite((seen := problem.seen(fitted))[1]).all():
-                break
-            settled = lenient.settled(*seen)
-            if plainer and not turn and settled.cost(*seen) > plainer.scorer.likelihood.lenient().cost(*seen) - 1:
-                break  # what it adds is of no use
-            moved = reweighted(fitted, problem, settled, TOLERANCE)
-            gain = best - (new := score(problem, settled, moved))
-            if not gain < 0:
-                fitted, best = moved, new
-            if best == math.inf and turn < 2:
-                continue
-            is_done = likelihood.is_squares and not problem.data.input_sigmas
-            if is_done or not gain > LEAST_GAIN or best - MORE_GAINS * gain > bar + REACH:
-                break
+        start, cost = done.get(id(likelihood.plainer), (formula, math.inf))
+        seen = problem.seen(start)
+        settled = likelihood.lenient().settled(*seen, ROUGH) if np.isfinite(seen[1]).all() else likelihood.lenient()
+        if cost < math.inf and not problem.cost(settled, start) < cost - USEFUL:
+            continue
+        best, fitted, settled = _fitted(problem, start, likelihood.lenient(), settled, bar)
         if best < math.inf or not done:
-            bar, done[id(likelihood)] = min(bar, best), Ranked(best, fitted, Scorer(problem, likelihood, fitted))
-            yield done[id(likelihood)]
+            bar, done[id(likelihood)] = min(bar, best), (fitted, problem.cost(settled, fitted))
+            yield Ranked(best, fitted, Scorer(problem, likelihood, fitted))
             if problem.data.matches(problem.predict(fitted)).all():  # there is no noise to tell of
                 return
+
+
+def _fitted(
+    problem: Problem, formula: Expression, likelihood: Likelihood, settled: Likelihood, bar: float
+) -> tuple[float, Expression, Likelihood]:
+    if likelihood.is_squares and not problem.data.input_sigmas:
+        roots = np.sqrt(likelihood.first_weights(problem.data))
+        formula = problem.structure.descend(formula, problem.data, roots / roots.max(), STEPS, TOLERANCE)[1]
+        return score(problem, likelihood, formula), formula, settled
+    for turn in range(ROBUST_ROUNDS):
+        if turn:
+            settled = likelihood.settled(*problem.seen(formula), ROUGH)
+        formula, gain = reweighted(formula, problem, settled, TOLERANCE)
+        found = score(problem, settled, formula)
+        if (found == math.inf and turn > 1) or not gain > ROUGH or found - MORE_GAINS * gain > bar + REACH:
+            break
+    return found, formula, settled
 
 
 def likeliest(problem: Problem, witnesses: Iterable[Expression]) -> Scorer:

@@ -53,11 +53,10 @@ def auto(data: Dataset, robust: bool) -> Likelihoods:
         shapes += [Proportional(), Floored(), *[Logarithmic()] * bool(data.y.min() > 0)]
     counts = is_open and not robust and bool(are_counts(data.y).all())
     plain = [replace(one, counts=counts) for one in _scatters(data, shapes, robust)]
-    heavy = [replace(one, tail=Student(), plainer=one) for one in plain if not robust]
+    bases = [one for one in plain if not one.shape.grids(data)]  # a floor with all the rest would be slow to estimate
+    heavy = [replace(one, tail=Student(), plainer=one) for one in bases if not robust]
     links = [] if data.input_sigmas else [*drifts(data), *replicates(data)]
-    linked = [
-        replace(one, correlation=link, plainer=one) for one in plain if not one.shape.grids(data) for link in links
-    ]
+    linked = [replace(one, correlation=link, plainer=one) for one in bases for link in links]
     for link in links[:1]:  # compiles its kernel before any clock runs
         link.innovations(data.on_rows(np.arange(2)), np.zeros((1, 2)))
     return *plain, *[Poisson()] * counts, *heavy, *linked

@@ -1,4 +1,4 @@
-"""The probabilities of counts. They have no scale to estimate."""
+"""The probabilities of counts. They have no scale to estimate, and are plain noise for a count, so they are free."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,6 @@ import numpy as np
 from srlab.problem.dataset import Dataset
 from srlab.problem.noise import Noise
 from srlab.problem.problem import Likelihood
-from srlab.scoring.likelihoods.parts import price
 
 FAINT = 0.1  # a mean under this says little more of an empty row than this does
 _REMAINDERS = np.array([math.lgamma(n + 1) - n * math.log(n or 1) + n for n in range(64)])
@@ -42,9 +41,6 @@ class _Tally(NamedTuple):
 
 class Poisson(Likelihood):
     kind, parameters, slack = "poisson", 0, 0.0
-
-    def price(self, rows: int) -> float:
-        return price(1, 0, rows)
 
     def cost(self, data: Dataset, prediction: np.ndarray) -> float:
         return sum(tally.cost() for tally in self._tallies(data, prediction))

@@ -8,10 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from srlab.problem.dataset import Dataset
+from srlab.problem.problem import ROUGH
 
 DEPARTURE = 3.0  # nats: each departure from plain noise has odds of 1 to 20 beforehand
 RISE = 1.0  # nats above the lowest cost, at which a walk along a grid ends
-PARABOLAS, SETTLED = 7, 1e-3
+PARABOLAS = 7
 
 
 def price(departures: int, parameters: int, rows: int) -> float:
@@ -29,13 +30,15 @@ class Part:
         return {}
 
 
-def lowest(cost: Callable[[float], float], grid: Sequence[float]) -> float:
+def lowest(cost: Callable[[float], float], grid: Sequence[float], tolerance: float) -> float:
     """Walks along the grid until the cost rises, and closes in by parabolas in the logarithm."""
     seen: dict[float, float] = {}
     for value in grid:
         seen[math.log(value)] = here = cost(value)
         if not here <= min(seen.values()) + RISE:
             break
+    if min(seen, key=seen.__getitem__) == math.log(grid[0]) and tolerance >= ROUGH:
+        return grid[0]
     for turn in range(PARABOLAS):
         places = sorted(seen)
         if (best := places.index(min(seen, key=seen.__getitem__))) in (0, len(places) - 1):
@@ -46,7 +49,7 @@ def lowest(cost: Callable[[float], float], grid: Sequence[float]) -> float:
             a, b, c = places[best - 1 : best + 2]
             left, right = (seen[b] - seen[a]) / (b - a), (seen[c] - seen[b]) / (c - b)
             bend = (right - left) / (c - a)
-            if not 0 < bend < math.inf or bend * ((place := (a + b - left / bend) / 2) - b) ** 2 < SETTLED**2:
+            if not 0 < bend < math.inf or bend * ((place := (a + b - left / bend) / 2) - b) ** 2 < tolerance:
                 break
         seen[place] = cost(math.exp(place))
     return math.exp(min(seen, key=seen.__getitem__))

@@ -11,7 +11,7 @@ import numpy as np
 
 from srlab.problem.dataset import Dataset
 from srlab.problem.noise import Noise
-from srlab.problem.problem import Likelihood
+from srlab.problem.problem import FINE, Likelihood
 from srlab.scoring.likelihoods.correlations import Independent
 from srlab.scoring.likelihoods.parts import lowest, price
 from srlab.scoring.likelihoods.shapes import Even
@@ -65,7 +65,7 @@ class Scatter(Likelihood):
     def lenient(self) -> Scatter:
         return replace(self, at_its_word=False) if self.given else self
 
-    def settled(self, data: Dataset, prediction: np.ndarray) -> Scatter:
+    def settled(self, data: Dataset, prediction: np.ndarray, tolerance: float = FINE) -> Scatter:
         if self.is_settled or self.is_squares:
             return self
         if len(prediction) > SETTLING_ROWS:
@@ -75,7 +75,9 @@ class Scatter(Likelihood):
         grids = [(name, key, grid) for name in PARTS for key, grid in getattr(self, name).grids(data).items()]
         for name, key, grid in grids * (2 if len(grids) > 1 else 1):
             varied = partial(best._with, name, key)
-            best = varied(lowest(lambda value: varied(value).cost(data, prediction), grid))  # noqa: B023
+            best = varied(found := lowest(lambda value: varied(value).cost(data, prediction), grid, tolerance))  # noqa: B023
+            if self.columns and found == grid[0]:  # with no correlation, its other parameter has no meaning
+                break
         return best
 
     def cost(self, data: Dataset, prediction: np.ndarray) -> float:
