@@ -41,7 +41,7 @@ def compiled_inline(function: Kernel, fused: bool = True) -> Kernel:
 
 def compiled_helper(function: Kernel) -> Kernel:
     """For a part of a kernel in the same file. It is compiled once, and not again for each literal that it is given."""
-    return cast(Kernel, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
+    return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
 
 
 def compiled_into_callers(function: Kernel) -> Kernel:
