@@ -31,9 +31,10 @@ def _counts(first: int, last: int) -> Labels:
 FACTORS = (*(operator.name for operator in op.OPERATORS), "bracket")
 _BRACKET, _PLACE_OF = len(op.OPERATORS), {"exp": 6, "log": 7, "log2": 7, "sin": 8, "cos": 8, "tan": 8, "pow": 9}
 _BRACKETS = ("factor", "divisor", "power", "root", "free power")
-_PLACES = ("top", *_BRACKETS, "exp", "log", "angle", "base", "exponent", "min or max", "function")  # of a sum
-_TOP, _FACTOR, _DIVISOR, _POWER, _ROOT, _FREE_POWER, _BASE = 0, 1, 2, 3, 4, 5, 9
-_INSIDE = np.array([_PLACE_OF.get(o.name, 11 if o.selects else 12) for o in op.OPERATORS])  # each operand's place
+# Of a sum. The canonical form puts the number of a min or max last, as its limit.
+_PLACES = ("top", *_BRACKETS, "exp", "log", "angle", "base", "exponent", "min or max", "limit", "function")
+_TOP, _FACTOR, _DIVISOR, _POWER, _ROOT, _FREE_POWER = range(6)
+_INSIDE = np.array([_PLACE_OF.get(o.name, 11 if o.selects else 13) for o in op.OPERATORS])  # each operand's place
 _FIXED_POWERS = np.array([o.exponent or 0.0 for o in op.OPERATORS])
 _USUAL_POWERS = np.array([1, -1, 2, -2, 3, -3, 4, -4, 0.5, -0.5, 1.5, -1.5])
 _EXPONENTS = (*(f"{power:g}" for power in _USUAL_POWERS), "exact", "free")
@@ -136,7 +137,7 @@ def parse_form(codes: np.ndarray, values: np.ndarray, n_columns: int, costs: np.
                     first = base + (not is_bracket)
                     places[first], depths[first] = _bracket_place(power) if is_bracket else inside, depth + 1
                     if not is_bracket and arity(code) == 2:
-                        places[ends[first]], depths[ends[first]] = inside + (inside == _BASE), depth + 1
+                        places[ends[first]], depths[ends[first]] = inside + 1, depth + 1
                 if exponent == len(_USUAL_POWERS):
                     even += _digits(made, power, 2) + _LOG_2
 
