@@ -1,4 +1,4 @@
-"""What the first release wrote must open whole for ever. Never write the files of fixtures/v1 anew."""
+"""What a release wrote must open whole for ever. Never write the files of fixtures/ anew."""
 
 import json
 import pickle
@@ -18,8 +18,10 @@ import yaml
 from srlab import SymbolicRegressor
 from srlab.dncl.checkpoint import load_model
 from srlab.errors import InputError
+from srlab.export import saved
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
+V2 = V1.with_name("v2")
 EXPECTED = json.loads((V1 / "expected.json").read_text())
 X = pd.read_csv(V1 / "table.csv").iloc[:3, :2]
 
@@ -43,6 +45,22 @@ def test_a_pickled_estimator_and_its_new_pickle(file, tmp_path):
     if file.startswith("searched"):
         model.report(tmp_path / "page.html")
         assert "taken as 3/2" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_version_2_from_before_there_were_probabilities():
+    row = pd.DataFrame({"date": pd.to_datetime(["2024-03-06"])})
+    for model in SymbolicRegressor.load(V2 / "dated.json"), joblib.load(V2 / "dated.pickle"):
+        expected = [623.6989494265317, 621.038669357552, 626.3592294955115, 617.8140932285297, 629.5838056245337]
+        assert model.predict_intervals(row).iloc[0].tolist() == pytest.approx(expected, rel=1e-12)
+
+
+def test_version_2_keeps_rivals_derived_quantities_and_profile_intervals():
+    model = saved.load(V2 / "rivals.json")
+    assert [(round(rival.aicc, 2), rival.row) for rival in model.rivals] == [(102.65, 1), (129.06, 0)]
+    assert model.derived[0][:5] == ("e", *map(pytest.approx, (1441.48948, 115.400048, 1213.96213, 1718.10112)))
+    content = json.loads((V2 / "rivals.json").read_text())
+    assert model.best.intervals.tolist() == content["front"][1]["intervals"]
+    assert saved.to_content(model)["front"] == content["front"]
 
 
 def test_an_unfitted_estimator_opens_in_a_process_that_has_imported_nothing():

@@ -10,10 +10,11 @@ from srlab.expr.expression import Expression
 from srlab.fitting.constants import fit_likelihood
 from srlab.problem.problem import Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
-from srlab.results.equations import equation
+from srlab.results.equations import equation, settled
 from srlab.results.evidence import WEIGHED, Entry, sharing, weigh
 from srlab.results.exactness import exact_numbers
 from srlab.results.model import Equation
+from srlab.results.naming import recognise
 from srlab.scoring.scorer import Scorer
 from srlab.search.state import Search
 
@@ -21,7 +22,7 @@ HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors 
 SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node
 SPARE_ROWS = 200_000  # formulas off the front, times the rows to which they are fitted
 CLOSE = 3.0  # nats; a rival this near the leader is fitted under the likelihood itself as well
-NEGLIGIBLE = 1e-3  # a probability that earns no place among the alternatives
+NEGLIGIBLE, SHOWN = 1e-3, 0.01  # the probabilities that earn a place among the alternatives, and a name
 
 
 def conclude(
@@ -35,37 +36,56 @@ def conclude(
         entries = sharing(min(sum(entry.probability for entry in entries), 1.0), entries)
     if not np.ptp(data.y):  # least squares would round it
         entries = [replace(entries[0], formula=Expression.constant(data.y[0]), probability=1.0)]
-    leader, front, others = entries[0], list[Equation](), list[Equation]()
-    chosen, scorer = _equation(leader)
+    leader, (chosen, scorer) = entries[0], _equation(entries[0], named=True)
+    front, others = [(chosen, _error(leader, leader))], list[Equation]()
     for entry in entries[1:]:
         is_probable = entry.probability > NEGLIGIBLE and len(others) < WEIGHED
-        on_front = entry.is_start or (entry.on_front and _is_beside(entry, leader))
-        if is_probable or on_front:
-            member = _equation(entry)[0]
-            member = member if entry.is_twin else member.beside(chosen)  # to a reader, a twin is the same law
-            others += [member] * is_probable
-            front += [member] * on_front
+        if not (is_probable or entry.on_front or entry.is_start):
+            continue
+        is_named = entry.probability >= SHOWN and time.monotonic() < deadline
+        member = _equation(entry, is_named)[0]
+        member = member if entry.is_twin else member.beside(chosen)  # to a reader, a twin is the same law
+        others += [member] * is_probable
+        if entry.on_front or entry.is_start:  # along the front, the error falls as the size grows
+            error = _error(entry, leader)
+            if entry.is_start or all((member.complexity - old.complexity) * (error - rss) < 0 for old, rss in front):
+                front.append((member, error))
 
     warnings = []
     if not leader.formula.variables and chosen.r2 < 1:
         tried = "that the time limit or budget left room for " if search.budget.spent() else ""
         warnings.append(f"no law was found: no formula {tried}does better than a constant")
     on_sample = Scorer(search.problem, leader.scorer.likelihood, leader.formula)
-    found = answer([chosen, *front], chosen, scorer, method, others, exact_numbers(leader.formula, on_sample))
+    scorer = settled(scorer, chosen.expression) if time.monotonic() > deadline else scorer  # a quicker profile
+    found = answer(
+        [member for member, _ in front], chosen, scorer, method, others, exact_numbers(leader.formula, on_sample)
+    )
     details = {"fitted": search.budget.fitted}
-    if leader.fitted_on not in (None, leader.scorer):
+    if leader.fitted_on:
         details["fitted_rows"] = HURRIED_ROWS
     return replace(found.warning(*warnings), evaluations=round(search.budget.evaluations), details=details)
 
 
-def _equation(entry: Entry) -> tuple[Equation, Scorer]:
-    return replace(equation(entry.formula, entry.scorer, entry.fitted_on), probability=entry.probability), entry.scorer
+def _equation(entry: Entry, named: bool) -> tuple[Equation, Scorer]:
+    """With its scorer. If `named`, a known law is written in the usual way, where the user's constraints allow that."""
+    formula, scorer, part = entry.formula, entry.scorer, entry.fitted_on
+    known = recognise(formula, part or scorer) if named else None
+    if known and scorer.problem.allows(known.formula):
+
+        def of_law(old: Scorer) -> Scorer:
+            return Scorer(replace(old.problem, structure=known.structure), old.likelihood, known.formula)
+
+        formula, scorer, part = known.formula, of_law(scorer), part and of_law(part)
+        if len(known.structure.start) < len(entry.formula.constants):  # then it is only a least-squares fit
+            formula = fit_likelihood(formula, (part or scorer).problem, scorer.likelihood, 5)
+    found = replace(equation(formula, scorer, part), probability=entry.probability)
+    return replace(found, law=known.law.name, aliases=known.law.aliases) if known else found, scorer
 
 
-def _is_beside(entry: Entry, leader: Entry) -> bool:
-    """Whether it stays on a front that holds the leader, along which the error falls as the size grows."""
-    rss, least = (leader.scorer.fit(one.formula, None).rss for one in (entry, leader))
-    return (len(entry.formula) - len(leader.formula)) * (least - rss) > 0
+def _error(entry: Entry, leader: Entry) -> float:
+    """Under the leader's weights, so that all compare."""
+    problem = leader.scorer.problem
+    return float(leader.scorer.weights @ (problem.predict(entry.formula) - problem.data.y) ** 2)
 
 
 def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float) -> Iterator[Entry]:
@@ -91,7 +111,9 @@ def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float) -> Ite
             fitted = on.fit(fit_likelihood(fitted.expression, on.problem, likelihood, rounds), None)
         fitness = on.score(fitted, exactly=True) if on is whole or is_first else np.inf
         least = min(least, fitness)
-        yield replace(entry, formula=fitted.expression, scorer=whole, fitness=fitness, fitted_on=on)
+        yield replace(
+            entry, formula=fitted.expression, scorer=whole, fitness=fitness, fitted_on=None if on is whole else on
+        )
     if not scorers:
         mean = Expression.constant(float(data.y.mean()))
         yield Entry(mean, Scorer(problem, problem.likelihoods[0], mean), 0.0)

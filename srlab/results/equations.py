@@ -12,6 +12,7 @@ from srlab.scoring.scorer import Scorer
 
 def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = None) -> Equation:
     """The formula as it stands, with its errors. `fitted_on` has only some of the rows, if the fit had no more."""
+    scorer, fitted_on = settled(scorer, formula), fitted_on and settled(fitted_on, formula)
     data, prediction, noise = scorer.problem.data, scorer.problem.predict(formula), scorer.noise(formula)
     form, values = scorer.problem.structure.named(formula, data)
     dof = len(data.y) - len(values)
@@ -19,6 +20,13 @@ def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = Non
     r2 = data.r_squared(prediction)
     rss = noise.level**2 * dof if is_chi2 else float(scorer.weights @ (prediction - data.y) ** 2)
     return Equation(form, values, (fitted_on or scorer).covariance(formula), r2, rss, dof, noise)
+
+
+def settled(scorer: Scorer, formula: Expression) -> Scorer:
+    """For speed: with the noise's slow parameters, such as Student's degrees of freedom, held where this puts them."""
+    if scorer.is_squares:
+        return scorer
+    return Scorer(scorer.problem, scorer.likelihood.settled(*scorer.problem.seen(formula)), formula)
 
 
 def with_digits(equation: Equation, sample: Sample) -> Equation:

@@ -13,7 +13,7 @@ from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.structures import Given
 from srlab.problem.dataset import SCREENING_ROWS, Rows
 from srlab.problem.problem import Structure
-from srlab.results.equations import equation
+from srlab.results.equations import equation, settled
 from srlab.results.model import LEVEL, Equation
 from srlab.results.neighbours import with_factors
 from srlab.scoring.scorer import Scorer
@@ -78,6 +78,8 @@ class Profile:
         self.equation, self.scorer, self.reach = equation, scorer, equation.reach(LEVEL)
         count, structure, self.rows = len(equation.values), scorer.problem.structure, len(scorer.problem.data.y)
         self.low, self.high = structure.bounds if isinstance(structure, Given) else np.outer([-1, 1], [np.inf] * count)
+        if self.rows > SCREENING_ROWS:  # so many leave no doubt about the noise
+            self.scorer = settled(scorer, equation.expression)
         self.is_known = equation.noise.is_known
         self.is_linear = self.rows * count * equation.complexity > MAX_WORK or (
             not self.is_known and scorer.fit(equation.expression, None).rss <= ROUNDING * scorer.exact_rss

@@ -134,3 +134,14 @@ def test_the_form_given_as_a_start_stays_on_the_front(rows, noise):
     y = 2.7 * x + np.random.default_rng(0).normal(0, noise, rows)
     model = solve("auto", x, y, start="p*tanh(q*a)", max_evaluations=300).model
     assert model.best.complexity == 3 and sum("tanh" in e.text("a") and len(e.values) == 2 for e in model.front) == 1
+
+
+def test_a_known_law_is_written_in_the_usual_way_unless_that_is_not_allowed():
+    def best(**question):
+        problem = problem_of(X, Y, noise="constant", **question)
+        return choose([parse("1/(0.2 + 0.6/a)", "a")], problem, Effort(), polish=False).model.best
+
+    named, given = best(), solve("auto", X, Y, formula="Vmax*a/(Km + a)").model.best
+    assert (named.law, named.form.names) == ("Michaelis-Menten", ("Vmax", "Km")) and "Langmuir" in named.aliases
+    np.testing.assert_allclose(named.intervals, given.intervals, rtol=1e-4)
+    assert "*" not in best(operators="+/").text("a")

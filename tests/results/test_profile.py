@@ -83,6 +83,6 @@ def test_each_likelihood_is_cut_where_scipy_cuts_it(y, options, deviance, cut):
 def test_dropping_a_factor_near_one_does_not_narrow_the_other_intervals():
     x = np.linspace(20, 60, 30)
     y = 1.02 * x**0.73 * (1 + 0.01 * np.random.default_rng(1).standard_normal(30))
-    best = choose([parse("a**0.73", "a")], problem_of(x, y, noise="constant"), Effort()).model.best
+    best = choose([parse("a**0.73", "a")], problem_of(x, y, noise="constant", known_laws=False), Effort()).model.best
     assert len(best.values) == 1 and abs(best.values[0] - 0.73) > 4 * best.stderr[0]
     np.testing.assert_allclose(best.intervals[0], fitted(x, y, "c*a**k").intervals[1], rtol=1e-3)
