@@ -1,5 +1,6 @@
 """What every method returns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,8 +13,8 @@ from srlab.results.derived import derive
 from srlab.results.diagnostics import Sample, doubts, relevance
 from srlab.results.equations import equation, with_digits
 from srlab.results.experiment import most_telling
+from srlab.results.intervals import Intervals
 from srlab.results.model import Equation, Model
-from srlab.results.profile import Intervals
 from srlab.scoring.scorer import Scorer
 
 __all__ = ["LARGE_TABLE", "REWEIGHTINGS", "Answer", "answer", "equation"]
@@ -47,6 +48,7 @@ def answer(
     method: str,
     others: Sequence[Equation] | None = None,
     unsnapped: tuple[Unsnapped, ...] = (),
+    deadline: float = math.inf,
 ) -> Answer:
     """`scorer` is the chosen formula's. The `others` are its alternatives: by default, the rest of the front."""
     data = scorer.problem.data
@@ -57,7 +59,7 @@ def answer(
         front = [member if member is chosen else member.beside(chosen) for member in front]
         others = [member for member in front if member is not chosen and member.probability > 0]
     place = [member is chosen for member in front].index(True)
-    intervals = Intervals(chosen, scorer, searched := method != "formula")
+    intervals = Intervals(chosen, scorer, searched := method != "formula", deadline)
     front[place] = replace(chosen, profiled=intervals.of_constants())
     model = Model(
         data.target,

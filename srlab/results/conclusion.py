@@ -10,7 +10,7 @@ from srlab.expr.expression import Expression
 from srlab.fitting.constants import fit_likelihood
 from srlab.problem.problem import Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
-from srlab.results.equations import equation, settled
+from srlab.results.equations import equation
 from srlab.results.evidence import WEIGHED, Entry, sharing, weigh
 from srlab.results.exactness import exact_numbers
 from srlab.results.model import Equation
@@ -56,10 +56,8 @@ def conclude(
         tried = "that the time limit or budget left room for " if search.budget.spent() else ""
         warnings.append(f"no law was found: no formula {tried}does better than a constant")
     on_sample = Scorer(search.problem, leader.scorer.likelihood, leader.formula)
-    scorer = settled(scorer, chosen.expression) if time.monotonic() > deadline else scorer  # a quicker profile
-    found = answer(
-        [member for member, _ in front], chosen, scorer, method, others, exact_numbers(leader.formula, on_sample)
-    )
+    numbers = exact_numbers(leader.formula, on_sample)
+    found = answer([member for member, _ in front], chosen, scorer, method, others, numbers, deadline)
     details = {"fitted": search.budget.fitted}
     if leader.fitted_on:
         details["fitted_rows"] = HURRIED_ROWS

@@ -1,7 +1,8 @@
 """Profile intervals (Bates and Watts 1988): how far a quantity can go before no fit of the rest keeps up."""
 
 import math
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,58 +12,21 @@ from srlab.expr.expression import Expression
 from srlab.expr.form import Form, Hints
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.structures import Given
-from srlab.problem.dataset import SCREENING_ROWS, Rows
+from srlab.problem.dataset import Rows
 from srlab.problem.problem import Structure
-from srlab.results.equations import equation, settled
+from srlab.results.equations import settled
 from srlab.results.model import LEVEL, Equation
-from srlab.results.neighbours import with_factors
 from srlab.scoring.scorer import Scorer
 
 Quantity = Callable[[np.ndarray], tuple[float, np.ndarray]]  # from the constants, its value and its gradient
 
-MAX_WORK = 3e6  # rows x constants x nodes; past this the refits take seconds, and the linear interval serves
+# A refit's work is rows x constants x nodes. Where the refits would take seconds, the linear interval serves.
+MAX_WORK, LATE_WORK = 4e7, 2e6  # for all the constants; the second, past the deadline
+FEWEST_REFITS, LEAST_WORK, REWEIGHTED = 12, 5e3, 6  # the last: how much dearer any refit is than least squares
 ROUNDING = 1e8  # times the squared error of an exact fit: below it the profile is straight, and its refits are noise
 TOLERANCE, MAX_POINTS, GROWTH = 2e-4, 50, 4.0
 OPEN = 1e6  # a side that is not closed within so many standard errors is open
 STEPS, REWEIGHTINGS = 50, 10
-
-
-class Intervals:
-    """Of a fitted equation. After a search they also hold for the form in which each dropped factor of 1 is free."""
-
-    def __init__(self, fitted: Equation, scorer: Scorer, searched: bool) -> None:
-        self.count, self.profiles, data = len(fitted.values), [own := Profile(fitted, scorer)], scorer.problem.data
-        if not (searched and self.count) or len(data.y) * self.count * fitted.complexity > MAX_WORK:
-            return
-        form = with_factors(fitted.form, fitted.values, data.X[data.random_rows(SCREENING_ROWS)])
-        if more := len(form.names) - self.count:
-            given = (fitted.values, 1.0), (own.low, -np.inf), (own.high, np.inf)
-            hints = Hints(*(np.r_[old, [new] * more] for old, new in given))
-            wider = Scorer(
-                replace(scorer.problem, structure=Given(form, hints)), scorer.likelihood, form.at(hints.start)
-            )
-            formula = fit_likelihood(wider.fit(form.at(hints.start)).expression, wider.problem, wider.likelihood, STEPS)
-            self.profiles.append(Profile(equation(formula, wider), wider))
-
-    def of_constants(self) -> np.ndarray | None:
-        """(constants, 2), or None where the linear intervals serve. An open side is infinite, or ends at a bound."""
-        if not self.count or (self.profiles[0].is_linear and not self.profiles[1:]):
-            return None
-        return np.array([_hull(profile.of_constant(index) for profile in self.profiles) for index in range(self.count)])
-
-    def of(self, quantity: Quantity) -> tuple[float, float]:
-        """The interval of any smooth function of the constants."""
-
-        def among_more(values: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = quantity(values[: self.count])
-            return value, np.pad(gradient, (0, len(values) - self.count))
-
-        return _hull(profile.of(among_more) for profile in self.profiles)
-
-
-def _hull(intervals: Iterable[tuple[float, float]]) -> tuple[float, float]:
-    lows, highs = zip(*intervals)
-    return min(lows), max(highs)
 
 
 class _Point(NamedTuple):
@@ -74,21 +38,28 @@ class _Point(NamedTuple):
 class Profile:
     """Of a fitted equation, under the likelihood and on the rows of the scorer that it came from."""
 
-    def __init__(self, equation: Equation, scorer: Scorer) -> None:
-        self.equation, self.scorer, self.reach = equation, scorer, equation.reach(LEVEL)
+    def __init__(self, equation: Equation, scorer: Scorer, deadline: float = math.inf) -> None:
+        self.equation, self.scorer, self.deadline = equation, scorer, deadline
         count, structure, self.rows = len(equation.values), scorer.problem.structure, len(scorer.problem.data.y)
         self.low, self.high = structure.bounds if isinstance(structure, Given) else np.outer([-1, 1], [np.inf] * count)
-        if self.rows > SCREENING_ROWS:  # so many leave no doubt about the noise
+        self.reach, self.is_known = equation.reach(LEVEL), equation.noise.is_known
+        self.work = max(self.rows * count * equation.complexity, LEAST_WORK) * (1 if scorer.is_squares else REWEIGHTED)
+        self.spent, self.is_huge = 0.0, FEWEST_REFITS * self.work > MAX_WORK
+        self.is_linear = self.is_huge or not count
+        if not self.is_linear:
             self.scorer = settled(scorer, equation.expression)
-        self.is_known = equation.noise.is_known
-        self.is_linear = self.rows * count * equation.complexity > MAX_WORK or (
-            not self.is_known and scorer.fit(equation.expression, None).rss <= ROUNDING * scorer.exact_rss
-        )
-        self.least = math.nan if self.is_linear else self.scorer.deviance(equation.expression)
+            self.least = self.scorer.deviance(equation.expression)
+            self.is_linear = (
+                not self.is_known and scorer.fit(equation.expression, None).rss <= ROUNDING * scorer.exact_rss
+            )
+
+    @property
+    def is_spent(self) -> bool:
+        return self.spent + self.work > (MAX_WORK if time.monotonic() < self.deadline else LATE_WORK)
 
     def of(self, quantity: Quantity) -> tuple[float, float]:
         """The interval of any smooth function of the constants."""
-        hints = Hints(self.equation.values, self.low, self.high)
+        hints, self.spent = Hints(self.equation.values, self.low, self.high), 0.0
         value, gradient = quantity(self.equation.values)
         return self._interval(value, gradient, lambda at: _Tethered(self.equation.form, hints, quantity, at))
 
@@ -96,9 +67,8 @@ class Profile:
         values, is_it = self.equation.values, np.arange(len(self.low)) == index
 
         def pinned(at: float) -> Given:
-            return Given(
-                self.equation.form, Hints(values, np.where(is_it, at, self.low), np.where(is_it, at, self.high))
-            )
+            low, high = np.where(is_it, at, [self.low, self.high])
+            return Given(self.equation.form, Hints(values, low, high))
 
         return self._interval(values[index], 1.0 * is_it, pinned, (self.low[index], self.high[index]))
 
@@ -118,11 +88,13 @@ class Profile:
         if self.is_linear or not error:
             return max(value - self.reach * error, limits[0]), min(value + self.reach * error, limits[1])
         trend = np.nan_to_num(drift / error / error, posinf=0, neginf=0)  # of the constants, as the quantity moves
-        down = self._walk(lambda distance: held(value - distance), -trend, error, value - limits[0])
-        up = self._walk(lambda distance: held(value + distance), trend, error, limits[1] - value)
-        return value - down if down < value - limits[0] else limits[0], value + up if up < limits[
-            1
-        ] - value else limits[1]
+
+        def end(sign: int, limit: float) -> float:
+            room = abs(limit - value)
+            distance = self._walk(lambda distance: held(value + sign * distance), sign * trend, error, room)
+            return value + sign * distance if distance < room * (1 - TOLERANCE**2) else limit
+
+        return end(-1, limits[0]), end(1, limits[1])
 
     def _walk(self, held: Callable[[float], Structure], trend: np.ndarray, error: float, room: float) -> float:
         """The distance at which the profile meets the cut. Each fit starts from the last one inside the interval."""
@@ -130,7 +102,9 @@ class Profile:
         for _ in range(MAX_POINTS):
             step = min(step, room - inside.distance)
             if step <= TOLERANCE**2 * inside.distance:  # a bound, or the edge of the formula's domain
-                return inside.distance if inside.distance < room * (1 - TOLERANCE**2) else room
+                break
+            if self.is_spent:
+                return inside.distance + step
             distance = inside.distance + step
             point = self._refit(held(distance), distance, inside.values + step * trend)
             if point.height > 2 * self.reach:  # where the valley bends, going straight on leaves it
@@ -148,6 +122,7 @@ class Profile:
         return inside.distance
 
     def _refit(self, held: Structure, distance: float, start: np.ndarray) -> _Point:
+        self.spent += self.work
         problem, likelihood = replace(self.scorer.problem, structure=held), self.scorer.likelihood
         rss, formula = held.descend(self.equation.form.at(start), problem.data, self.scorer.root_weights, STEPS, 1e-9)
         if not rss < math.inf:

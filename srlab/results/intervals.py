@@ -1,0 +1,55 @@
+"""The intervals of an answer's constants, and of what is derived from them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from srlab.expr.form import Hints
+from srlab.fitting.constants import fit_likelihood
+from srlab.fitting.structures import Given
+from srlab.problem.dataset import SCREENING_ROWS
+from srlab.results.equations import equation
+from srlab.results.model import Equation
+from srlab.results.neighbours import with_factors
+from srlab.results.profile import REWEIGHTINGS, Profile, Quantity
+from srlab.scoring.scorer import Scorer
+
+
+class Intervals:
+    """After a search they also hold for the form in which each factor of 1 that it dropped is free."""
+
+    def __init__(self, fitted: Equation, scorer: Scorer, searched: bool, deadline: float = math.inf) -> None:
+        own, data = Profile(fitted, scorer, deadline), scorer.problem.data
+        self.count, self.profiles = len(fitted.values), [own]
+        if not (searched and self.count) or own.is_huge:
+            return
+        form = with_factors(fitted.form, fitted.values, data.X[data.random_rows(SCREENING_ROWS)])
+        if more := len(form.names) - self.count:
+            pairs = (fitted.values, 1.0), (own.low, -np.inf), (own.high, np.inf)
+            hints = Hints(*(np.r_[old, [new] * more] for old, new in pairs))
+            problem, start = replace(scorer.problem, structure=Given(form, hints)), form.at(hints.start)
+            wider = Scorer(problem, own.scorer.likelihood, start)
+            formula = fit_likelihood(wider.fit(start).expression, problem, wider.likelihood, REWEIGHTINGS)
+            self.profiles.append(Profile(equation(formula, wider), wider, deadline))
+
+    def of_constants(self) -> np.ndarray | None:
+        """(constants, 2), or None where the linear intervals serve. An open side is infinite, or ends at a bound."""
+        if not self.profiles[1:] and (self.profiles[0].is_linear or self.profiles[0].is_spent):
+            return None
+        return np.array([_hull(profile.of_constant(index) for profile in self.profiles) for index in range(self.count)])
+
+    def of(self, quantity: Quantity) -> tuple[float, float]:
+        """The interval of any smooth function of the constants."""
+
+        def among_more(values: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = quantity(values[: self.count])
+            return value, np.pad(gradient, (0, len(values) - self.count))
+
+        return _hull(profile.of(among_more) for profile in self.profiles)
+
+
+def _hull(intervals: Iterable[tuple[float, float]]) -> tuple[float, float]:
+    lows, highs = zip(*intervals)
+    return min(lows), max(highs)
