@@ -75,12 +75,13 @@ def _read(
 
     from srlab.tables.new_rows import read_columns
 
-    names = [model.names[place] for place in places]
+    spare = [place for place in model.used(args.pick, args.intervals) if place not in model.used(args.pick)]
+    names, optional = ([model.names[place] for place in part] for part in (places, spare))
     scales = {column.name: column.scale for column in model.columns if column.scale}
     if with_target:
         names.append(model.target.removesuffix(f" ({model.target_scale})"))
         scales |= {names[-1]: model.target_scale} if model.target_scale else {}
-    given, notes = read_columns(args.table, names, scales, args.sheet)
+    given, notes = read_columns(args.table, names, scales, args.sheet, optional)
     X = np.full((len(given), len(model.columns)), np.nan, order="F")
-    X[:, places] = given[:, : len(places)]
+    X[:, places], X[:, spare] = given[:, : len(places)], given[:, len(names) :]
     return X, given[:, len(places) : len(names)].ravel(), notes
