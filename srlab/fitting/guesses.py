@@ -72,7 +72,12 @@ def _decades(form: Form, column_sizes: np.ndarray, target_size: float) -> np.nda
         zeros.append(right)
         return _Size(known(np.nan if code == op.POW else 1.0))
 
-    zeros.append(form.expression.fold(leaf, operator).weights - known(target_size))
+    expression = form.expression
+    for node in reversed(expression.nodes(op.POW)):  # a free exponent is near 1
+        base, exponent = expression.operands(node)
+        if exponent.variables and exponent.variables[0] >= form.width:
+            expression = expression.replace(node, base)
+    zeros.append(expression.fold(leaf, operator).weights - known(target_size))
     system = np.array([row for row in zeros if np.isfinite(row).all()])
     return np.linalg.lstsq(system[:, :-1], -system[:, -1])[0]
 

@@ -59,7 +59,7 @@ class ManyStarts:
         """By least squares; or, under another likelihood, near enough to its best for `fit_likelihood` to go on."""
         problem, likelihood, form, land = self.problem, self.likelihood, self.given.form, self.plain
         found = self._search(land, self.given.start)
-        if not (is_plain := self._is_least_squares(found[0])):
+        if not (is_plain := likelihood.is_squares and not problem.data.input_sigmas):
             found = self._likeliest(found[0])
             land = self._about(found[0])
         usual, self.swaps = in_order(land, lowest_aliases(land, found[0], problem.data.X))
@@ -73,28 +73,19 @@ class ManyStarts:
             raise InputError(_NEVER_FINITE)
         raise InputError(f"found no constants whose predictions the likelihood {likelihood.kind!r} allows; give bounds")
 
-    def _cost(self, values: np.ndarray) -> float:
-        return self.part.cost(self.likelihood, self.given.form.at(values))
-
     def _about(self, values: np.ndarray) -> Landscape:
         """With the weights that the likelihood has there."""
-        if self._cost(values) == math.inf:
+        if self.part.cost(self.likelihood, formula := self.given.form.at(values)) == math.inf:
             return self.plain
-        return replace(self.plain, weights=self.part.weights(self.likelihood, self.given.form.at(values)))
-
-    def _is_least_squares(self, values: np.ndarray) -> bool:
-        is_allowed = not self.likelihood.robust and self._cost(values) < math.inf
-        return is_allowed and np.allclose(self._about(values).weights, self.plain.weights, rtol=1e-9, atol=0)
+        return replace(self.plain, weights=self.part.weights(self.likelihood, formula))
 
     def _likeliest(self, first: np.ndarray) -> list[np.ndarray]:
         """Constants by the likelihood's own cost, the best first. Among equals, the earliest wins."""
         found: list[Point] = []
 
         def gains(values: np.ndarray) -> bool:
-            if self._cost(values) < math.inf:
-                formula = fit_likelihood(self.given.form.at(values), self.part, self.likelihood, REWEIGHTINGS)
-                values = self.given.named(formula, self.part.data)[1]
-            point = self._cost(values), values
+            formula = fit_likelihood(self.given.form.at(values), self.part, self.likelihood, REWEIGHTINGS)
+            point = self.part.cost(self.likelihood, formula), self.given.named(formula, self.part.data)[1]
             found.insert(0 if not found or point[0] < found[0][0] - SAME_COST else len(found), point)
             return found[0] is point
 

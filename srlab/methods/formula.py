@@ -13,6 +13,7 @@ from srlab.errors import InputError
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
 from srlab.fitting.constants import fit_likelihood
+from srlab.fitting.laws import GivenLaw
 from srlab.fitting.origins import Shift, rescaled
 from srlab.fitting.starts import SAME_COST, ManyStarts
 from srlab.fitting.structures import Given
@@ -22,9 +23,12 @@ from srlab.problem.problem import Likelihood, Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
 from srlab.results.equations import equation
 from srlab.results.model import Equation
+from srlab.results.naming import recognise
 from srlab.results.rivals import Rival, aicc, akaike_weights
 from srlab.scoring.choice import rank
 from srlab.scoring.scorer import Scorer
+
+CONVERGED = 1e-10  # nats
 
 
 @dataclass(frozen=True)
@@ -117,8 +121,12 @@ def _in_scale(fitted: _Fitted) -> _Fitted:
 
 def _fit(problem: Problem, seed: int, deadline: float) -> _Fitted:
     starts = ManyStarts(problem, np.random.default_rng(seed), deadline)
-    rounds = REWEIGHTINGS // 10 if len(problem.data.y) > LARGE_TABLE else 4 * REWEIGHTINGS
-    formula = fit_likelihood(starts.fit(), problem, problem.likelihoods[0], rounds)
+    formula, likelihood, cost = starts.fit(), problem.likelihoods[0], math.inf
+    is_large = len(problem.data.y) > LARGE_TABLE
+    for _ in range(2 if is_large else REWEIGHTINGS):  # it gives up where its steps only creep, which suits a search
+        formula = fit_likelihood(formula, problem, likelihood, 3 if is_large else REWEIGHTINGS)
+        if not cost - (cost := problem.cost(likelihood, formula)) > CONVERGED or time.monotonic() > deadline:
+            break
     swaps = f"swapping {', or '.join(starts.swaps)} fits as well, so the data do not say which term is which"
     return _Fitted(problem, formula, starts.settled, (swaps,) if starts.swaps else ())
 
@@ -132,10 +140,12 @@ def _compare(problem: Problem, forms: Sequence[Given], fits: dict[int, _Fitted])
         place: _equation(one.formula, scorers[place], forms[place], float(probability))
         for (place, one), probability in zip(fits.items(), akaike_weights(costs, counts, rows))
     }
-    best = max(front, key=lambda place: front[place].probability)
+    most = max(member.probability for member in front.values())
+    best = next(place for place in front if front[place].probability > most * (1 - SAME_COST))  # the first of equals
     found = answer(list(front.values()), front[best], scorers[best], "formula")
 
-    rivals = [Rival(_text(given, problem), math.inf, 0.0) for given in forms]
+    laws = [given.law.name if isinstance(given, GivenLaw) else None for given in forms]
+    rivals = [Rival(_text(given, problem), math.inf, 0.0, law) for given, law in zip(forms, laws)]
     in_front, warnings = sorted(front, key=lambda place: front[place].complexity), []
     for (place, member), cost, count in zip(front.items(), costs, counts):
         text, criterion = to_text(member.expression, problem.data.symbols), aicc(cost, count, rows)
@@ -149,7 +159,10 @@ def _compare(problem: Problem, forms: Sequence[Given], fits: dict[int, _Fitted])
 
 
 def _equation(formula: Expression, scorer: Scorer, given: Given, probability: float) -> Equation:
-    return replace(equation(formula, scorer), probability=probability)
+    """`given` is the form as the user asked for it, which the scorer's may have shifted."""
+    result = replace(equation(formula, scorer), probability=probability)
+    law = given.law if isinstance(given, GivenLaw) else (named := recognise(formula, scorer)) and named.law
+    return replace(result, law=law.name, aliases=law.aliases) if law else result
 
 
 def _doubts(fitted: _Fitted, result: Equation, is_chosen: bool) -> Iterator[str]:

@@ -1,10 +1,13 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from solving import solve
 
 from srlab.cli.main import main
+from srlab.export.saved import save
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +56,19 @@ def test_any_row_of_the_front_can_be_picked(predict, srlab_cli, model):
     assert float(out.split()[1]) == pytest.approx(eval(simplest, {"A1": 2.25, "load_kg": 2})) != 3
     assert "rows of the front are 0 to" in predict("=A1,load kg\n2.25,2\n", "--pick", 99).err
     assert srlab_cli("export", model, "spreadsheet").out in ("=C2*SQRT(A2)\n", "=SQRT(A2)*C2\n")
+
+
+def test_the_bands_read_a_column_that_only_an_alternative_uses_if_it_is_there(srlab_cli, tmp_path):
+    X = np.random.default_rng(0).uniform(1, 3, (12, 2))
+    rivals = solve(
+        "auto", X, 2 * X[:, 0] + X[:, 1] / 20 + np.sin(np.arange(12)) / 20, formula=["k*a", "k*a + m*b"]
+    ).model
+    plain, fuller = (replace(member, probability=0.5) for member in rivals.front)
+    model = replace(rivals, method="auto", front=(plain,), chosen=0, others=(fuller,), rivals=())
+    save(model, tmp_path / "model.json")
+    for text, row in {"a,b\n2,30\n": [2, 30], "a\n2\n": [2, np.nan]}.items():
+        (tmp_path / "new.csv").write_text(text)
+        out = srlab_cli("predict", tmp_path / "model.json", tmp_path / "new.csv", "--intervals").out
+        expected = {key: value[0] for key, value in model.predict(np.array([row], float), level=0.95).items()}
+        assert pd.read_csv(io.StringIO(out)).iloc[0].to_dict() == pytest.approx(expected)
+        assert (expected["confidence_high"] > 5) == (row[1] == 30)

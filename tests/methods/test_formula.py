@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from scipy.optimize import curve_fit
-from solving import answer
+from scipy.optimize import curve_fit, minimize
+from solving import answer, solve
 
 from srlab.errors import InputError
 from srlab.tables.names import symbols_for
@@ -28,6 +28,7 @@ def constants(model):
         ("a*sin(2*pi*x/p) + b*cos(2*pi*x/p)", {"a": 2, "p": 3.7e-9, "b": 0.5}, 0, 4e-8),
         ("a*exp(-x/t) + b*exp(-x/u); t < 1", {"a": 5, "t": 0.4, "b": 2, "u": 3}, 0, 10),
         ("m - 2.5*log10(x/d + 1)**2", {"m": 4.8, "d": 3e17}, 1e16, 1e19),
+        ("a*x**n/(k**n + x**n)", {"a": 3, "n": 2.5, "k": 4e-9}, 1e-10, 2e-8),
         ("a*(x - c)**p", {"a": 2, "c": 99.5, "p": 0.33}, 100, 130),
     ],
 )
@@ -87,7 +88,8 @@ def test_outliers_count_for_little_when_asked():
     model = fit("v*x/(k + x)", x, y, robust=True)
     assert constants(model) == pytest.approx({"v": 5, "k": 3}, rel=0.03)
     assert model.best.noise.level == pytest.approx(0.02, rel=0.3)
-    assert model.warnings == ("6.0% of the rows were taken as outliers, and count for little",)
+    [warning] = model.warnings
+    assert warning.startswith("6.0% of the rows were taken as outliers") and "3, 20, 44" in warning
     assert constants(fit("v*x/(k + x)", x, y)) != pytest.approx({"v": 5, "k": 3}, rel=0.1)
 
 
@@ -248,3 +250,40 @@ def test_the_noise_of_a_given_formula_is_constant_unless_asked():
     plain, chosen = (fit("a*x**p", x, y, noise=noise).best for noise in (None, "auto"))
     assert (plain.noise.kind, chosen.noise.kind) == ("constant", "proportional")
     assert chosen.values == pytest.approx([2, 1.3], rel=0.01) and chosen.noise.level == pytest.approx(0.02, rel=0.2)
+
+
+COUNTS = [1, 0, 1, 0, 2, 1, 4, 3, 9, 8, 17, 26]
+SUCCESSES = [1, 0, 1, 2, 2, 5, 9, 14, 17, 19, 20, 19]
+LOGISTIC = "1/(1 + exp(-(u + v*a)))"
+
+
+# From statsmodels 0.14: GLM(...).fit() with the link that each formula inverts, and aicc(llf, 12, 2).
+@pytest.mark.parametrize(
+    ("formula", "y", "trials", "values", "errors", "aicc"),
+    [
+        ("exp(u + v*a)", COUNTS, None, [-1.415553, 0.420933], [0.515839, 0.054785], 45.213437),
+        (LOGISTIC, [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0, 1], 1, [-2.778923, 0.505259], [1.694918, 0.276745], 16.481522),
+        (LOGISTIC, SUCCESSES, 20, [-4.943383, 0.815963], [0.632599, 0.099536], 37.778652),
+        ("(1 + erf((u + v*a)/sqrt(2)))/2", SUCCESSES, 20, [-2.648754, 0.44011], [0.300081, 0.046738], 40.339347),
+        ("1 - exp(-exp(u + v*a))", SUCCESSES, 20, [-3.548916, 0.492512], [0.403915, 0.0547], 42.684733),
+    ],
+)
+def test_counts_are_fitted_as_by_a_generalised_linear_model(formula, y, trials, values, errors, aicc):
+    noise = {"trials": np.full(12, float(trials))} if trials else {"noise": "poisson"}
+    model = solve("auto", np.arange(12.0), np.array(y, float), formula=formula, **noise).model
+    assert [*model.best.values, *model.best.stderr] == pytest.approx([*values, *errors], rel=1e-3)
+    assert model.rivals[0].aicc == pytest.approx(aicc)
+    assert not trials or 0 < model.predict(np.array([[6.0]]))["prediction"][0] < 1
+
+
+@pytest.mark.parametrize("noise", ["poisson", "log"])
+def test_the_optimum_is_found_where_least_squares_leaves_the_likelihoods_domain(noise):
+    x, y = np.arange(12.0), np.array(COUNTS) + 1.0
+    assert np.polyfit(x, y, 1)[1] < 0
+
+    def cost(logs):
+        mean = np.exp(logs[0]) + np.exp(logs[1]) * x
+        return np.sum(mean - y * np.log(mean) if noise == "poisson" else np.log(y / mean) ** 2)
+
+    best = np.exp(minimize(cost, [0, 0], method="Nelder-Mead", options={"xatol": 1e-8, "fatol": 1e-12}).x)
+    assert fit("a + b*x", x, y, noise=noise).best.values == pytest.approx(best, rel=1e-3)

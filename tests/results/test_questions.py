@@ -32,6 +32,17 @@ def test_rivals_keep_their_order_and_get_akaike_weights():
         )
 
 
+def test_a_rival_is_named_whether_it_was_asked_for_by_name_or_written_out():
+    by_name, written, other = (
+        model := fit(["michaelis-menten", "x/(p + q*x)", "a*x**0.37"], derive="r = Vmax/Km")
+    ).rivals
+    assert (by_name.law, written.law, other.law) == ("Michaelis-Menten", "Michaelis-Menten", None)
+    assert by_name.aicc == pytest.approx(written.aicc) and by_name.probability == pytest.approx(0.5, abs=0.01)
+    assert model.chosen == by_name.row and model.derived[0].value == pytest.approx(
+        3287.57, rel=1e-4
+    )  # a tie goes first
+
+
 def test_a_rival_that_cannot_be_fitted_does_not_cost_the_others():
     model = fit(["a*log(-x)", SATURATING])
     assert model.rivals[0] == ("a*log(-x)", math.inf, 0.0, None, None) and model.rivals[1].probability == 1
