@@ -17,6 +17,7 @@ from srlab.laws import Law
 from srlab.problem.dataset import Dataset, Frame
 
 DRAWS, STEPS, TOLERANCE = 12, 20, 1e-4  # for one descent, which begins at the best of the draws
+MAX_TURNS = 200
 BLUR = 1.5  # radians over the whole range, by which few turns or a trend can move a peak
 PEAK_CHANCES = np.array([0.6, 0.25, 0.15])  # of the periodogram's highest peaks, to be a start's frequency
 
@@ -41,11 +42,17 @@ class LawFitter:
     """Fits laws to the target of `data`, with these arguments as their inputs."""
 
     def __init__(
-        self, data: Dataset, arguments: Sequence[Expression], weights: np.ndarray, rng: np.random.Generator
+        self,
+        data: Dataset,
+        arguments: Sequence[Expression],
+        weights: np.ndarray,
+        rng: np.random.Generator,
+        turns: float = MAX_TURNS,
     ) -> None:
+        """`turns` is the most that a wave may make over the first argument's range."""
         X = as_columns(np.column_stack([argument(data.X) for argument in arguments])).T
         self.data, self.root_weights, self.rng = replace(data, X=X, frame=Frame.of(X)), np.sqrt(weights), rng
-        self.descents = 0
+        self.turns, self.descents = min(turns, MAX_TURNS), 0
 
     def fit(self, law: Law, effort: int, goal: float = 0.0) -> tuple[float, np.ndarray]:
         """The least weighted error, and its constants. It descends `effort` times for each one that is not linear."""
@@ -92,7 +99,7 @@ class LawFitter:
         """Peaks of the first input's periodogram: about the mean, about a parabola, and about that and the highest."""
         x, root_weights = self.data.X[:, 0] - self.data.frame.middles[0], self.root_weights
         width, y = float(np.ptp(x)) or 1.0, self.data.y * root_weights
-        grid = 2 * np.pi / width * np.arange(0.2, max(len(np.unique(x)) / 2, 1), 0.1)
+        grid = 2 * np.pi / width * np.arange(0.2, max(self.turns, 1), 0.1)
         waves = np.exp(1j * np.outer(grid, x)) * root_weights
 
         def peaks(*terms: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ def test_each_law_is_fitted_to_its_own_noisy_table_and_recognised():
         rng = np.random.default_rng(number)
         X, y, values = table_of(law, rng, rows=40, draws=6)
         search = search_of(X, y)
-        fitter = LawFitter(search.data, list(map(Expression.variable, range(X.shape[1]))), np.ones(len(y)), rng)
+        fitter = LawFitter(search.data, list(map(Expression.variable, range(X.shape[1]))), np.ones(40), rng, 20)
         goal = 1.02 * fitter.descend(law, values[None], 30)[0]
         rss, found = fitter.fit(law, 30, goal)
         named = recognise(law.as_searched(values if rss > goal else found), search.scorer)
@@ -96,11 +96,11 @@ def test_the_proposer_finds_a_law_whatever_the_units(x_unit, y_unit):
 
 
 def test_years_count_from_their_origin():
-    years = np.arange(1990, 2020, 0.25)
-    _, named = after_a_turn(years, 3 + 0.2 * (years - 1990) + np.sin(2 * np.pi * (years - 1990) / 2.7 + 1), 0.05)
+    years = np.arange(1990, 2020, 0.1)
+    _, named = after_a_turn(years, 3 + 0.2 * (years - 1990) + np.sin(2 * np.pi * (years - 1990) / 0.4 + 1), 0.05)
     assert named.law.name == "wave on a line"
     assert "a - 1990" in to_text(named.structure.form.expression, ["a", *named.structure.form.names])
-    assert constants_of(named) == pytest.approx({"a_": 3, "b": 0.2, "A": 1, "period": 2.7, "phi": 1}, rel=0.05)
+    assert constants_of(named) == pytest.approx({"a_": 3, "b": 0.2, "A": 1, "period": 0.4, "phi": 1}, rel=0.05)
 
 
 def test_a_law_of_two_columns_is_tried_in_both_orders():

@@ -63,8 +63,10 @@ def _fits(search: Search, laws: list[Law], arguments: Arguments) -> Iterator[tup
     n, rng = len(search.y), search.rng
     columns = [argument.variables[0] for argument in arguments]
     rows = np.sort(rng.choice(n, min(n, ROWS), replace=False))
-    whole = LawFitter(search.data, arguments, search.weights, rng)
-    part = LawFitter(search.data.on_rows(rows, columns), arguments, search.weights[rows], rng) if n > ROWS else whole
+    turns = len(np.unique(search.X[:, columns[0]])) / 2  # a faster wave may be an alias
+    whole = part = LawFitter(search.data, arguments, search.weights, rng, turns)
+    if n > ROWS:
+        part = LawFitter(search.data.on_rows(rows, columns), arguments, search.weights[rows], rng, turns)
     for law in sorted(laws, key=lambda law: -law.fame):
         if search.budget.spent():
             return
