@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from fit_prior import corpus, form_of, names_in, views
+from fit_prior import corpus, form_of, views
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
@@ -43,7 +43,7 @@ def outline(form: Expression) -> Outline:
 def main(paths: list[str]) -> None:
     rng, known = np.random.default_rng(0), set()
     for law in corpus():
-        known |= set(map(outline, [*views(law, rng), form_of(law["formula"], names_in(law["formula"]), rng)]))
+        known |= set(map(outline, views(law, rng)))
     for suite, results in zip(paths[::2], paths[1::2]):
         solved = {line["name"]: line["solved"] for line in map(json.loads, Path(results).read_text().splitlines())}
         inside, outside = [], []

@@ -21,7 +21,8 @@ from srlab.scoring.frequencies import COUNTS, smoothed
 from srlab.scoring.grammar import DECISIONS, SHAPES, STARTS, parse_form
 
 FOLDS, TRUSTS = 10, (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120)
-VIEWS = ("inputs", "inputs", "inputs", "one", "some", "some", "all", "all")  # which quantities are columns
+# Which quantities are columns: the usual inputs; one of them; some or all settings too; all but the exponents.
+VIEWS = ("inputs", "inputs", "inputs", "one", "some", "some", "all", "all", "every", "every")
 _NAME = re.compile(r"(?<![\w.])(?!pi\b)[A-Za-z_]\w*\b(?!\()")
 
 
@@ -88,10 +89,12 @@ def _rank(form: Expression, X: np.ndarray) -> int:
 
 def views(law: dict[str, str], rng: np.random.Generator) -> Iterator[Expression]:
     inputs, settings = law["inputs"].split(), law["settings"].split()
+    exponents = set(re.findall(r"\*\*\(?-?(?:1/)?([A-Za-z]\w*)", law["formula"])) - set(inputs)
+    choices = {"inputs": inputs, "all": inputs + settings}
+    choices["every"] = [name for name in names_in(law["formula"]) if name not in exponents]
     for view in VIEWS:
-        some = [name for name in settings if rng.random() < 0.5]
-        columns = {"inputs": inputs, "one": [rng.choice(inputs)], "some": inputs + some, "all": inputs + settings}[view]
-        if (form := form_of(law["formula"], columns, rng)).variables:
+        choices |= {"one": [rng.choice(inputs)], "some": inputs + [name for name in settings if rng.random() < 0.5]}
+        if (form := form_of(law["formula"], choices[view], rng)).variables:
             yield form
 
 
@@ -122,7 +125,9 @@ def main() -> None:
         rows = []
         for context in np.argwhere((seen := folds.sum(axis=0)).any(axis=-1)):
             labels = ", ".join(axis[place] for axis, place in zip(decision.context, context))
-            outcomes = {name: count for name, count in zip(decision.outcomes, seen[tuple(context)].tolist()) if count}
+            outcomes = {
+                name: count for name, count in zip(decision.outcomes, seen[tuple(context)].round(1).tolist()) if count
+            }
             rows.append(f"  {json.dumps(labels)}: {json.dumps(outcomes)}")
         lines.append(f'"{decision.name}": {{"trust": {trust}, "counts": {{\n' + ",\n".join(rows) + "\n}}")
     print(f"{'all':16}  {'':5}  {total[0]:10.2f}  {total[1]:7.2f}")

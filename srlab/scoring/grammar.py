@@ -41,7 +41,8 @@ _EXPONENTS = (*(f"{power:g}" for power in _USUAL_POWERS), "exact", "free")
 _SCALES = ("one", "free", "exact", "pi")
 _ONE, _FREE, _EXACT, _PI = range(4)
 _COMPANY = ("alone", "with an offset", "of two", "of more")  # a term's, in its sum
-_UNITS = ("of one column", "of several", "none", "any")  # of a term without its coefficient
+_DEGREES = ("-2", "-1", "0", "1", "2", "other", "free", "first")  # of the columns so far, in a term
+_UNITS = ("of one column", "of several", "none", "any", "of a ratio")  # of a term without its coefficient
 _EARLIER = ("none", "fixed", "free", "both")  # what the terms so far have for scales
 _WIDTH, _FEW, _NO_YES = _counts(1, 5), _counts(1, 3), ("no", "yes")
 
@@ -52,7 +53,7 @@ DECISIONS = (
     Decision("columns", (_WIDTH, _PLACES, _COMPANY, _counts(0, 2)), _counts(0, 8)),
     Decision("other factors", (_counts(0, 2), _counts(0, 2), _COMPANY, _WIDTH, _PLACES), _counts(0, 4)),
     Decision("factor", (_counts(0, 2), _PLACES, _FEW, _COMPANY), FACTORS),
-    Decision("column's power", (_FEW, _EARLIER, _PLACES, _COMPANY, _FEW), _EXPONENTS),
+    Decision("column's power", (_FEW, _DEGREES, _PLACES, _COMPANY, _FEW), _EXPONENTS),
     Decision("factor's power", (_PLACES, _counts(0, 2), _COMPANY), _EXPONENTS),
     Decision("coefficient", (_UNITS, _EARLIER, _PLACES, _COMPANY, _FEW), _SCALES),
     Decision("offset", (_EARLIER, _PLACES, _FEW), _SCALES),
@@ -118,7 +119,7 @@ def parse_form(codes: np.ndarray, values: np.ndarray, n_columns: int, costs: np.
             even += _choose(made, _COLUMNS, plain, width - 1, place, company, others_before, 0)
             even += _choose(made, _OTHERS, others, plain, depth, company, width - 1, place)
             even -= math.lgamma(plain + 1) + math.lgamma(others + 1)
-            leaves, others_before, powers = leaves + plain, 1 + (others > 0), 0
+            leaves, others_before, degree, before = leaves + plain, 1 + (others > 0), 0.0, len(_DEGREES) - 1
 
             for factor in found:
                 if not columns[factor]:
@@ -127,8 +128,9 @@ def parse_form(codes: np.ndarray, values: np.ndarray, n_columns: int, costs: np.
                 power, code = power * signs[factor], codes[base]
                 exponent = _exponent(power)
                 if is_column(code):
-                    _choose(made, _COLUMN_POWER, exponent, width - 1, powers, place, company, plain + others - 1)
-                    powers |= 2 if math.isnan(power) else 1
+                    _choose(made, _COLUMN_POWER, exponent, width - 1, before, place, company, plain + others - 1)
+                    degree += power
+                    before = int(degree) + 2 if abs(degree) <= 2 and degree % 1 == 0 else 5 + math.isnan(degree)
                 else:
                     is_bracket = code != POW and not op.is_function(code)
                     _choose(made, _KIND, _BRACKET if is_bracket else int(code), plain, place, width - 1, company, 0)
@@ -142,6 +144,7 @@ def parse_form(codes: np.ndarray, values: np.ndarray, n_columns: int, costs: np.
                     even += _digits(made, power, 2) + _LOG_2
 
             scale, number = _scale(codes, values, found, columns, signs)
+            units = 4 if units == 1 and plain and degree == 0 else units
             _choose(made, _SCALE, scale, units, scales, place, company, width - 1)
             even += _LOG_2 * (scale != _FREE and scales & 1)  # its sign, beside another term that cannot change
             even += _digits(made, number, scale - _EXACT) if scale >= _EXACT else 0.0
