@@ -63,7 +63,7 @@ def _on_constants(best: Equation) -> Iterator[str]:
 
 
 def _on_residuals(model: Model, sample: Sample, allows_outliers: bool) -> Iterator[str]:
-    best, y = model.best, sample.y
+    best, y, is_claim = model.best, sample.y, model.best.expression.variables or model.method == "formula"
     prediction, residuals = best.expression(sample.X), sample.standardised_residuals(best)
     exact = np.abs(y - prediction) <= EXACT * (np.ptp(y) + 1e-3 * np.abs(y).max())
     outliers = (np.abs(residuals) > OUTLIER) & allows_outliers & ~exact
@@ -77,8 +77,9 @@ def _on_residuals(model: Model, sample: Sample, allows_outliers: bool) -> Iterat
             yield f"the formula is far off where the target is {values}; if that is an error, use the option robust"
     if best.noise.is_known:
         yield from _on_dispersion(best, sample, residuals)
-    elif (best.expression.variables or model.method == "formula") and not outliers.any():
-        yield from _on_what_is_explained(best, y, prediction)
+    elif best.noise.is_even and best.r2 < POOR_R2 and is_claim and not outliers.any():  # R2 suits no other noise
+        unexplained = f"leaves {1 - best.r2:.0%} of the target's variance unexplained"
+        yield f"poor fit: the formula {unexplained if best.r2 > -0.005 else 'does worse than a constant'}"
     yield from _on_small_values(best, y, prediction)
     if best.dof >= 5 and len(best.values) > 1 and len(y) == model.rows and not exact.all():
         yield from _on_leverage(best, sample)
@@ -103,14 +104,6 @@ def _on_dispersion(best: Equation, sample: Sample, residuals: np.ndarray) -> Ite
         )
 
 
-def _on_what_is_explained(best: Equation, y: np.ndarray, prediction: np.ndarray) -> Iterator[str]:
-    """Where the noise grows with the value, a few large rows make R2 low, and the order of all says more."""
-    ranks = np.argsort(np.argsort([y, prediction]))
-    if best.r2 < POOR_R2 and (best.noise.is_even or not np.min(np.corrcoef(ranks)) > POOR_R2):
-        unexplained = f"leaves {1 - best.r2:.0%} of the target's variance unexplained"
-        yield f"poor fit: the formula {unexplained if best.r2 > -0.005 else 'does worse than a constant'}"
-
-
 def _on_small_values(best: Equation, y: np.ndarray, prediction: np.ndarray) -> Iterator[str]:
     """Where the target spans decades, its small values can be missed many times over at no cost to the fit."""
     y, prediction, noise = y[y != 0], prediction[y != 0], replace(best.noise, dof=math.inf)
@@ -132,7 +125,8 @@ def _on_small_values(best: Equation, y: np.ndarray, prediction: np.ndarray) -> I
 def _on_leverage(best: Equation, sample: Sample) -> Iterator[str]:
     """A gross error at the edge of the data is cheaper to fit than to leave out, and then no residual shows it."""
     leverage = np.sum(sample.fitted_directions(best, np.arange(len(sample.y))) ** 2, axis=1)
-    if (alone := leverage > ALONE).any():
+    is_bound = np.isin(sample.y, (0, 1)) & best.noise.is_discrete  # a count of none may pin the formula, and rightly
+    if (alone := (leverage > ALONE) & ~is_bound).any():
         values = ", ".join(f"{value:.6g}" for value in np.sort(sample.y[alone]))
         yield f"a part of the formula rests on one row alone, where the target is {values}; check that it is no error"
 

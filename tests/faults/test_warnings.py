@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import kstest
 from solving import answer
 
 from srlab.tables.table import Table
@@ -54,6 +55,38 @@ def test_a_random_walk_drifts():
 
 def test_wide_scatter_about_the_right_form_is_no_poor_fit():
     assert not warnings(table(X, (3 * X + 2) * (1 + 0.3 * normal())), formula="a*x + b", noise="proportional")
+    assert not warnings(table(X, (3 * X + 2) * np.exp(0.8 * normal())), formula="a*x + b", noise="log")
+    assert not warnings(shared("wide_scatter.csv"), formula="a*x**b", noise="log")
+
+
+def test_counts_that_vary_more_than_chance_allows_are_named():
+    rng = np.random.default_rng(0)
+    assert not warnings(table(X, rng.poisson(5 * X)), formula="a*x", noise="poisson")
+    [warning] = warnings(table(X, rng.poisson(5 * X * rng.gamma(8, 1 / 8, 40))), formula="a*x", noise="poisson")
+    assert "overdispersed" in warning
+
+
+LONG = np.linspace(1, 10, 400)
+Z, RNG = normal(400), np.random.default_rng(2)
+
+
+@pytest.mark.parametrize(
+    ("y", "fields", "noise"),
+    [
+        (0.09 * LONG * np.exp(0.8 * Z), {}, "log"),
+        (RNG.poisson(0.3 * LONG), {}, "poisson"),
+        (RNG.binomial(3, 0.09 * LONG), {"trials": np.full(400, 3.0)}, "binomial"),
+        (3 * LONG + 0.1 * LONG * Z, {"weights": LONG**-2}, "constant"),
+        (
+            3 * LONG + np.hypot(0.2, 0.3 * LONG) * Z,
+            {"sigma": np.full(400, 0.2), "input_sigmas": {0: LONG / 10}},
+            "auto",
+        ),
+    ],
+)
+def test_standardised_residuals_are_standard_normal_under_each_noise(y, fields, noise):
+    found = answer(table(LONG, y, **fields), formula="a*x", noise=noise)
+    assert kstest(found.sample.standardised_residuals(found.model.best), "norm").pvalue > 0.01
 
 
 def test_a_formula_that_breaks_down_just_outside_the_data_is_flagged():
