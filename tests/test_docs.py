@@ -35,6 +35,15 @@ def test_commands_run_and_print_what_the_page_shows(page, srlab_cli, tmp_path, m
     assert commands
 
 
+def test_the_manual_shows_a_real_answer_and_names_every_flag(srlab_cli, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    page = (ROOT / "docs" / "solving.md").read_text(encoding="utf-8")
+    command, shown = re.search(r"^\$ srlab (.*?)\n(.*?)^\.\.\.$", page, re.M | re.S).groups()
+    assert srlab_cli(*shlex.split(command)).out.startswith(shown)
+    flags = re.findall(r"^  (--[\w-]+)", srlab_cli("solve", "--help").out, re.M)
+    assert set(flags) == set(re.findall(r"^\| `(--[\w-]+)", page, re.M))
+
+
 def test_the_readme_shows_the_real_table():
     head = (ROOT / "examples" / "planets.csv").read_text().splitlines(keepends=True)[:4]
     assert "".join(head) in (ROOT / "README.md").read_text(encoding="utf-8")

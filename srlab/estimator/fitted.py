@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Sequence
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from srlab.estimator.arrays import other_inputs, place_in
 from srlab.estimator.attributes import attributes
 from srlab.export import files, formats, saved
 from srlab.expr.symbolic import to_sympy
+from srlab.report import wording
 from srlab.results import inversion
 from srlab.results.answer import Answer
 from srlab.results.model import Equation, Model
@@ -154,6 +156,7 @@ class Fitted(BaseEstimator):
         from srlab.report.page import typeset
 
         html = str(typeset(self._model, self._model.best))
+        html += f"<p>{escape(name)}</p>" if (name := wording.law(self._model.best)) else ""
         return {"text/plain": repr(self), "text/latex": f"$\\displaystyle {self.latex()}$", "text/html": html}
 
     def _adopt(self, model: Model) -> None:

@@ -29,6 +29,7 @@ def render_page(answer: Answer, command: str, exports: Mapping[str, str], method
         formula=typeset(model, model.best),
         form=typeset(model, model.best, named=True),
         law=wording.law(model.best),
+        more_aliases=model.best.aliases[wording.ALIASES :],
         quality=wording.quality(answer),
         doubt=wording.doubt(answer),
         constants=wording.constants(answer),

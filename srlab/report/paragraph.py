@@ -11,7 +11,7 @@ from srlab.problem.dataset import SCREENING_ROWS
 from srlab.problem.problem import Problem
 from srlab.report.wording import percent
 from srlab.results.answer import Answer
-from srlab.results.model import LEVEL, Model
+from srlab.results.model import LEVEL, Equation, Model
 
 NAMED_COLUMNS = 6  # More are only counted.
 
@@ -29,8 +29,11 @@ def methods_paragraph(question: Question, problem: Problem, effort: Effort, answ
 
 
 def _fit(question: Question, effort: Effort, model: Model) -> Iterator[str]:
-    count = len(question.formulas)
-    subject = f"{count} rival formulas for {model.target} were" if count > 1 else f"The formula {_form(model)} was"
+    if len(model.rivals) > 1:
+        forms = (rival.formula if rival.row is None else _form(model, model.front[rival.row]) for rival in model.rivals)
+        subject = f"The rival formulas {_listed(list(forms))} were"
+    else:
+        subject = f"The formula {_form(model, model.best)} was"
     rows = f"{model.rows:,} observations"
     has_constants = any(len(equation.values) for equation in model.front)
     act = (
@@ -48,9 +51,9 @@ def _rivals(model: Model) -> Iterator[str]:
         yield "The rivals were compared by AICc, and given Akaike weights as their probabilities, from equal odds"
     else:
         yield "The rows were too few for AICc, so the rivals with the fewest constants were compared by likelihood"
-    yield f"The best was {_form(model)}, with a probability of {percent(model.best.probability)}"
+    yield f"The best was {_form(model, model.best)}, with a probability of {percent(model.best.probability)}"
     if failed := sum(rival.row is None for rival in model.rivals):
-        yield f"{failed} of them could not be fitted"
+        yield f"Of the rivals, {failed} could not be fitted"
 
 
 def _search(question: Question, effort: Effort, answer: Answer) -> Iterator[str]:
@@ -101,7 +104,7 @@ def _prior(question: Question) -> Iterator[str]:
 
 
 def _choice(model: Model) -> Iterator[str]:
-    sentence = f"The most probable was {_form(model)}"
+    sentence = f"The most probable was {_form(model, model.best)}"
     if math.isfinite(model.best.probability):
         sentence += f", with {percent(model.best.probability)} of the evidence of all the distinct formulas found"
     if count := len(model.contenders):
@@ -130,10 +133,9 @@ def _errors(model: Model) -> Iterator[str]:
         yield "For terms too small to be detected, bands were widened by the errors of a free offset and a free factor"
 
 
-def _form(model: Model) -> str:
-    best = model.best
-    law = f" ({best.law})" if best.law else ""
-    return f"{model.target} = {best.text(model.symbols, constants=best.form.names)}{law}"
+def _form(model: Model, equation: Equation) -> str:
+    law = f" ({equation.law})" if equation.law else ""
+    return f"{model.target} = {equation.text(model.symbols, constants=equation.form.names)}{law}"
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -47,14 +47,12 @@ def _formulas(model: Model) -> list[str]:
 
 
 def _foremost(model: Model, entries: list[wording.Entry]) -> list[wording.Entry]:
-    """In their order: the chosen formula, those about as probable, and then those nearest to it in size."""
+    """In their order: the chosen formula, the probable ones, and then the smaller ones that are nearest in size."""
     chosen = [entry.equation is model.best for entry in entries].index(True)
-
-    def rank(place: int) -> tuple[bool, float]:
-        equation = entries[place].equation
-        return place != chosen, -equation.probability if equation and equation.tied else abs(place - chosen + 0.5)
-
-    return [entries[place] for place in sorted(sorted(range(len(entries)), key=rank)[:MAX_FORMULAS])]
+    chances = {place: entry.equation.probability for place, entry in enumerate(entries) if entry.equation}
+    probable = sorted((place for place in chances if chances[place] >= wording.SLIGHT), key=lambda at: -chances[at])
+    shown = list(dict.fromkeys([chosen, *probable, *reversed(range(chosen))]))[:MAX_FORMULAS]
+    return [entries[place] for place in sorted(shown)]
 
 
 def _columns(answer: Answer) -> list[str]:

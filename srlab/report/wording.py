@@ -15,7 +15,8 @@ from srlab.results.rivals import Rival
 Rows = list[list[str]]
 
 ALTERNATIVES = 3  # shown beside the front
-ALIASES = 3  # of a law's other names
+SLIGHT = 0.01  # a smaller probability is shown only as such
+ALIASES = 2  # of a law's other names
 
 
 class Entry(NamedTuple):
@@ -40,9 +41,12 @@ def law(equation: Equation) -> str:
 
 def quality(answer: Answer) -> str:
     model, best = answer.model, answer.model.best
-    noise = best.noise.describe() + f" with {best.dof:,} degrees of freedom" * math.isfinite(best.reduced_chi2)
+    noise = best.noise.describe()
+    if answer.sample.sigma is not None and math.isfinite(best.reduced_chi2):
+        first, comma, rest = noise.partition(",")
+        noise = f"{first} with {best.dof:,} degrees of freedom{comma}{rest}"
     if answer.sample.weights is not None and math.isfinite(best.noise.level):
-        noise += " at the mean weight"
+        noise += ", for a row of mean weight"
     if answer.sample.trials is not None:
         noise += "; the formula is the probability of success"
     return f"R2 = {_r2(best.r2)} on {model.rows:,} rows; {noise}"
@@ -67,7 +71,7 @@ def formulas(model: Model) -> tuple[list[str], list[Entry]]:
     if len(model.rivals) > 1:
         return ["Row", "R2", "AICc", "Probability", "Formula"], [_rival(model, rival) for rival in model.rivals]
     on_front = {equation.expression for equation in model.front}
-    others = [e for e in model.others if (e.tied or e.probability >= 0.01) and e.expression not in on_front]
+    others = [e for e in model.others if (e.tied or e.probability >= SLIGHT) and e.expression not in on_front]
     listed = sorted(
         [*enumerate(model.front), *((None, e) for e in others[:ALTERNATIVES])], key=lambda pair: pair[1].complexity
     )
@@ -116,7 +120,7 @@ def percent(probability: float) -> str:
     """Never 0% or 100%, since no finite data prove so much."""
     if math.isnan(probability):
         return ""
-    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+    return "<1%" if probability < SLIGHT else ">99%" if probability > 1 - SLIGHT else f"{probability:.0%}"
 
 
 def _rival(model: Model, rival: Rival) -> Entry:

@@ -230,7 +230,7 @@ def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
         ("x,y\n1,2\n3,4\n", ["--max-size", "0"], "maximum size"),
         ("x,y\n1,2\n3,4\n", ["--operators", "+,sine"], "Did you mean 'sin'"),
         ("x,y\n1,2\n3,4\n", ["--formula", "a*x", "--start", "a*x"], "takes no start"),
-        ("x,y\n1,2\n3,4\n", ["--start", "sinc(x)"], "unknown function 'sinc'"),
+        ("x,y\n1,2\n3,4\n", ["--start", "a*sinc(x)"], "unknown function 'sinc'"),
         ("x,y\n1,2\n3,4\n", ["--sigma", "y"], "at least one other column"),
         ("x,y\n1,2\n3,4\n", ["--sigma-of", "x"], "as in x=dx"),
         ("x,y\n1,2\n3,4\n", ["--sigma-of", "x=a", "--sigma-of", "x=b"], "two columns of errors"),
@@ -262,3 +262,23 @@ def test_rivals_come_in_the_order_given_and_the_report_repeats_every_flag(solve,
     assert [rival["formula"] == answer["formula"] for rival in answer["rivals"]] == [False, True]
     assert (answer["variables"], answer["law"], answer["known_laws"]) == ({"x": "x"}, None, False)
     assert shlex.join(flags) in html.unescape((tmp_path / "page.html").read_text(encoding="utf-8"))
+
+
+def test_a_search_names_its_law_and_every_export_works_with_the_laws_constants(srlab_cli, tmp_path):
+    command, model = ["solve", PLANETS.with_name("enzyme.csv"), "--max-evaluations", "1000"], tmp_path / "model.json"
+    out = srlab_cli(*command, "--save", model).out
+    assert "\nMichaelis-Menten (Langmuir, Monod): Vmax = 180.9, Km = 0.125\n" in out and len(out.splitlines()) <= 30
+    assert srlab_cli("export", model, "latex", "--named").out.startswith(r"\frac{V_{\mathrm{max}} \, ")
+    exec(srlab_cli("export", model, "numpy").out, code := {})
+    assert code["formula"]([[0.1255]]) == pytest.approx([180.9 / 2], rel=1e-3)
+    without = json.loads(srlab_cli(*command, "--no-known-laws", "--json").out)
+    assert {entry["law"] for entry in without["alternatives"]} == {None} and not without["known_laws"]
+
+
+def test_a_users_own_law_stays_text_and_serves_without_the_catalogue(srlab_cli, tmp_path):
+    laws, page = tmp_path / "laws.toml", tmp_path / "page.html"
+    laws.write_text("['Ours <b>']\nfield = 'ours'\nformula = 'top*x/(half + x)'\n", encoding="utf-8")
+    command = ["solve", PLANETS.with_name("enzyme.csv"), "--laws", laws, "--no-known-laws", "--max-evaluations", "500"]
+    assert "\nOurs <b>: top = 180.9, half = 0.125\n" in srlab_cli(*command, "--report", page).out
+    assert "<b>" not in page.read_text(encoding="utf-8") and "forms in laws.toml" in page.read_text(encoding="utf-8")
+    assert "would overwrite a file of laws" in srlab_cli(*command, "--save", laws).err

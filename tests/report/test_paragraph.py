@@ -27,7 +27,12 @@ FORM = "V*x0/(K + x0)"
         ),
         ({"formula": FORM}, {"sigma": 0.1, "sigma_of": {0: 0.1}}, ["chi-square", "errors of x0"], ["Student"]),
         ({"formula": FORM}, {"sample_weight": [0] + [1] * 11}, ["11 observations", "given weight"], ["chi-square"]),
-        ({"formula": ["a*x0", FORM], "derive": "e = V/K"}, {}, ["2 rival", f"best was y = {FORM}", "e = V/K"], []),
+        (
+            {"formula": ["a*x0", FORM], "derive": "e = V/K"},
+            {},
+            ["rival formulas y = a*x0", f"best was y = {FORM}", "e = V/K"],
+            [],
+        ),
         ({"formula": "7*x0/(2 + x0)"}, {}, ["no constants"], ["interval", "maximum likelihood"]),
         (
             SEARCH | {"known_laws": False, "noise": "constant", "max_size": 9},

@@ -33,7 +33,7 @@ def test_constants_come_with_the_standard_errors_of_least_squares():
     expected = np.column_stack([values, np.sqrt(np.diag(covariance))])
     found = solved(t, y)
     stated = sorted((constant["value"], constant["stderr"]) for constant in summary(found)["constants"])
-    shown = sorted(re.findall(r"^c\d +(\S+) +(\S+) ", render(found), re.MULTILINE))
+    shown = sorted(re.findall(r"^\w+ +(\S+) +(\S+) +\S+ to \S+$", render(found), re.MULTILINE))
     assert np.array(stated) == pytest.approx(expected, rel=1e-6)
     assert np.array(shown, float) == pytest.approx(expected, rel=0.05)
 
