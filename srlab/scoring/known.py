@@ -23,6 +23,7 @@ class WithLaws(Prior):
 
     def __init__(self, others: Prior, catalogue: Catalogue, frame: Frame) -> None:
         self.others, self.spellings = others, Spellings(catalogue, frame.from_origin)
+        self.distant = frame.origins.keys()  # each of these enters a law in two ways
         self.total_fame = {n: sum(law.fame for law in catalogue.with_inputs(n)) for n in KNOWN_SHARES}
 
     def form(self, formula: Expression, n_columns: int) -> float:
@@ -32,8 +33,9 @@ class WithLaws(Prior):
         cost -= math.log1p(-KNOWN_SHARES[inputs])
         if not (fame := sum(spelling.law.fame for spelling in self.spellings.of(formula, columns))):
             return cost
-        ways = math.perm(max(n_columns, inputs), inputs) * (1 + min(n_columns, USUAL_COLUMNS))
-        return -math.log(math.exp(-cost) + KNOWN_SHARES[inputs] * fame / self.total_fame[inputs] / ways)
+        ways = math.perm(max(n_columns, inputs), inputs) * 2 ** len(self.distant & columns)
+        share = KNOWN_SHARES[inputs] / (1 + min(n_columns, USUAL_COLUMNS))
+        return -math.log(math.exp(-cost) + share * fame / self.total_fame[inputs] / ways)
 
     def constants(self, formula: Expression, sensitivity: np.ndarray, signal: float, frame: Frame) -> float:
         return self.others.constants(formula, sensitivity, signal, frame)

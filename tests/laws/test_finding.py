@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from law_tables import problem_with_laws, table_of
+from solving import solve
 
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
@@ -62,6 +63,12 @@ def test_the_laws_share_goes_by_fame_and_signs_and_is_split_among_the_columns():
     assert chance("2.0*exp(-0.5*b)") == pytest.approx(3 * chance("2.0*exp(0.5*b)"))
     assert math.log(chance("2.0*exp(0.5*a) + 1.0")) == pytest.approx(-50 - math.log(2))
     assert math.log(chance("2.0*a*b*c")) == math.log(chance("2.0")) == pytest.approx(-50)
+
+
+def test_a_column_of_years_splits_a_laws_share_between_its_zero_and_its_origin():
+    prior = with_laws(Even(), Catalogue([Law("line", "a + b*x")]), Frame.of(np.arange(1990.0, 2020)[:, None]))
+    chances = [math.exp(-prior.form(canonical(parse(f"2.0*{x} + 3.0", "t")), 1)) for x in ("t", "(t - 1990)")]
+    assert chances == pytest.approx([1 / 8, 1 / 8])
 
 
 def test_every_law_has_its_share_in_any_columns_and_a_wrong_sign_has_none():
@@ -163,3 +170,13 @@ def test_without_the_catalogue_nothing_is_proposed_or_named():
     search = Search(Scorer(problem, problem.likelihoods[0]), Budget(), np.random.default_rng(0))
     assert not list(KnownLaws().propose(search))
     assert recognise(parse("2.5*a + 1.5", "a"), search.scorer) is None
+
+
+def test_a_search_names_its_answer_and_a_name_fits_that_law():
+    y = 5 * X / (2 + X) + np.random.default_rng(0).normal(0, 0.03, len(X))
+    options = {"options": {"model": False}, "max_evaluations": 2500}
+    found, given = (solve("auto", X, y, **how).model.best for how in (options, {"formula": "langmuir"}))
+    assert (found.law, found.form.names) == ("Michaelis-Menten", ("Vmax", "Km"))
+    assert found.values == pytest.approx([5, 2], rel=0.03)
+    assert (given.law, given.form.names) == ("Langmuir", ("qmax", "K"))
+    assert given.values == pytest.approx([found.values[0], 1 / found.values[1]], rel=0.02)
