@@ -65,7 +65,13 @@ class Form:
         """The formula at the rows of X, and its derivatives with respect to the constants: (rows, constants)."""
         nodes, owners = self.leaves
         prediction, slopes = self.at(values).with_slopes(X, nodes)
-        return prediction, slopes.T @ (owners[:, None] == np.arange(len(self.names)))
+        if np.array_equal(owners, np.arange(len(self.names))):  # each stands once
+            return prediction, slopes.T
+        summed = np.zeros((len(self.names), len(prediction)))
+        with np.errstate(all="ignore"):
+            for owner, slope in zip(owners, slopes):
+                summed[owner] += slope
+        return prediction, summed.T
 
 
 class Hints(NamedTuple):

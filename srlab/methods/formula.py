@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import cast
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
@@ -18,7 +20,7 @@ from srlab.fitting.origins import Shift, rescaled
 from srlab.fitting.starts import SAME_COST, ManyStarts
 from srlab.fitting.structures import Given
 from srlab.methods import Effort
-from srlab.methods.searching import warm_up
+from srlab.methods.searching import SECONDS_PER_ROW, warm_up
 from srlab.problem.problem import Likelihood, Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
 from srlab.results.equations import equation
@@ -42,7 +44,7 @@ class _Fitted:
     def given(self) -> Given:
         return cast(Given, self.problem.structure)
 
-    @property
+    @cached_property
     def cost(self) -> float:
         return self.problem.cost(self.problem.likelihoods[0], self.formula)
 
@@ -52,12 +54,15 @@ def solve(problem: Problem, effort: Effort) -> Answer:
         name = "checkpoint" if effort.method == "auto" else "method"
         raise InputError(f"a given formula is fitted with no search, so it takes no {name}")
     warm_up()
-    start, seconds = time.monotonic(), effort.time_limit or math.inf
     forms, plainest = cast(Sequence[Given], problem.rivals or (problem.structure,)), problem.likelihoods[0]
-    fits, failures = _fit_all(problem, forms, plainest, effort.seed, start + seconds / min(2, len(problem.likelihoods)))
-    if problem.likelihoods[1:] and (likelihood := _likeliest(problem, fits, start + seconds)) is not plainest:
-        fits, failures = _fit_all(problem, forms, likelihood, effort.seed, start + seconds)
-    return _compare(problem, forms, fits).warning(*failures)
+    start, limit = time.monotonic(), effort.time_limit or math.inf
+    seconds = max(limit - SECONDS_PER_ROW * len(problem.data.y), 0.4 * limit)
+    with threadpool_limits(1, "blas"):
+        halfway, deadline = start + seconds / min(2, len(problem.likelihoods)), start + seconds
+        fits, failures = _fit_all(problem, forms, plainest, effort.seed, halfway)
+        if problem.likelihoods[1:] and (likelihood := _likeliest(problem, fits, deadline)) is not plainest:
+            fits, failures = _fit_all(problem, forms, likelihood, effort.seed, deadline)
+        return _compare(problem, forms, fits).warning(*failures)
 
 
 def _fit_all(
@@ -123,7 +128,7 @@ def _fit(problem: Problem, seed: int, deadline: float) -> _Fitted:
     starts = ManyStarts(problem, np.random.default_rng(seed), deadline)
     formula, likelihood, cost = starts.fit(), problem.likelihoods[0], math.inf
     is_large = len(problem.data.y) > LARGE_TABLE
-    for _ in range(2 if is_large else REWEIGHTINGS):  # it gives up where its steps only creep, which suits a search
+    for _ in range(2 if is_large else 6):  # it gives up where its steps only creep, which suits a search
         formula = fit_likelihood(formula, problem, likelihood, 3 if is_large else REWEIGHTINGS)
         if not cost - (cost := problem.cost(likelihood, formula)) > CONVERGED or time.monotonic() > deadline:
             break
