@@ -127,9 +127,9 @@ def _in_scale(fitted: _Fitted) -> _Fitted:
 def _fit(problem: Problem, seed: int, deadline: float) -> _Fitted:
     starts = ManyStarts(problem, np.random.default_rng(seed), deadline)
     formula, likelihood, cost = starts.fit(), problem.likelihoods[0], math.inf
-    is_large = len(problem.data.y) > LARGE_TABLE
-    for _ in range(2 if is_large else 6):  # it gives up where its steps only creep, which suits a search
-        formula = fit_likelihood(formula, problem, likelihood, 3 if is_large else REWEIGHTINGS)
+    # A few steps at a time: left to itself it gives up where its steps only creep, which suits a search.
+    for _ in range(3 if len(problem.data.y) > LARGE_TABLE else 2 * REWEIGHTINGS):
+        formula = fit_likelihood(formula, problem, likelihood, 2)
         if not cost - (cost := problem.cost(likelihood, formula)) > CONVERGED or time.monotonic() > deadline:
             break
     swaps = f"swapping {', or '.join(starts.swaps)} fits as well, so the data do not say which term is which"
