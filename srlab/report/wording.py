@@ -57,7 +57,9 @@ def constants(answer: Answer) -> Rows:
     best = answer.model.best
     rows = list(map(_estimate, best.form.names, best.values, best.stderr, *best.intervals.T))
     for number in answer.unsnapped:
-        name, margin = f"taken as {to_text(Expression.number(number.exact), [])}", best.reach(LEVEL) * number.stderr
+        margin = best.reach(LEVEL) * number.stderr
+        verb = "rounded to" if abs(number.value - number.exact) > max(margin, 1e-8) else "taken as"
+        name = f"{verb} {to_text(Expression.number(number.exact), [])}"
         rows.append(_estimate(name, number.value, number.stderr, number.value - margin, number.value + margin))
     return _estimates("Constant", rows)
 

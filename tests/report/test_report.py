@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import numba
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import sympy
 from solving import answer
 
+from srlab.fitting.simplify import Unsnapped
 from srlab.report.progress import announcing_compilation
 from srlab.report.summary import summary
 from srlab.report.terminal import render
@@ -86,3 +88,9 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
         with announcing_compilation():
             double(halve(1.0))
         assert capsys.readouterr().err.count("compiling") == lines
+
+
+def test_an_exact_number_that_the_data_refute_is_called_rounded():
+    found = solved(t := np.linspace(1, 9, 20), t**1.5)
+    for value, words in (1.49995, "taken as 3/2"), (1.4998, "rounded to 3/2"):
+        assert words in render(replace(found, unsnapped=(Unsnapped(0, 1.5, value, 5e-5),)))
