@@ -184,7 +184,7 @@ class Dataset(Rows):
 
     @cached_property
     def _leeway(self) -> np.ndarray:
-        return ARITHMETIC * np.where(self.y == 0, self.rounding.max() / ARITHMETIC, self.rounding)
+        return ARITHMETIC * np.where(self.y == 0, self.rounding.max(), self.rounding)
 
     def r_squared(self, prediction: np.ndarray) -> float:
         """Unweighted. For a constant target: 1 if it is matched, and 0 if not."""

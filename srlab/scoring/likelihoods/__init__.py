@@ -9,7 +9,7 @@ from srlab.errors import InputError
 from srlab.problem.dataset import Dataset
 from srlab.problem.problem import Likelihood
 from srlab.registry import LIKELIHOODS
-from srlab.scoring.likelihoods.correlations import Drift, drifts, replicates
+from srlab.scoring.likelihoods.correlations import Drift, Walk, drifts, replicates
 from srlab.scoring.likelihoods.counts import Binomial, Poisson
 from srlab.scoring.likelihoods.scatter import Scatter, gaussian_cost
 from srlab.scoring.likelihoods.shapes import Even, Floored, Logarithmic, Proportional
@@ -55,7 +55,8 @@ def auto(data: Dataset, robust: bool) -> Likelihoods:
     plain = [replace(one, counts=counts) for one in _scatters(data, shapes, robust)]
     bases = [one for one in plain if not one.shape.grids(data)]  # a floor with all the rest would be slow to estimate
     heavy = [replace(one, tail=Student(), plainer=one) for one in bases if not robust]
-    links = [] if data.input_sigmas else [*drifts(data), *replicates(data)]
+    links = [link for drift in drifts(data) for link in (Walk.along(drift, data), drift)] + replicates(data)
+    links = [] if data.input_sigmas else links
     linked = [replace(one, correlation=link, plainer=one) for one in bases for link in links]
     for link in links[:1]:  # compiles its kernel before any clock runs
         link.innovations(data.on_rows(np.arange(2)), np.zeros((1, 2)))

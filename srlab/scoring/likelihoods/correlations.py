@@ -12,8 +12,9 @@ from srlab.scoring.likelihoods.parts import Part
 MIN_TIMES = 20  # with fewer, a drift would explain any curve away
 MIN_LEVELS, MIN_REPEATS = 6, 3  # and so would the errors of fewer sets of replicates
 FEW_COLUMNS = 3
-GLANCE = 1000  # rows
+GLANCE, SORTED_ROWS = 1000, 100_000  # rows that show an order or repeats; the most that are sorted on a mere chance
 LONGEST = 10  # times the column's range; a memory of that length is a random walk
+LEAST_OWN = 1e-4
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Drift(Replicates):
     def grids(self, data: Dataset) -> dict[str, np.ndarray]:
         _, gaps, step = data.in_order(self.columns)
         longest = LONGEST * max(gaps.sum(), step)
-        return {"memory": np.geomspace(step / 3, longest, 7), "own": np.geomspace(100, 1e-4, 7)}
+        return {"memory": np.geomspace(step / 3, longest, 7), "own": np.geomspace(100, LEAST_OWN, 7)}
 
     def remarks(self, data: Dataset) -> list[str]:
         return [
@@ -104,12 +105,27 @@ class Drift(Replicates):
         return -np.expm1(-gaps / self.memory)
 
 
+@dataclass(frozen=True)
+class Walk(Drift):
+    """The limit of a long memory and no error of a row's own, in which nothing is left to estimate."""
+
+    parameters = 0
+
+    @classmethod
+    def along(cls, drift: Drift, data: Dataset) -> "Walk":
+        return cls(drift.columns, LONGEST * float(data.frame.widths[drift.columns[0]]), LEAST_OWN)
+
+    def grids(self, data: Dataset) -> dict[str, np.ndarray]:
+        return {}
+
+
 def drifts(data: Dataset, least: int = MIN_TIMES) -> list[Drift]:
     """Along the first column that is like time: it holds dates, sorts the table, or its steps are even."""
     timed = [place for place, column in enumerate(data.columns) if column.scale and column.scale.kind != "percent"]
     steps = np.diff(data.X[:GLANCE], axis=0)
-    ordered = np.flatnonzero((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)).tolist()
-    for place in dict.fromkeys([*timed, *ordered[:FEW_COLUMNS], *range(min(len(data.columns), FEW_COLUMNS))]):
+    ordered = np.flatnonzero((steps >= 0).all(axis=0) != (steps <= 0).all(axis=0)).tolist()
+    others = range(min(len(data.columns), FEW_COLUMNS) if len(data.y) <= SORTED_ROWS else 0)
+    for place in dict.fromkeys([*timed, *ordered[:FEW_COLUMNS], *others]):
         gaps = np.diff(np.unique(data.X[:, place]))
         if len(gaps) + 1 < least or not len(gaps):
             continue
