@@ -48,7 +48,9 @@ def test_a_probability_is_found_from_successes():
 def test_errors_in_the_input_do_not_flatten_the_law_that_is_found():
     rng = np.random.default_rng(0)
     errors = {"sigma": np.full(200, 0.2), "input_sigmas": {0: np.full(200, 0.5)}}
-    best = solve("auto", X + rng.normal(0, 0.5, 200), 2.7 * X + 5.5 + rng.normal(0, 0.2, 200), **errors, **QUICK).model.best
+    best = solve(
+        "auto", X + rng.normal(0, 0.5, 200), 2.7 * X + 5.5 + rng.normal(0, 0.2, 200), **errors, **QUICK
+    ).model.best
     assert best.expression([[0.0], [8.0]]) == pytest.approx([5.5, 27.1], abs=0.5)
 
 
@@ -94,7 +96,10 @@ def test_a_zero_that_every_formula_hits_is_no_sign_of_proportional_noise():
 
 
 def test_sigmas_that_are_all_too_small_choose_the_same_formula():
-    y, forms = MEAN + np.random.default_rng(0).normal(0, 1, 200), ("40.0*exp(-0.4*a) + 0.1*sin(3.0*a)", "40.0*exp(-0.4*a)")
+    y, forms = (
+        MEAN + np.random.default_rng(0).normal(0, 1, 200),
+        ("40.0*exp(-0.4*a) + 0.1*sin(3.0*a)", "40.0*exp(-0.4*a)"),
+    )
     right, small = (ranked(X, y, *forms, sigma=np.full(200, sigma)) for sigma in (1, 0.01))
     assert [one.score for one in small] == pytest.approx([one.score for one in right]) and len(small[0].formula) == 6
 
