@@ -3,6 +3,9 @@
 The logarithm of a constant's size is Cauchy about that of its natural size. That is 1 for an exponent, and otherwise
 the size at which the constant moves the formula by as much as the target varies. So the price does not depend on units,
 and a constant pays for its digits, and for being faint or for cancelling another. A law's form settles its sign.
+
+The prior leaves out values at which a formula turns into a simpler one, as a peak of no width does: that evidence is
+the simpler formula's. Without this, a formula would get a constant for nothing if the data do not determine it.
 """
 
 import math
@@ -12,9 +15,10 @@ import numpy as np
 from srlab.expr.jit import compiled, compiled_helper
 from srlab.expr.kernels import find_ends
 from srlab.expr.operators import ADD, CONSTANT, MUL, NUMBER, POW, SUB, VARIABLE, is_column
-from srlab.fitting.linear import dot, log_volume
+from srlab.fitting.linear import dot, factorise, log_volume
 
 SMALLEST = 1e-154  # below this, a constant's variance is no double
+LOST = 0.03  # a direction that is known to less than this share of the prior's precision counts as not known at all
 _NORMALISATION = math.log(math.pi / 2) / 2  # of the prior, less that of Laplace's Gaussian
 
 
@@ -47,7 +51,25 @@ def occam_factor(
     for j, node in enumerate(nodes):
         effect = math.sqrt(max(dot(sensitivity[j], sensitivity[j]), 1.0) / max(signal**2, 1.0))
         cost += math.log1p(math.log(max(abs(values[node]), SMALLEST) if is_exponent[node] else effect) ** 2)
-    return cost + log_volume(sensitivity)
+    return cost + _volume(sensitivity)
+
+
+@compiled_helper
+def _volume(effects: np.ndarray) -> float:
+    """Over the singular values s, the sum of log(1 + s**2) / 2, and of the same for 1/s where the formula collapses."""
+    k, rows = effects.shape
+    system, small, magnified = np.zeros((k + 1, rows)), np.zeros((k, k)), np.zeros((k, k))
+    for j in range(k):
+        for r in range(rows):
+            system[j, r] = effects[j, r]
+        if not dot(system[j], system[j]) < 1e300:
+            return np.inf
+    triangle, norms = factorise(system, k)
+    for j in range(k):
+        for i in range(j + 1):
+            small[j, i] = triangle[i, j] * norms[j]
+            magnified[j, i] = small[j, i] / LOST
+    return 2 * log_volume(small) - log_volume(magnified) - k * math.log(LOST)
 
 
 @compiled_helper

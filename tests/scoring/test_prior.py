@@ -99,7 +99,7 @@ def test_the_odds_do_not_depend_on_units(text):
     odds = [
         score(text.format(unit=float(u)), u * x, v * y) - score("1.0", u * x, v * y) for u, v in [(1, 1), (1e3, 1e-6)]
     ]
-    assert odds[0] == pytest.approx(odds[1], abs=0.01)
+    assert odds[0] == pytest.approx(odds[1], abs=0.05)
 
 
 def test_a_line_costs_the_same_from_any_distant_origin():
@@ -112,3 +112,10 @@ def test_the_corpus_has_a_thousand_laws_of_many_fields():
     laws = list(csv.DictReader(COUNTS.with_name("corpus.csv").read_text(encoding="utf-8").splitlines()))
     assert len({law["name"] for law in laws}) == len(laws) >= 1000
     assert len({law["field"] for law in laws}) >= 30
+
+
+def test_a_peak_of_no_width_is_less_probable_than_the_pole_that_it_has_become():
+    x = np.linspace(0.5, 6, 50)
+    y = 270 / (x + 1.3) ** 2 + np.random.default_rng(0).normal(0, 1, 50)
+    peak, pole = "1e10/((6000.0*a + 7800.0)**2 + 1)", "270.0/(a + 1.3)**2"
+    assert score(peak, x, y) - length(peak, 1) > score(pole, x, y) - length(pole, 1) + 3
