@@ -58,9 +58,12 @@ def constants(answer: Answer) -> Rows:
     rows = list(map(_estimate, best.form.names, best.values, best.stderr, *best.intervals.T))
     for number in answer.unsnapped:
         margin = best.reach(LEVEL) * number.stderr
-        verb = "rounded to" if abs(number.value - number.exact) > max(margin, 1e-8) else "taken as"
-        name = f"{verb} {to_text(Expression.number(number.exact), [])}"
-        rows.append(_estimate(name, number.value, number.stderr, number.value - margin, number.value + margin))
+        exact = to_text(Expression.number(number.exact), [])
+        rows.append(
+            _estimate(f"taken as {exact}", number.value, number.stderr, number.value - margin, number.value + margin)
+        )
+        if abs(number.value - number.exact) > max(margin, 1e-8):
+            rows[-1][-1] += f", so {exact} is only an approximation"
     return _estimates("Constant", rows)
 
 

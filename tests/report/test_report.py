@@ -90,7 +90,8 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
         assert capsys.readouterr().err.count("compiling") == lines
 
 
-def test_an_exact_number_that_the_data_refute_is_called_rounded():
+def test_an_exact_number_that_the_data_refute_is_called_an_approximation():
     found = solved(t := np.linspace(1, 9, 20), t**1.5)
-    for value, words in (1.49995, "taken as 3/2"), (1.4998, "rounded to 3/2"):
-        assert words in render(replace(found, unsnapped=(Unsnapped(0, 1.5, value, 5e-5),)))
+    for value, is_refuted in (1.49995, False), (1.4998, True):
+        text = render(replace(found, unsnapped=(Unsnapped(0, 1.5, value, 5e-5),)))
+        assert "taken as 3/2" in text and ("so 3/2 is only an approximation" in text) == is_refuted
