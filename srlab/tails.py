@@ -79,8 +79,12 @@ def poisson_cdf(count: np.ndarray, mean: np.ndarray) -> np.ndarray:
 
 def poisson_quantile(p: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """The least count whose cdf reaches p."""
-    from scipy.special import pdtrik
+    from scipy.special import pdtri, pdtrik
 
+    most = np.max(mean, initial=0, where=np.isfinite(mean))
+    if p.ndim == 0 and 1e-9 < p < 1 - 1e-9 and (top := most + 7 * math.sqrt(most) + 20) < mean.size:
+        counts = np.searchsorted(pdtri(np.arange(int(top)), p), mean)  # one root for each count, and not for each row
+        return np.where(mean >= 0, counts + 0 * mean, np.nan)
     above = np.ceil(np.where((mean == 0) | (p == 0), 0 * mean, np.where(p == 1, np.inf, pdtrik(p, mean))))
     return above - ((poisson_cdf(above - 1, mean) >= p) & (above > 0))
 

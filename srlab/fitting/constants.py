@@ -92,11 +92,21 @@ def reweighted(
     data = problem.about(formula)
     prediction, derivatives = problem.structure.linearised(formula, data)
     weights = np.minimum(np.abs(likelihood.weights(data, prediction := data.resolved(prediction))), 1e300)
-    aimed = Rows(data.X, likelihood.aim(data, prediction, derivatives))
-    goal = problem.structure.descend(formula, aimed, np.sqrt(weights / weights.max()), STEPS, tolerance)[1]
-    before = problem.cost(likelihood, formula)
-    for back in BACKTRACKS:
-        trial = Expression(goal.codes, goal.values + back * (formula.values - goal.values))
-        if (after := problem.cost(likelihood, trial)) <= before + likelihood.slack:
-            return trial, before - after if before < math.inf else math.inf
-    return formula, 0.0
+    aim, before = likelihood.aim(data, prediction, derivatives), problem.cost(likelihood, formula)
+
+    def step(aim: np.ndarray, weights: np.ndarray, steps: int) -> tuple[float, float, Expression]:
+        """The cost, the share by which the step was shortened, and the formula."""
+        root_weights = np.sqrt(weights / weights.max())
+        goal = problem.structure.descend(formula, Rows(data.X, aim), root_weights, steps, tolerance)[1]
+        for back in BACKTRACKS:
+            trial = Expression(goal.codes, goal.values + back * (formula.values - goal.values))
+            if (after := problem.cost(likelihood, trial)) <= before + likelihood.slack:
+                return after, back, trial
+        return before, 1.0, formula
+
+    if (found := step(aim, weights, STEPS))[1]:
+        # The squares' own minimum may lie uphill, or past the domain's edge. One step of Fisher's scoring does not.
+        information = np.clip(np.abs(likelihood.information(data, prediction)), 1e-300, 1e300)
+        scoring = step(prediction + (aim - prediction) * weights / information, information, 1)
+        found = min(found, scoring, key=lambda entry: entry[0])
+    return found[2], before - found[0] if before < math.inf else math.inf

@@ -26,6 +26,7 @@ class Noise:
     shared: float = 0.0  # the share of the variance that neighbouring rows have in common
     memory: float = 0.0  # the distance over which that fades to 1/e; with 0, only replicates share it
     along: str = ""  # the column in which that distance lies
+    step: float = 0.0  # from row to row in it, if the memory outlasts the table
 
     @property
     def is_known(self) -> bool:
@@ -72,11 +73,15 @@ class Noise:
     def describe(self) -> str:
         if not math.isfinite(self.level):
             return "no row is left to estimate the noise"
+        if self.step:  # how far a walk may stray in the end says nothing
+            change = self.level * math.sqrt(2 * (1 - self.shared * math.exp(-self.step / self.memory)))
+            words = Noise(self.kind, change, self.floor, self.dof).describe()
+            return f"{words}, for each step of {self.step:.3g} in a random walk along {self.along}"
         words = self._law.describe()
         if self.dof < math.inf:
             words += f", with Student's tails of {self.dof:.2g} degrees of freedom"
         if self.memory:
-            return f"{words}, correlated over {self.memory:.2g} in {self.along}"
+            return f"{words}, correlated over {self.memory:.3g} in {self.along}"
         return f"{words}, of whose variance replicates share {self.shared:.0%}" if self.shared else words
 
     def to_content(self) -> dict[str, Any]:
@@ -190,6 +195,10 @@ class _Given(_Even):
 
 class _Binomial(_Given):
     family = "binomial, with the formula as the probability of success"
+
+    def quantile(self, p: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """Without the number of trials, only the ends are known."""
+        return np.where((p == 0) | (p == 1), p, math.nan) + 0 * prediction
 
     def describe(self) -> str:
         return f"binomial counts, with a dispersion of {self.level**2:.3g}"

@@ -21,6 +21,7 @@ from srlab.scoring.likelihoods import gaussian_cost
 STEPS, TOLERANCE = 30, 1e-5
 ROBUST_ROUNDS = 12
 REACH, MORE_GAINS = 5.0, 3  # a fit stays rough if so many more steps like the last would leave it so many nats behind
+FAR = 30.0  # nats
 USEFUL = 2.0  # nats that a likelihood must gain on the fit of a plainer one, to be worth a fit of its own
 
 
@@ -44,6 +45,7 @@ class Scorer:
     def __init__(self, problem: Problem, likelihood: Likelihood, guide: Expression | None = None) -> None:
         self.problem, self.likelihood, self.guide = problem, likelihood, guide
         self.is_squares = likelihood.is_squares and not problem.data.input_sigmas
+        self._gap = 0.0  # from the score of the weighted squares to the true one, at the last formula that beat the bar
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -60,32 +62,32 @@ class Scorer:
     def fit(self, formula: Expression, steps: int | None = STEPS, tolerance: float = TOLERANCE) -> Fit:
         return fit(self.problem.structure, formula, self.problem.data, self.root_weights, steps, tolerance)
 
-    def candidate(self, formula: Expression, steps: int = STEPS, bar: float = -math.inf) -> Candidate:
-        """Its canonical form, fitted; if it comes near the score `bar`, by the likelihood's own weights too.
+    def candidate(self, formula: Expression, steps: int = STEPS, bar: float = math.nan) -> Candidate:
+        """Its canonical form, fitted. One that is invalid or not allowed scores infinity.
 
-        One that is invalid or not allowed scores infinity.
+        `bar` is the score to beat. Far behind it, the weighted squares stand for the likelihood. Near it, the fit takes
+        a step under the likelihood's own weights.
         """
         formula = canonical(formula)
         if not self.problem.allows(formula):
             return Candidate(math.inf, math.inf, formula)
         fitted = self.fit(formula, steps)
-        score = self.score(fitted)
-        if not self.is_squares and score < bar + REACH and fitted.rss > self.exact_rss:
+        rough = self._by_squares(fitted)
+        if self.is_squares or rough + self._gap > bar + FAR:
+            return Candidate(rough + self._gap, fitted.rss, fitted.expression)
+        found = Candidate(self.score(fitted), fitted.rss, fitted.expression)
+        if found.score < bar + REACH and fitted.rss > self.exact_rss:
             closer = self.fit(reweighted(fitted.expression, self.problem, self._settled, TOLERANCE)[0], None)
-            if (lower := self.score(closer)) < score:
-                return Candidate(lower, closer.rss, closer.expression)
-        return Candidate(score, fitted.rss, fitted.expression)
+            found = min(found, Candidate(self.score(closer), closer.rss, closer.expression), key=by_score)
+        if found.score < bar:
+            self._gap = found.score - rough
+        return found
 
     def score(self, fit: Fit, exactly: bool = False) -> float:
         """The likelihood's slow parameters, such as Student's degrees of freedom, are the guide's unless `exactly`."""
-        if not math.isfinite(fit.rss):
-            return math.inf
-        if exactly or not self.is_squares:
-            return score(self.problem, self.likelihood.lenient() if exactly else self._settled, fit.expression)
-        rows = len(fit.jacobian)
-        noise = math.sqrt(max(fit.rss, self.exact_rss) / rows)
-        sensitivity, signal = np.divide(fit.jacobian.T, noise, order="C"), math.sqrt(self.exact_rss) / noise
-        return _total(self.problem, fit.expression, gaussian_cost(noise, rows) + self._offset, sensitivity, signal)
+        if (self.is_squares and not exactly) or not math.isfinite(fit.rss):
+            return self._by_squares(fit)
+        return score(self.problem, self.likelihood.lenient() if exactly else self._settled, fit.expression)
 
     def deviance(self, formula: Expression) -> float:
         """Twice the cost, with a scale that is known taken at its word."""
@@ -114,6 +116,14 @@ class Scorer:
         """Warnings on what the likelihood took for noise."""
         return self.likelihood.remarks(*self.problem.seen(formula))
 
+    def _by_squares(self, fit: Fit) -> float:
+        if not math.isfinite(fit.rss):
+            return math.inf
+        rows = len(fit.jacobian)
+        noise = math.sqrt(max(fit.rss, self.exact_rss) / rows)
+        sensitivity, signal = np.divide(fit.jacobian.T, noise, order="C"), math.sqrt(self.exact_rss) / noise
+        return _total(self.problem, fit.expression, gaussian_cost(noise, rows) + self._price, sensitivity, signal)
+
     def _inflation(self, formula: Expression) -> float:
         """Residuals are smaller than the noise, by what was fitted. NaN if no row is left."""
         rows, constants = len(self.problem.data.y), self.problem.structure.named(formula, self.problem.data)[1]
@@ -125,7 +135,7 @@ class Scorer:
         return likelihood if self.guide is None else likelihood.settled(*self.problem.seen(self.guide), ROUGH)
 
     @cached_property
-    def _offset(self) -> float:
+    def _price(self) -> float:
         return self.likelihood.lenient().price(len(self.weights))
 
 
@@ -190,16 +200,3 @@ def _fitted(
         if (found == math.inf and turn > 1) or not gain > ROUGH or found - MORE_GAINS * gain > bar + REACH:
             break
     return found, formula, settled
-
-
-def likeliest(problem: Problem, witnesses: Iterable[Expression]) -> Scorer:
-    """For the likelihood under which one of these formulas scores best, with that formula as its guide."""
-    return contest(problem, witnesses, problem.likelihoods)[0].scorer
-
-
-def contest(problem: Problem, formulas: Iterable[Expression], likelihoods: Sequence[Likelihood]) -> list[Ranked]:
-    """All their trials, the best first."""
-    found: list[Ranked] = []
-    for formula in formulas:
-        found += trials(problem, formula, likelihoods, min((entry.score for entry in found), default=math.inf))
-    return sorted(found, key=lambda entry: entry.score)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +12,15 @@ import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit
-from srlab.scoring.scorer import STEPS, Candidate, Ranked, Scorer, contest
+from srlab.problem.problem import Likelihood
+from srlab.scoring.scorer import STEPS, Candidate, Ranked, Scorer, trials
 from srlab.search.archive import Archive
 
 CARRIED_OVER = 30  # forms that are fitted again when the weights change, beside the front
 WITNESSES, FEW_CONSTANTS = 5, 4
+TRIAL_COST = 2  # in fits
 HABIT = 1.0  # nats that another likelihood must gain, since a change sets the proposers back
-WORST, ECHO = 10, 0.1  # outliers that are looked at; the share of one's miss that counts as the same in a neighbour
+WORST, ECHO = 10, 0.1  # rows that are looked at; the share of one's miss that counts as the same in a neighbour
 DIGITS_COST, NEAR_ONE = 3.0, 0.1  # of a constant, until its real precision is known; unless it may well be 1 or -1
 
 
@@ -48,6 +50,7 @@ class Search:
         self.columns = tuple(np.flatnonzero(np.ptp(self.X, axis=0)).tolist())  # those worth searching now
         self.round, self.misfit = 0, True  # whether the best formula left something to explain as the round began
         self.shared: dict[str, Any] = {}  # what proposers build for each other
+        self._trials: dict[bytes, list[Ranked]] = {}  # of the forms that were tried under every likelihood
         self._done: set[Hashable] = set()
         self._restart(scorer, [])
 
@@ -106,38 +109,39 @@ class Search:
         return (self.is_exact() and len(self.best.expression.constants) <= FEW_CONSTANTS) or self.budget.spent()
 
     def reconsider_noise(self) -> bool:
-        """Moves to the likelihood that scores best, or renews the weights if they have changed.
-
-        A law that is not yet found must not be explained away. Its misfit looks like drift, so correlated noise waits
-        for the final choice. It can look like outliers too, but then they have neighbours that are off the same way.
-        """
-        now, plainest = self.scorer.likelihood, self.problem.likelihoods[0]
-        likelihoods = [one for one in self.problem.likelihoods if not one.columns] or self.problem.likelihoods
-        if (self.is_exact() and not now.robust) or (self.scorer.is_squares and len(likelihoods) == 1):
+        """Moves to the likelihood that scores best, or renews the weights if they have changed."""
+        now = self.scorer.likelihood
+        if (self.is_exact() and not now.robust) or (self.scorer.is_squares and len(self.problem.likelihoods) == 1):
             return False
         # The best formula may have bent to the rows that count too much, and then only a simpler one shows that.
-        witnesses = dict.fromkeys(member.expression for member in [self.best, *self.archive.front()[:WITNESSES]])
-        found = contest(self.problem, witnesses, likelihoods)
-        self.budget.screened += len(found)
-        found.sort(key=lambda one: one.score - HABIT * (one.scorer.likelihood is now))
-        best = next((one for one in found if plainest.robust or not self._hides_a_term(one)), found[0])
-        if best.scorer.likelihood is now and not np.abs(np.log(best.scorer.weights / self.weights)).mean() > 0.1:
+        found: list[Ranked] = []
+        for member in dict.fromkeys([self.best, *self.archive.front()[:WITNESSES]]):
+            if (form := member.expression.form) not in self._trials or member is self.best:
+                likelihoods, bar = (
+                    self._admitted(member.expression),
+                    min((one.score for one in found), default=math.inf),
+                )
+                self._trials[form] = list(trials(self.problem, member.expression, likelihoods, bar))
+                self.budget.screened += TRIAL_COST * len(likelihoods)
+            found += self._trials[form]
+        best = min(found, key=lambda one: one.score - HABIT * (one.scorer.likelihood is now)).scorer
+        if best.likelihood is now and not np.abs(np.log(best.weights / self.weights)).mean() > 0.1:
             return False
-        self.adopt(best.scorer)
+        self.adopt(best)
         return True
 
-    def _hides_a_term(self, trial: Ranked) -> bool:
-        """Whether the worst outliers' nearest neighbours often miss the same way, and by nearly as much."""
-        seen, likelihood = self.problem.seen(trial.formula), trial.scorer.likelihood
-        if not likelihood.robust or not (far := np.flatnonzero(likelihood.outliers(*seen))).size:
-            return False
-        misses = (self.y - self.problem.predict(trial.formula)) / likelihood.deviations(*seen)
-        far = far[np.argsort(-np.abs(misses[far]))[:WORST]]
-        ranks = self.X[:, trial.formula.variables or self.columns[:WORST]].argsort(axis=0).argsort(axis=0)
-        distances = ((ranks[far, None] - ranks) ** 2.0).sum(axis=2)
-        distances[np.arange(len(far)), far] = math.inf
-        echoes = misses[distances.argmin(axis=1)] * np.sign(misses[far])
-        return bool(np.mean(echoes > np.maximum(ECHO * np.abs(misses[far]), 2)) > 1 / 3)
+    def _admitted(self, formula: Expression) -> Sequence[Likelihood]:
+        """A law that is not yet found must not be explained away, so some likelihoods wait for the final choice.
+
+        Its misfit looks like drift. It can look like outliers too, but then their neighbours are off the same way.
+        """
+        every, now = self.problem.likelihoods, self.scorer.likelihood
+        independent = [one for one in every if not one.columns] or every
+        if every[0].robust or not any(one.robust for one in independent):
+            return independent
+        misses = (self.y - self.problem.predict(formula)) * np.sqrt(self.problem.weights(now.plainer or now, formula))
+        is_smooth = _are_echoed(misses, self.X[:, formula.variables or self.columns[:WORST]])
+        return [one for one in independent if not (is_smooth and one.robust)]
 
     def adopt(self, other: Scorer) -> None:
         """Takes over the likelihood and the guide of a scorer, which may be one for more rows."""
@@ -152,3 +156,12 @@ class Search:
         self.polished: set[tuple[bytes, int]] = set()
         for formula in (self.best.expression, *formulas):
             self.score(formula, steps=10)
+
+
+def _are_echoed(misses: np.ndarray, X: np.ndarray) -> bool:
+    """Whether the nearest neighbours of the worst rows often miss in the same direction."""
+    sizes, ranks = np.abs(misses), X.argsort(axis=0).argsort(axis=0)
+    worst = np.argsort(-sizes)[: min(WORST, max(1, np.count_nonzero(sizes > sizes.max() / 3)))]
+    distances = ((ranks[worst, None] - ranks) ** 2.0).sum(axis=2)
+    distances[np.arange(len(worst)), worst] = math.inf
+    return bool(np.mean(misses[distances.argmin(axis=1)] * np.sign(misses[worst]) > ECHO * sizes[worst]) > 1 / 3)

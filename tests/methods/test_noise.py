@@ -47,11 +47,11 @@ def test_a_probability_is_found_from_successes():
 
 def test_errors_in_the_input_do_not_flatten_the_law_that_is_found():
     rng = np.random.default_rng(0)
-    errors = {"sigma": np.full(200, 0.2), "input_sigmas": {0: np.full(200, 0.5)}}
-    best = solve(
-        "auto", X + rng.normal(0, 0.5, 200), 2.7 * X + 5.5 + rng.normal(0, 0.2, 200), **errors, **QUICK
-    ).model.best
-    assert best.expression([[0.0], [8.0]]) == pytest.approx([5.5, 27.1], abs=0.5)
+    x, errors = rng.normal(4, 2, 200), {"sigma": np.full(200, 0.2), "input_sigmas": {0: np.full(200, 0.8)}}
+    found = solve("auto", x + rng.normal(0, 0.8, 200), 2.7 * x + 5.5 + rng.normal(0, 0.2, 200), **errors, **QUICK)
+    assert found.model.best.expression([[1.0], [7.0]]) == pytest.approx(
+        [8.2, 24.4], abs=0.6
+    )  # least squares is 1.1 off
 
 
 def test_wide_scatter_is_no_wave():
@@ -65,6 +65,7 @@ def test_a_random_walk_has_no_law():
     model = answer(read_table(FAULTS / "random_walk.csv"), **QUICK).model
     assert not model.best.expression.variables and model.best.noise.along == "t"
     assert any("the residuals drift along 't'" in warning for warning in model.warnings)
+    assert "for each step of 1 in a random walk along t" in model.best.noise.describe()
 
 
 def test_a_simple_law_with_a_drift_beats_a_long_imitation():

@@ -80,6 +80,12 @@ def test_poisson(mean):
     assert best.noise.cdf(3.5, 4.2) == pytest.approx(stats.poisson.cdf(3, 4.2))
 
 
+@pytest.mark.parametrize("p", [0.025, 0.975])
+def test_the_quantiles_of_many_counts(p):
+    means = np.r_[np.linspace(0.01, 30, 500), -1]
+    np.testing.assert_array_equal(Noise("poisson", 1).quantile(p, means), stats.poisson.ppf(p, means))
+
+
 def test_binomial_on_the_beetles_of_bliss():
     """The figures are those of GLM(family=Binomial()) in statsmodels."""
     dose = np.array([1.6907, 1.7242, 1.7552, 1.7842, 1.8113, 1.8369, 1.8610, 1.8839])
@@ -129,6 +135,7 @@ def test_errors_in_the_input_alone_undo_the_flattening_of_a_slope():
     best = fit("p + q*a", y, x, input_sigmas={0: np.full(2000, 0.5)})
     assert best.values[1] == pytest.approx(np.cov(x, y, ddof=0)[0, 1] / (x.var() - 0.25), rel=1e-4)  # by moments
     assert abs(best.values[1] - 3) < 3 * best.stderr[1] < 0.2
+    assert best.noise.level == pytest.approx(1, rel=0.1) and not best.noise.is_known
 
 
 def drifting():
@@ -146,6 +153,13 @@ def test_correlated_noise_gives_generalised_least_squares():
     assert best.stderr == pytest.approx(GLS[2:4], rel=3e-2)
     assert (best.noise.memory, best.noise.shared) == pytest.approx(GLS[4:6], rel=5e-2)
     assert cost_of(best, y, t, noise="correlated") == pytest.approx(GLS[6], abs=1e-2)
+
+
+def test_only_noise_that_does_drift_is_said_to():
+    t, y = drifting()
+    white = 2 + 0.3 * t + np.random.default_rng(0).standard_normal(120)
+    found = [solve("auto", t, one, formula="p + q*a", noise="correlated").model.warnings for one in (y, white)]
+    assert ["the residuals drift along 'a'" in " ".join(one) for one in found] == [True, False]
 
 
 def test_a_drift_is_a_multivariate_normal_in_any_order_and_with_equal_times():

@@ -26,11 +26,12 @@ def likelihoods_for(data: Dataset, name: str, robust: bool) -> Likelihoods:
     built = LIKELIHOODS.build({"name": name}, robust=robust, data=data)
     likelihoods = built if isinstance(built, tuple) else (built,)
     guess = data.resolved(np.full(len(data.y), data.y.mean()))
+    given = "an input has an error" if data.sigma is None else "sigma gives each row's noise"
     for likelihood in likelihoods:
         if not isinstance(likelihood, Likelihood):
             raise InputError(f"the likelihood {name!r} must be a subclass of srlab.Likelihood")
         if data.has_sigma and not likelihood.reads_sigma:
-            raise InputError(f"sigma gives each row's noise, and the likelihood {name!r} takes no account of it")
+            raise InputError(f"{given}, and the likelihood {name!r} takes no account of it")
         if data.weights is not None and not likelihood.reads_weights:
             raise InputError(f"the rows have weights, and the likelihood {name!r} takes no account of them")
         if data.trials is not None and not isinstance(likelihood, Binomial):
@@ -110,4 +111,5 @@ def binomial(data: Dataset) -> Likelihoods:
 
 
 def _scatters(data: Dataset, shapes: Sequence[Even], robust: bool) -> tuple[Scatter, ...]:
-    return tuple(Scatter(shape, Student() if robust else Normal(), given=data.has_sigma) for shape in shapes)
+    tail, blurred = Student() if robust else Normal(), data.has_sigma and data.sigma is None
+    return tuple(Scatter(shape, tail, given=data.has_sigma, blurred=blurred) for shape in shapes)

@@ -15,6 +15,7 @@ FEW_COLUMNS = 3
 GLANCE, SORTED_ROWS = 1000, 100_000  # rows that show an order or repeats; the most that are sorted on a mere chance
 LONGEST = 10  # times the column's range; a memory of that length is a random walk
 LEAST_OWN = 1e-4
+FELT = 0.2  # a correlation of neighbours that is worth a warning
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Replicates(Independent):
         return 1 / (1 + self._own(data))
 
     def remarks(self, data: Dataset) -> list[str]:
+        if self.share(data) < FELT:
+            return []
         names = ", ".join(repr(data.columns[place].name) for place in self.columns)
         return [
             f"rows with the same inputs agree better with each other than with the formula, so those that agree in "
@@ -96,6 +99,8 @@ class Drift(Replicates):
         return {"memory": np.geomspace(step / 3, longest, 7), "own": np.geomspace(100, LEAST_OWN, 7)}
 
     def remarks(self, data: Dataset) -> list[str]:
+        if self.share(data) * math.exp(-data.in_order(self.columns).step / self.memory) < FELT:
+            return []
         return [
             f"the residuals drift along {data.columns[self.columns[0]].name!r}, and were taken as correlated noise, "
             "for which the errors allow; or else the form misses something"

@@ -42,6 +42,7 @@ class Scatter(Likelihood):
     tail: Normal = field(default_factory=Normal)
     correlation: Independent = field(default_factory=Independent)
     given: bool = False  # the user gave standard deviations
+    blurred: bool = False  # but only of inputs, so that the target's own is estimated
     at_its_word: bool = True  # or else, they may all be off by one factor
     counts: bool = False  # it competes with a count's probability
     plainer: Likelihood | None = None
@@ -50,13 +51,14 @@ class Scatter(Likelihood):
 
     def __post_init__(self) -> None:
         parts = [getattr(self, name) for name in PARTS]
+        is_open = self.blurred or not self.given
         vars(self).update(
-            kind="given" if self.given else next((part.kind for part in parts if part.kind), "constant"),
+            kind=next((part.kind for part in parts if part.kind), "constant") if is_open else "given",
             reads_sigma=not self.shape.kind,
             robust=bool(self.tail.kind),
             columns=self.correlation.columns,
             is_squares=not any(part.kind for part in parts),
-            parameters=sum(part.parameters for part in parts) + (not self._has_scale),
+            parameters=sum(part.parameters for part in parts) + (self.blurred or not self._has_scale),
         )
 
     def price(self, rows: int) -> float:
@@ -132,12 +134,17 @@ class Scatter(Likelihood):
     def noise(self, data: Dataset, prediction: np.ndarray) -> Noise:
         it, prediction, seen = self._about(data, prediction)
         link = it.correlation
-        along = data.columns[link.columns[0]].name if link.memory else ""
-        return Noise(it.kind, it._level(seen), it.shape.floor, it.tail.dof, link.share(data), link.memory, along)
+        level = it._level(seen) * (math.sqrt(np.mean(data.own_variance)) if self.blurred else 1.0)
+        noise = Noise(it.kind, level, it.shape.floor, it.tail.dof, link.share(data), link.memory)
+        if not link.memory:
+            return noise
+        order = data.in_order(link.columns)
+        step = order.step if link.memory > order.gaps.sum() else 0.0
+        return replace(noise, along=data.columns[link.columns[0]].name, step=step)
 
     def remarks(self, data: Dataset, prediction: np.ndarray) -> list[str]:
-        found = self.correlation.remarks(data)
-        if (far := self.outliers(data, prediction)).any():
+        found = (it := self.settled(data, prediction)).correlation.remarks(data)
+        if (far := it.outliers(data, prediction)).any():
             values = name_some([f"{value:.6g}" for value in data.y[far]])
             found.append(
                 f"{far.mean():.1%} of the rows were taken as outliers, and count for little: the formula is far off on "
