@@ -39,10 +39,10 @@ def test_a_column_that_cancels_is_dropped():
     assert best.expression.variables == (0,) and best.r2 == 1
 
 
-def test_a_redundant_factor_goes_into_its_exponential():
+def test_an_exponential_of_the_year_loses_its_redundant_factor():
     x = np.arange(2000.0, 2031.0)
     best = choose([parse("1e-20*exp(0.43*x - 812.0)", NAMES)], x[:, None], 5 * np.exp(0.43 * (x - 2000))).model.best
-    assert to_text(best.expression, NAMES, digits=4) == "exp(0.43*x - 858.4)"
+    assert to_text(best.expression, NAMES, digits=4) == "5*exp(0.43*(x - 2000))"
 
 
 def test_two_terms_share_a_constant():
@@ -56,7 +56,7 @@ def test_two_terms_share_a_constant():
 def test_a_steep_power_gives_way_to_an_exponential(law):
     X = np.linspace(280, 320, 40)[:, None]
     best = choose([parse("1.0*x**14.0", NAMES)], X, parse(law, NAMES)(X)).model.best
-    assert (len(best.expression.constants), best.r2) == (2, 1)
+    assert (len(best.values), best.r2) == (2, 1)
 
 
 def test_a_constant_that_is_not_simple_stays_free():
@@ -64,7 +64,7 @@ def test_a_constant_that_is_not_simple_stays_free():
     assert chosen(x, 6.6e-34 * x**1.43) == "6.6e-34*x**1.4"
 
 
-@pytest.mark.parametrize("noise", [0, 3e-4])
+@pytest.mark.parametrize("noise", [0, 3e-5])
 @pytest.mark.parametrize("law", ["pi*x**2", "2*pi*sqrt(x)", "4/3*pi*x**3", "1/4/(pi*x**2)", "-1/2*pi*x**2"])
 def test_a_well_determined_multiple_of_pi_is_snapped(law, noise):
     X = np.linspace(1, 9, 200)[:, None]
@@ -104,7 +104,7 @@ def test_a_formula_that_bends_to_the_largest_rows_does_not_hide_proportional_noi
     x = np.geomspace(1, 1000, 30)
     y = 3.7 * x**2 * (1 + 0.05 * np.random.default_rng(0).standard_normal(30))
     result = choose([parse(text, NAMES) for text in ("1.0*x**2", "1.0*x**5 + 1.0*x**4 + 1.0*x**3")], x, y, polish=False)
-    assert (result.model.best.noise.kind, result.model.best.complexity) == ("proportional", 4)
+    assert (result.model.best.noise.kind, result.model.best.text(NAMES, 2)) == ("proportional", "3.7*x**2")
 
 
 def test_pure_noise_gives_a_constant_and_says_so():

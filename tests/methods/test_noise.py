@@ -65,14 +65,15 @@ def test_a_random_walk_has_no_law():
     model = answer(read_table(FAULTS / "random_walk.csv"), **QUICK).model
     assert not model.best.expression.variables and model.best.noise.along == "t"
     assert any("the residuals drift along 't'" in warning for warning in model.warnings)
-    assert "for each step of 1 in a random walk along t" in model.best.noise.describe()
 
 
 def test_a_simple_law_with_a_drift_beats_a_long_imitation():
     t, rng = np.arange(1.0, 151), np.random.default_rng(0)
     y = 2.3 * t + 40 + rng.normal(0, 0.3, 150).cumsum()
     best, *_ = ranked(t, y, "1e-8*a**4 + 1e-6*a**3 + 1e-4*a**2 + 2.0*a + sin(0.1*a) + 40.0", "2.0*a + 40.0", "1.0")
-    assert len(best.formula) == 5 and best.scorer.noise(best.formula).memory > 10
+    words = best.scorer.noise(best.formula).describe()
+    assert len(best.formula) == 5 and words.endswith("for each step of 1 in a random walk along a")
+    assert float(words.split()[1]) == pytest.approx(0.3, rel=0.1)
 
 
 @pytest.mark.parametrize("noise", [0, 0.05])
