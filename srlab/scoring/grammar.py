@@ -1,7 +1,7 @@
 """A formula as a series of choices, each made in the light of its ancestors and siblings.
 
 A formula is a sum of terms and an offset. A term is a coefficient times powers of columns and of other factors, which
-are brackets and functions, and those hold sums again. The order of terms and factors does not matter, so the spelling
+are brackets and functions, and those hold sums again. The order of terms and factors hardly matters, so the spelling
 need not be canonical. The coefficients are chosen last: they depend on whether the units would fit without them.
 """
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,14 @@ FAMOUS = 10
 SLACK = 0.05  # of the target's variance, for the error of taking a curve as flat between neighbouring rows
 
 
+class _Fitted(NamedTuple):
+    score: float  # a rough one
+    rss: float
+    law: Law
+    values: np.ndarray
+    arguments: Arguments
+
+
 class KnownLaws(Proposer):
     """It has one turn a round, for one column or pair."""
 
@@ -38,10 +47,21 @@ class KnownLaws(Proposer):
         for columns in _promising(search, search.best.rss + SLACK * spread):
             laws = (law for law in search.problem.laws.with_inputs(len(columns)) if law.n_constants <= most)
             if new := [law for law in laws if search.first_time("known law", law.name, columns, visit)]:
-                ways = arguments_in(columns, search.data.frame.from_origin)
-                fits = sorted((one for way in ways for one in _fits(search, new, way)), key=lambda one: one[0])
-                return [law.as_searched(values, arguments) for _, law, values, arguments in fits[:SCORED]]
+                return _likeliest(search, new, arguments_in(columns, search.data.frame.from_origin))
         return ()
+
+
+def _likeliest(search: Search, laws: list[Law], ways: list[Arguments]) -> list[Expression]:
+    """Each law is tried in every way before the next, so that a short budget sees the famous ones in all."""
+    fits = []
+    for in_every_way in zip(*(_fits(search, laws, way) for way in ways)):
+        fits += [one for one in in_every_way if one.rss < math.inf]
+        if search.budget.evaluations + SCORED > search.budget.max_evaluations or search.budget.spent():
+            break
+        if any(one.rss <= search.scorer.exact_rss for one in in_every_way):
+            break
+    fits.sort(key=lambda one: one.score)
+    return [one.law.as_searched(one.values, one.arguments) for one in fits[:SCORED]]
 
 
 def _promising(search: Search, error: float) -> list[tuple[int, ...]]:
@@ -58,8 +78,8 @@ def _roughness(search: Search, column: int) -> float:
     return float(np.sum(np.diff(y) ** 2 / (variances[1:] + variances[:-1])))
 
 
-def _fits(search: Search, laws: list[Law], arguments: Arguments) -> Iterator[tuple[float, Law, np.ndarray, Arguments]]:
-    """Each with a rough score. The famous laws come first, and get more starts."""
+def _fits(search: Search, laws: list[Law], arguments: Arguments) -> Iterator[_Fitted]:
+    """The famous laws come first, and get more starts."""
     n, rng = len(search.y), search.rng
     columns = [argument.variables[0] for argument in arguments]
     rows = np.sort(rng.choice(n, min(n, ROWS), replace=False))
@@ -68,13 +88,10 @@ def _fits(search: Search, laws: list[Law], arguments: Arguments) -> Iterator[tup
     if n > ROWS:
         part = LawFitter(search.data.on_rows(rows, columns), arguments, search.weights[rows], rng, turns)
     for law in sorted(laws, key=lambda law: -law.fame):
-        if search.budget.spent():
-            return
         before = part.descents
         rss, values = part.fit(law, 1 + (law.fame >= FAMOUS), search.scorer.exact_rss)
         search.budget.fitted += part.descents - before + PREPARATION
         if part is not whole:
             rss, values = whole.descend(law, values[None], 3)
-        if rss < math.inf:
-            cost = CONSTANT_COST * law.n_constants - math.log(law.fame)
-            yield n / 2 * math.log(rss + search.scorer.exact_rss) + cost, law, values, arguments
+        cost = CONSTANT_COST * law.n_constants - math.log(law.fame)
+        yield _Fitted(n / 2 * math.log(rss + search.scorer.exact_rss) + cost, rss, law, values, arguments)
