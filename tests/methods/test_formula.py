@@ -123,7 +123,7 @@ def test_intervals_cover_the_truth_as_often_as_they_say():
     covered = np.zeros(3)
     for _ in range(400):
         y = 3 * x + 1 + rng.normal(size=8)
-        best = (model := fit("a*x + b", x, y)).best
+        best = (model := fit("a*x + b", x, y, known_laws=False)).best
         at = {key: value[0] for key, value in model.predict(np.array([[12.0]]), level=0.95).items()}
         bands = (at[f"{kind}_high"] - at["prediction"] for kind in ("confidence", "prediction"))
         margins = [best.reach(0.95) * best.stderr[0], *bands]
@@ -287,3 +287,9 @@ def test_the_optimum_is_found_where_least_squares_leaves_the_likelihoods_domain(
 
     best = np.exp(minimize(cost, [0, 0], method="Nelder-Mead", options={"xatol": 1e-8, "fatol": 1e-12}).x)
     assert fit("a + b*x", x, y, noise=noise).best.values == pytest.approx(best, rel=1e-3)
+
+
+def test_an_optimum_on_the_edge_of_the_likelihoods_domain_is_reached():
+    successes = np.array([0, 0, 0, 0, 2, 4, 4, 6, 7, 12, 9, 19, 13, 19, 17, 20, 18, 20, 20, 20.0])
+    model = solve("auto", np.linspace(0, 10, 20), successes, trials=np.full(20, 20.0), formula="u + v*a").model
+    assert model.best.values == pytest.approx([0, 0.1], abs=5e-4)  # as Nelder-Mead finds: from 0 to 1
