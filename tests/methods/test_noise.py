@@ -84,6 +84,10 @@ def test_a_narrow_peak_is_not_taken_for_outliers(noise):
     assert best.r2 > 0.99 and best.noise.kind == "constant"
 
 
+def test_a_constant_target_has_no_noise_under_students_tails():
+    assert solve("auto", X, np.full(200, 2.5), noise="log", robust=True, **QUICK).model.best.noise.level < 1e-9
+
+
 def test_rare_events_are_counts_and_a_table_of_squares_is_exact():
     [rare] = ranked(X, np.random.default_rng(0).poisson(0.3, 200).astype(float), "1.0")
     assert rare.scorer.likelihood.kind == "poisson"

@@ -58,6 +58,8 @@ def auto(data: Dataset, robust: bool) -> Likelihoods:
     heavy = [replace(one, tail=Student(), plainer=one) for one in bases if not robust]
     links = [link for drift in drifts(data) for link in (Walk.along(drift, data), drift)] + replicates(data)
     links = [] if data.input_sigmas else links
+    # A shared error adds to the value or multiplies it. On top of proportional noise it could even undo the formula.
+    bases = [one for one in bases if not isinstance(one.shape, Proportional)]
     linked = [replace(one, correlation=link, plainer=one) for one in bases for link in links]
     for link in links[:1]:  # compiles its kernel before any clock runs
         link.innovations(data.on_rows(np.arange(2)), np.zeros((1, 2)))

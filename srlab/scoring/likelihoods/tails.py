@@ -54,7 +54,7 @@ class Student(Normal):
             shares = squares / (squares + spread)
             total = shares.sum()
             step = (total - len(shares) / (self.dof + 1)) / max(total - shares @ shares, 1e-9)
-            spread *= math.exp(min(max(step, -1.5), 1.5))
+            spread = max(spread * math.exp(min(max(step, -1.5), 1.5)), TINY**2)
             if not abs(step) > 1e-3:
                 break
         return max(math.sqrt(spread / self.dof), TINY)
