@@ -24,7 +24,8 @@ FARTHEST = 5.0  # standard deviations; further out, a probability is too near to
 class Unseen(NamedTuple):
     """A search takes no term that is too small for the table to show, so its formulas may each be off by such terms.
 
-    Two stand for them all: an offset and a factor. These are the standard errors that each would have if fitted alone.
+    An offset and a factor stand for them all. Each is there at even odds, with the standard error that it would have
+    if it were fitted alone. These are the deviations that follow.
     """
 
     offset: float = 0.0
@@ -32,7 +33,7 @@ class Unseen(NamedTuple):
 
     @classmethod
     def of(cls, prediction: np.ndarray, deviations: np.ndarray) -> Unseen:
-        errors = (float(np.sum((slopes / deviations) ** 2) ** -0.5) for slopes in (1.0, prediction))
+        errors = (float((2 * np.sum((slopes / deviations) ** 2)) ** -0.5) for slopes in (1.0, prediction))
         return cls(*(error if error < math.inf else 0.0 for error in errors))
 
 
@@ -52,6 +53,8 @@ def bands(
     names = [f"{kind}_{side}" for kind in kinds for side in ("low", "high")]
     weights = np.array([equation.probability for equation in equations])
     tables = np.array([_student_table(equation.freedom) for equation in equations if len(equations) > 1])
+    ends = equations[0].noise.quantile([0.0, 1.0], 0.5)  # no count is negative, and no share above 1
+    least, most = np.where(np.isnan(ends), [-np.inf, np.inf], ends)
     edges = np.empty((len(names), len(X)))
     for start in range(0, len(X), BLOCK):
         rows = slice(start, start + BLOCK)
@@ -60,7 +63,9 @@ def bands(
         for edge, margin, sign in zip(edges, margins, (-1, 1, -1, 1)):
             if len(equations) > 1:
                 margin = _margin(sign * (centres - centres[0]), margin, reaches, weights, tables, (1 + level) / 2)
-            edge[rows] = centres[0] + sign * margin.ravel()
+            edge[rows] = np.clip(
+                centres[0] + sign * margin.ravel(), np.fmin(least, centres[0]), np.fmax(most, centres[0])
+            )
     return dict(zip(names, edges))
 
 
@@ -76,11 +81,9 @@ def _own_margins(equation: Equation, X: np.ndarray, reach: float, unseen: Unseen
     found = [prediction, margin := reach * error, margin]
     if count > 2:
         noise, tail = equation.noise, normal_tail(min(reach, FARTHEST))
-        for share, end in (tail, 0.0), (1 - tail, 1.0):
+        for share in tail, 1 - tail:
             scatter = (noise.quantile(share, prediction) - prediction) * max(reach / FARTHEST, 1)
-            found.append(np.hypot(margin, scatter))
-            possible = np.abs(noise.quantile(end, prediction) - prediction)  # no count is negative
-            found[-1] = np.where(possible < found[-1], possible, found[-1])
+            found.append(np.sqrt(margin**2 + scatter**2))
     return found
 
 

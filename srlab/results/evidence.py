@@ -23,6 +23,9 @@ from srlab.search.state import Search
 
 WINDOW = 9.0  # nats behind the leader, past which a formula's share is too small to show in a band
 WEIGHED, LOOKED_AT = 24, 80  # distinct formulas that are scored exactly, and spellings that are tried for them
+# A search misses some of the probable formulas, and the prior is an estimate, so plain odds are too sure. All scores
+# are divided by this, which changes no order. experiments/solver/calibration.py measures the result.
+TEMPERATURE = 1.25
 WIDENED = 3  # leaders whose neighbours are added
 
 
@@ -77,6 +80,7 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list
     ]
     entries = sorted(_charged(entries), key=lambda entry: entry.score)
     entries = _with_leader_loosened(entries, spellings)
+    entries = [_under_leaders_noise(entry, entries[0]) for entry in entries]
     entries = [replace(entry, is_twin=are_twins(entries[0], entry)) for entry in entries]
     return sharing(1 - _share_of(ranked[taken:], list(leaders.values())), entries)
 
@@ -92,7 +96,7 @@ def _shares(scores: Sequence[float]) -> np.ndarray:
     """Of the evidence. If no score is finite, the first has all."""
     if (least := min(scores)) == math.inf:
         return np.eye(len(scores))[0]
-    evidence = np.exp(least - np.array(scores))
+    evidence = np.exp((least - np.array(scores)) / TEMPERATURE)
     return evidence / evidence.sum()
 
 
@@ -129,6 +133,17 @@ def _with_leader_loosened(entries: list[Entry], spellings: Spellings) -> list[En
     free = replace(leader, formula=formula, fitness=fitness, surcharge=min(leader.score - fitness, 0), is_start=False)
     others = [entry for entry in entries[1:] if entry.formula.form != function or entry.is_start]
     return [free, *others, *[replace(leader, surcharge=math.inf)] * leader.is_start]
+
+
+def _under_leaders_noise(entry: Entry, leader: Entry) -> Entry:
+    """For one that is only shown: its own likelihood may take its misfit for drift, and leave it far off."""
+    problem, likelihood = leader.scorer.problem, leader.scorer.likelihood
+    if entry.scorer.likelihood is likelihood or entry.score < leader.score + WINDOW:
+        return entry
+    formula = fit_likelihood(leader.scorer.fit(entry.formula).expression, problem, likelihood, 3)
+    if problem.cost(likelihood, formula) == math.inf:
+        return entry
+    return replace(entry, formula=formula, scorer=Scorer(problem, likelihood, formula))
 
 
 def _share_of(rest: list[Candidate], leaders: list[Candidate]) -> float:

@@ -40,7 +40,9 @@ def test_odds_are_those_of_the_scores():
     scorer = Scorer(problem, problem.likelihoods[0])
     first, second = model.alternatives[:2]
     scores = [scorer.candidate(equation.expression).score for equation in (first, second)]
-    assert first is model.best and np.log(first.probability / second.probability) == pytest.approx(np.ptp(scores), 1e-3)
+    assert first is model.best and np.log(first.probability / second.probability) == pytest.approx(
+        np.ptp(scores) / 1.25, 1e-3
+    )
     probabilities = [equation.probability for equation in model.alternatives]
     assert probabilities == sorted(probabilities, reverse=True) and 0.98 < sum(probabilities) <= 1
 
@@ -114,7 +116,7 @@ def test_a_new_measurement_follows_the_noises_own_distribution(noise, expected):
     rows = np.array([[3.0, 0.0], [0.01, 0.0]])
     table = bands([member("2.1*a", 0.5, dof=10**6, noise=noise)] * 2, rows, 0.95)
     assert (table["prediction_low"][0], table["prediction_high"][0]) == pytest.approx(expected, rel=1e-4)
-    assert (bands([member("2.1*a", 1, 9.0, noise=noise)], rows, 0.95)["prediction_low"] >= 0).all()
+    assert all((edge >= 0).all() for edge in bands([member("2.1*a", 1, 9.0, noise=noise)], rows, 0.95).values())
 
 
 def test_bands_survive_a_file_and_a_pickle(tmp_path):
