@@ -11,6 +11,7 @@ from srlab.problem.dataset import SCREENING_ROWS
 from srlab.problem.problem import Problem
 from srlab.report.wording import percent
 from srlab.results.answer import Answer
+from srlab.results.evidence import TEMPERATURE
 from srlab.results.model import LEVEL, Equation, Model
 
 NAMED_COLUMNS = 6  # More are only counted.
@@ -88,7 +89,7 @@ def _noise(question: Question, problem: Problem, model: Model) -> Iterator[str]:
         yield "Each row's variance was taken to be in inverse proportion to its given weight"
     if data.input_sigmas:
         inputs = _listed([model.names[place] for place in data.input_sigmas])
-        yield f"The given errors of {inputs} were carried into each row's variance by the formula's slope"
+        yield f"The given errors of {inputs} were allowed for as in orthogonal distance regression"
 
 
 def _prior(question: Question) -> Iterator[str]:
@@ -110,6 +111,7 @@ def _choice(model: Model) -> Iterator[str]:
     if count := len(model.contenders):
         sentence += f"; the data could not tell it from {count} other{'s' * (count > 1)}"
     yield sentence
+    yield f"Against overconfidence, the logarithm of each formula's evidence was first divided by {TEMPERATURE:g}"
 
 
 def _errors(model: Model) -> Iterator[str]:
@@ -130,7 +132,7 @@ def _errors(model: Model) -> Iterator[str]:
     elif len(best.values):
         yield "Confidence bands are first-order, and assume that form"
     if any(model.unseen):
-        yield "For terms too small to be detected, bands were widened by the errors of a free offset and a free factor"
+        yield "For terms too small to be detected, bands hold half the variance of a free offset and a free factor"
 
 
 def _form(model: Model, equation: Equation) -> str:
