@@ -26,6 +26,7 @@ WEIGHED, LOOKED_AT = 24, 80  # distinct formulas that are scored exactly, and sp
 # A search misses some of the probable formulas, and the prior is an estimate, so plain odds are too sure. All scores
 # are divided by this, which changes no order. experiments/solver/calibration.py measures the result.
 TEMPERATURE = 1.25
+PLAUSIBLE, SHORT = 6, 9  # formulas that are weighed for their prior alone, and their greatest size
 WIDENED = 3  # leaders whose neighbours are added
 
 
@@ -72,7 +73,9 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list
         if is_late or len(leaders) == WEIGHED or candidate.score > ranked[0].score + WINDOW:
             break
     front, kept = list(map(usual, front)), [_as_start(start, usual(start)) for start in starts]
-    found = rank(scorer.problem, dict.fromkeys([*leaders, *front, *kept]), deadline)
+    found = rank(
+        scorer.problem, dict.fromkeys([*leaders, *front, *map(usual, _plausible(search, ranked)), *kept]), deadline
+    )
     on_front, of_starts = ({formula.form for formula in formulas} for formulas in (front, kept))
     entries = [
         Entry(formula, own, score, 0.0, formula.form in on_front, formula.form in of_starts)
@@ -98,6 +101,17 @@ def _shares(scores: Sequence[float]) -> np.ndarray:
         return np.eye(len(scores))[0]
     evidence = np.exp((least - np.array(scores)) / TEMPERATURE)
     return evidence / evidence.sum()
+
+
+def _plausible(search: Search, ranked: list[Candidate]) -> list[Expression]:
+    """Short ones that nothing likelier beforehand fits better. Another likelihood may make one the best."""
+    short = (one for one in reversed(ranked) if len(one.expression) <= SHORT)
+    best_of_kind = {(len(one.expression), len(one.expression.constants)): one for one in short}
+    found: list[Candidate] = []
+    for candidate in sorted(best_of_kind.values(), key=lambda one: search.price(one.expression)):
+        if not found or candidate.rss < found[-1].rss:
+            found.append(candidate)
+    return [candidate.expression for candidate in found[: 0 if search.is_exact() else PLAUSIBLE]]
 
 
 def _as_start(start: Expression, spelling: Expression) -> Expression:

@@ -22,10 +22,13 @@ ROUNDS = 5
 
 
 def exact_numbers(formula: Expression, scorer: Scorer) -> tuple[Unsnapped, ...]:
-    """Frees each exact number and exponent in turn. One that the data cannot test is skipped."""
+    """Frees each exact number and exponent in turn. It skips what the data cannot test, and the 1 of 1 - exp(-x)."""
     numbers, problem = [], scorer.problem
+    terms = {term for node in formula.nodes(op.ADD, op.SUB) for term in (node + 1, formula.second(node))}
     for node in formula.nodes(op.NUMBER, *EXPONENTS):
         code, end = int(formula.codes[node]), node + len(formula.subtree(node))
+        if node in terms and abs(formula.values[node]) == 1:
+            continue
         if code in EXPONENTS and (formula.subtree(node + 1)(problem.data.X) < 0).any():
             continue
         exact, place = EXPONENTS.get(code, float(formula.values[node])), np.sum(formula.codes[:end] == op.CONSTANT)
@@ -40,7 +43,7 @@ def exact_numbers(formula: Expression, scorer: Scorer) -> tuple[Unsnapped, ...]:
 def loosened(formula: Expression, scorer: Scorer) -> Expression:
     """With each number free that lies outside its own interval; the same object, if none does.
 
-    Two kinds are left to the score: one that is right to three digits, and the 1 of 1 - exp(-x), which is no estimate.
+    Two kinds are left to the score: one that is right to three digits, and a 1, which is seldom an estimate.
     """
     dof = math.inf if scorer.noise(formula).is_known else len(scorer.weights) - len(formula.constants)
     reach = tails.reach(LEVEL, dof)

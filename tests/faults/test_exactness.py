@@ -45,3 +45,10 @@ def test_a_number_that_is_right_to_four_digits_stays_with_a_warning():
     found = solve("auto", x, x**2.0000001 + 2e-6 * NOISE[:8], max_evaluations=500, options={"model": False})
     assert found.model.best.text("a") == "a**2"
     assert any("taken as 2 is only an approximation" in warning for warning in found.model.warnings)
+
+
+def test_the_one_of_a_sum_is_no_estimate():
+    x = np.linspace(0.5, 9, 30)
+    problem = problem_of(x, 3.3 * (1 - np.exp(-0.4 * x**2)) + np.random.default_rng(0).normal(0, 0.01, 30))
+    numbers = exact_numbers(parse("3.3*(1 - exp(-0.4*a**2))", "a"), Scorer(problem, problem.likelihoods[0]))
+    assert [number.exact for number in numbers] == [2]
