@@ -8,6 +8,8 @@ from fractions import Fraction
 from functools import cache, partial, reduce
 from typing import NamedTuple
 
+import numpy as np
+
 from srlab.errors import InputError
 from srlab.expr import operators as op
 from srlab.expr.canonical import exact
@@ -19,7 +21,7 @@ FUNCTIONS = {op.OPERATORS[code].name: code for code in _CALLED}
 _SPELLINGS = {op.OPERATORS[code].name_in("sympy"): code for code in _CALLED} | FUNCTIONS
 _BINARY = {ast.Add: op.ADD, ast.Sub: op.SUB, ast.Mult: op.MUL, ast.Div: op.DIV, ast.Pow: op.POW}
 _NAMED_NUMBERS = {"pi": math.pi, "E": math.e}
-_SAFE_SHIFT = 30.0
+_SAFE_SHIFT = 200.0  # in all of a formula's exponentials; exp overflows at 710, which leaves room for the rest
 
 
 class _Binding(IntEnum):
@@ -54,7 +56,7 @@ def to_text(
     No name may be "pi", which is the number; `symbols_for` sees to that.
     """
     expression = written_out(expression, language)
-    nodes = iter(range(len(expression)))
+    nodes, fragile = iter(range(len(expression))), _fragile(expression) if language == "sympy" and not digits else ()
 
     def write(as_fractions: bool) -> _Text:
         node = next(nodes)
@@ -67,9 +69,7 @@ def to_text(
             return _number(str(exact(value)))
         if code == op.CONSTANT:
             return _number(f"{value:.{digits}g}" if digits else str(Fraction(repr(value)) if as_fractions else value))
-        # SymPy turns exp(4040.0 - 2.0*t) into exp(4040.0)*exp(-2.0*t), which overflows, but leaves fractions alone.
-        as_fractions |= code == op.EXP and _SAFE_SHIFT < _shift(expression.subtree(node + 1)) < math.inf
-        operands = [write(as_fractions) for _ in range(op.arity(code))]
+        operands = [write(as_fractions or node in fragile) for _ in range(op.arity(code))]
         if code in _CALLED:
             name = op.OPERATORS[code].name_in(language)
             return _Text(call(name, [operand.text for operand in operands]), _Binding.ATOM)
@@ -99,17 +99,37 @@ def _definitions(language: op.Language) -> dict[int, Expression]:
     }
 
 
-def _shift(exponent: Expression) -> float:
-    """The size of the plain number among a formula's terms, once numeric factors are multiplied in."""
+def _fragile(expression: Expression) -> list[int]:
+    """The exponentials whose numbers must be fractions, which SymPy leaves alone.
 
-    def combine(code: int, left: float, right: float = 1.0) -> float:
-        if code in (op.ADD, op.SUB):
-            return left + right
-        if code in (op.MUL, op.NEG):
-            return left * right
-        return left / right if code == op.DIV and right else 0.0
+    It turns exp(4040.0 - 2.0*t) into exp(4040.0)*exp(-2.0*t), which overflows, and multiplies such factors together.
+    """
+    if not expression.nodes(op.EXP):
+        return []
+    powers = np.ones(len(expression))  # to which each node is raised
+    for node, code in enumerate(expression.codes.tolist()):
+        if not op.arity(code) or code in (op.ADD, op.SUB):
+            continue
+        power = _plain_term(expression.operands(node)[1]) if code == op.POW else op.OPERATORS[code].exponent
+        for operand in [node + 1, expression.second(node)] if op.arity(code) == 2 else [node + 1]:
+            powers[operand] = powers[node] * max(abs(power or 1), 1)
+    shifts = {node: abs(_plain_term(expression.subtree(node + 1))) * powers[node] for node in expression.nodes(op.EXP)}
+    shifts = {node: shift for node, shift in shifts.items() if 0 < shift < math.inf}
+    return [node for node in shifts if sum(shifts.values()) > _SAFE_SHIFT and shifts[node] > _SAFE_SHIFT / len(shifts)]
 
-    return exponent.fold(lambda _, value: abs(value), combine)
+
+def _plain_term(formula: Expression) -> float:
+    """The number among its terms, once numeric factors are multiplied in."""
+    code = int(formula.codes[0])
+    if len(formula) == 1:
+        return 0.0 if formula.variables else float(formula.values[0])
+    if not formula.variables:
+        return float(formula(np.zeros((1, 1)))[0])
+    operands = formula.operands(0)
+    is_scaled = not operands[-1].variables if code == op.DIV else not all(operand.variables for operand in operands)
+    if code in (op.ADD, op.SUB, op.NEG) or (code in (op.MUL, op.DIV) and is_scaled):
+        return _plain_term(Expression.apply(code, *(Expression.constant(_plain_term(part)) for part in operands)))
+    return 0.0
 
 
 def _number(text: str) -> _Text:

@@ -46,6 +46,25 @@ def test_years_survive_sympy(text):
 
 
 @pytest.mark.parametrize(
+    ("text", "is_safe"),
+    [
+        ("1/(1 + exp(-34.2703255709799*(x/1000.0 - 1.7717)))", True),
+        ("440.83/(1 + exp(-0.0216*(x - 1976.63)))", True),
+        ("exp(9000.5/(x - 20.5))", True),
+        ("exp(-0.01*(x - 2010.5)*(x - 2020.5))", True),
+        ("exp(-(x - 2015.5)/1.1**2)", False),
+        ("exp(0.09*(x - 2015.5))**5", False),
+        ("*".join(["exp(0.09*(x - 2015.5))"] * 5), False),
+    ],
+)
+def test_numbers_are_decimals_wherever_sympy_can_take_them(text, is_safe):
+    expression, X = parse(text, NAMES), np.column_stack([np.arange(2000.0, 2031.0)] * 2)
+    written = to_text(expression, NAMES)
+    assert (written == text) == is_safe
+    np.testing.assert_allclose(through_sympy(written, X), expression(X), rtol=1e-10)
+
+
+@pytest.mark.parametrize(
     "text", ["sin(cos(x/(x - x)))", "(x + 0.37*y + 1.9)**40/(1 + tan(x + y)**6)", "x*(y + 2)**900000"]
 )
 def test_awkward_formulas_reach_sympy_unsimplified(text):
