@@ -17,16 +17,20 @@ from srlab.options import check_options, parameters_of, unknown
 Constructor = TypeVar("Constructor", bound=Callable[..., Any])
 
 _NO_PLUGINS = ("srlab", "torch", "lightning", "numpy", *sys.stdlib_module_names)
+_IN_CONFIG, _IN_SOLVER = "plugins=[FILE], or --plugin FILE", "import it first, or give --plugin FILE"
 
 
 class Registry:
     """The constructors of one kind of component. `derived` names the arguments that are never a user's to set.
 
     `called_with` names the arguments of a kind that is only called, and so is easily mistaken for a function.
+    `loading` tells a user how to load a plugin of this kind.
     """
 
-    def __init__(self, kind: str, derived: tuple[str, ...] = (), called_with: str = "") -> None:
-        self.kind, self.derived, self.called_with = kind, derived, called_with
+    def __init__(
+        self, kind: str, derived: tuple[str, ...] = (), called_with: str = "", loading: str = _IN_CONFIG
+    ) -> None:
+        self.kind, self.derived, self.called_with, self.loading = kind, derived, called_with, loading
         self._constructors: dict[str, Callable[..., Any]] = {}
 
     def register(self, name: str) -> Callable[[Constructor], Constructor]:
@@ -52,8 +56,11 @@ class Registry:
 
     def __getitem__(self, name: object) -> Callable[..., Any]:
         if not isinstance(name, str) or name not in self._constructors:
-            error = unknown(self.kind, name, self._constructors)
-            raise InputError(f"{error}. One of your own needs its plugin: plugins=[FILE], or --plugin FILE")
+            error = str(unknown(self.kind, name, self._constructors))
+            # A name that is written out, such as lognormal, is too long to look like the short one.
+            if stems := [known for known in self.names() if str(name).casefold().startswith(known)]:
+                error = f"unknown {self.kind} {name!r}. Did you mean {stems[-1]!r}? Choices: {', '.join(self.names())}"
+            raise InputError(f"{error}. One of your own needs its plugin: {self.loading}")
         return self._constructors[name]
 
     def defaults(self, name: object) -> dict[str, Any]:
@@ -115,8 +122,8 @@ DECODERS = Registry("decoder", derived=("d_model",))
 POLICIES = Registry("policy", derived=("in_features", "n_tokens"))
 GENERATORS = Registry("generator", derived=("n_variables", "model_frame"))
 NOISES = Registry("noise", called_with="y, rng")
-LIKELIHOODS = Registry("likelihood", derived=("robust", "data"))
-PROPOSERS = Registry("proposer")
+LIKELIHOODS = Registry("likelihood", derived=("robust", "data"), loading=_IN_SOLVER)
+PROPOSERS = Registry("proposer", loading=_IN_SOLVER)
 EMBEDDINGS = Registry("embedding", derived=("n_variables",), called_with="points")
 LOSSES = Registry("loss", derived=("d_model", "projection_size"), called_with="outputs")
 REWARDS = Registry("reward", called_with="fits")

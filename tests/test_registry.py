@@ -1,6 +1,8 @@
 import sys
 
+import numpy as np
 import pytest
+from solving import problem_of
 
 from srlab.errors import InputError
 from srlab.registry import NOISES, Registry, load_plugins
@@ -80,3 +82,9 @@ def test_a_broken_plugin_is_named_with_its_line_and_can_be_mended(tmp_path, forg
     file.write_text(PLUGIN.format(name="mended"))
     load_plugins([str(file)])
     assert "mended" in NOISES.names()
+
+
+@pytest.mark.parametrize(("asked", "meant"), [("lognormal", "log"), ("Student-t", "student"), ("poison", "poisson")])
+def test_an_unknown_noise_gets_the_name_that_was_meant_and_advice_that_the_solver_can_follow(asked, meant):
+    with pytest.raises(InputError, match=f"Did you mean '{meant}'.*import it first, or give --plugin FILE$"):
+        problem_of(np.arange(9.0), np.arange(9.0), noise=asked)
