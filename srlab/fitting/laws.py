@@ -11,6 +11,7 @@ from srlab.expr.form import Form, Hints, read_form
 from srlab.expr.text import FUNCTIONS
 from srlab.fitting.structures import Given
 from srlab.laws import Catalogue, Law
+from srlab.tables.rows import name_some
 
 _CALL = re.compile(r"(?P<name>[^\W_][\w '’–—-]*?) ?(?:\((?P<arguments>.*)\))?")
 _ARGUMENT = re.compile(r"(?:`[^`]*`|\([^()]*\)|[^,])+")
@@ -51,8 +52,12 @@ def read_law(
         by_name = all(one in columns for one in law.inputs)
         arguments = list(map(Expression.variable, [columns[one] for one in law.inputs] if by_name else range(width)))
     if len(arguments) != len(law.inputs):
-        example = f"{name}({', '.join(law.inputs)})"
-        raise InputError(f"{law.name} is {law.text(law.inputs)}; put a column for each input, as in {example}")
+        headers = [header for _, header in sorted({place: header for header, place in columns.items()}.items())]
+        example = f"{name}({', '.join(headers[: len(law.inputs)] if len(law.inputs) <= width else law.inputs)})"
+        raise InputError(
+            f"{law.name} is {law.text(law.inputs)}; put a column for each input, as in {example}. "
+            f"The table's inputs are {name_some(headers)}"
+        )
     form = law.form_in(arguments, width, {*columns, *barred})
     return GivenLaw(law, form, _with_users(law.hints, form, hints))
 

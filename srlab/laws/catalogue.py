@@ -27,8 +27,9 @@ _GENERIC_ENDING = re.compile(r"s?(law|equation|model|curve|function|isotherm|kin
 
 
 class Catalogue:
-    def __init__(self, laws: Iterable[Law]) -> None:
-        self.laws = tuple(laws)
+    def __init__(self, laws: Iterable[Law], own: Iterable[Law] = ()) -> None:
+        self.own = tuple(own)  # the user's, which go first
+        self.laws = (*self.own, *laws)
         self._by_inputs = {n: [law for law in self.laws if len(law.inputs) == n] for n in range(1, MAX_INPUTS + 1)}
 
     @classmethod
@@ -42,7 +43,7 @@ class Catalogue:
         if shipped and not own:
             return _shipped()
         others = _shipped().laws if shipped else ()
-        return cls([*own.values(), *(law for law in others if _key(law.name) not in own)])
+        return cls((law for law in others if _key(law.name) not in own), own.values())
 
     def find(self, name: str) -> Law | None:
         """By any of its names, whatever the case, accents, spaces and hyphens, with or without a word like "law"."""

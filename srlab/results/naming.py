@@ -45,7 +45,7 @@ class Named(NamedTuple):
 
 
 def recognise(formula: Expression, scorer: Scorer) -> Named | None:
-    """The law that has as many constants and reproduces the formula; of several, the most famous.
+    """The law that has as many constants and reproduces the formula; of several, the user's or the most famous.
 
     A search cannot write a constant twice, so it holds a law that must with a spare one. That counts as the law too,
     if the data do not need the spare one.
@@ -73,20 +73,37 @@ def recognise(formula: Expression, scorer: Scorer) -> Named | None:
     return None
 
 
+def special_case_of(formula: Expression, scorer: Scorer) -> Law | None:
+    """The law that a search's formula is once its exact numbers are free. Exponents and origins stay as they are."""
+    exponents, origins = map(formula.second, formula.nodes(op.POW)), scorer.problem.data.frame.origins.values()
+    numbers = {node for node in formula.nodes(op.NUMBER) if abs(formula.values[node]) not in np.abs([*origins])}
+    numbers -= set(exponents)
+    beside_ones = {node for node in numbers if abs(formula.values[node]) != 1}  # as that of 1 - exp(-x) is no constant
+    for nodes in filter(None, dict.fromkeys(map(frozenset, (beside_ones, numbers)))):
+        codes = [op.CONSTANT if node in nodes else code for node, code in enumerate(formula.codes.tolist())]
+        if named := recognise(canonical(Expression(codes, formula.values)), scorer):
+            return named.law
+    return None
+
+
 def _suspects(formula: Expression, count: int, scorer: Scorer) -> Iterator[tuple[Law, Arguments, bool]]:
-    """First those that the formula spells, which saves reading the others."""
+    """The user's own, then the shipped. Of each, first those that the formula spells, which saves reading more."""
     catalogue, frame, columns = scorer.problem.laws, scorer.problem.data.frame, formula.variables
     kinds, renamed = _kinds(formula), list(map(Expression.variable, columns))
     spelled = Spellings(catalogue, frame.from_origin).of(formula, columns)
     if op.SIN in kinds:  # a phase is best given at the origin
         spelled.reverse()
-    for one in sorted(spelled, key=lambda one: (one.law.n_constants, -one.law.fame)):
-        if one.law.n_constants <= count:
-            yield one.law, tuple(argument.substitute(renamed) for argument in one.arguments), True
+    spelled.sort(key=lambda one: (one.law.n_constants, -one.law.fame))
     either = {op.EXP, op.LOG} if {op.EXP, op.LOG} <= kinds else set()  # together, they may cancel
-    for law in sorted(catalogue.with_inputs(len(columns)), key=lambda law: -law.fame):
-        if law.n_constants == count and _kinds(law.typical_formula) - either == kinds - either:
-            yield from ((law, arguments, False) for arguments in arguments_in(columns, frame.from_origin))
+    by_fame, own = sorted(catalogue.with_inputs(len(columns)), key=lambda law: -law.fame), set(catalogue.own)
+    for is_own in True, False:
+        for one in spelled:
+            if (one.law in own) == is_own and one.law.n_constants <= count:
+                yield one.law, tuple(argument.substitute(renamed) for argument in one.arguments), True
+        for law in by_fame:
+            is_open = (law in own) == is_own and law.n_constants == count
+            if is_open and _kinds(law.typical_formula) - either == kinds - either:
+                yield from ((law, arguments, False) for arguments in arguments_in(columns, frame.from_origin))
 
 
 def _kinds(formula: Expression) -> set[int]:

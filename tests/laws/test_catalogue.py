@@ -89,7 +89,7 @@ def test_a_column_wins_over_a_law_of_its_name():
 
 def test_the_users_hints_go_before_the_laws():
     given = read("inhibitory hill(S); n < 4; IC50 = -2")
-    assert given.form.names == ("top", "IC50", "n") and given.start[1] == -2
+    assert given.form.names == ("y0", "IC50", "n") and given.start[1] == -2
     assert given.bounds.tolist() == [[-np.inf, -np.inf, 0], [np.inf, np.inf, 4]]
 
 
@@ -99,7 +99,7 @@ def test_the_users_hints_go_before_the_laws():
         ("michaelis-menton(S)", "Did you mean 'Michaelis-Menten'"),
         ("gompretz", "Did you mean 'Gompertz'"),
         ("Zork-Quux curve", "srlab list laws"),
-        ("hill", r"as in hill\(x\)"),
+        ("hill", r"as in hill\(S\)"),
         ("hill(S, I)", "a column for each input"),
         ("hill(dose)", "'dose' is none of them"),
         ("hill(S); m > 1", "'m' is not a constant"),

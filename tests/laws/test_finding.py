@@ -8,6 +8,7 @@ import pytest
 from law_tables import problem_with_laws, table_of
 from solving import solve
 
+from srlab.errors import InputError
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse, to_text
@@ -15,7 +16,7 @@ from srlab.fitting.law_fitter import LawFitter
 from srlab.laws import Catalogue, Law
 from srlab.problem.dataset import Frame
 from srlab.problem.problem import Prior
-from srlab.results.naming import recognise
+from srlab.results.naming import recognise, special_case_of
 from srlab.scoring.known import with_laws
 from srlab.scoring.scorer import Scorer
 from srlab.search.proposers.known import KnownLaws
@@ -140,7 +141,7 @@ def test_a_users_law_is_found_and_named(tmp_path):
         ("1.5*2.0**a", "exponential growth", {"y0": 1.5, "r": math.log(2)}),
         ("exp(1.0 - 0.3*a)", "exponential decay", {"y0": math.e, "k": 0.3}),
         ("3.0*(1 + tanh(0.5*a - 2.0))", "logistic", {"K": 6, "r": 1, "x0": 4}),
-        ("3.0*tanh(0.6*log(a/2.0)) + 4.0", "four-parameter logistic", {"bottom": 1, "top": 7, "EC50": 2, "n": 1.2}),
+        ("3.0*tanh(0.6*log(a/2.0)) + 4.0", "four-parameter logistic", {"y0": 1, "yinf": 7, "EC50": 2, "n": 1.2}),
         ("exp(-0.5*a**2 + 3.0*a - 4.5)", "Gaussian", {"A": 1, "mu": 3, "sigma": 1}),
         ("-2.0*cos(1.5*a + 40.0)", "sine wave", {"A": 2, "omega": 1.5, "phi": 40 - 12.5 * math.pi}),
         ("max(2.0, 1.5*a - 7.0)", "hinge", {"c": 2, "slope": 1.5, "x0": 6}),
@@ -156,6 +157,41 @@ def test_any_spelling_is_recognised(text, name, constants):
 )
 def test_a_near_relative_is_not(text):
     assert recognise(parse(text, "a"), search_of(X, X).scorer) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("5*a/(a + 2)", "Michaelis-Menten"),
+        ("5.3*a/(a + 1)", "Michaelis-Menten"),
+        ("2 + 1.5*max(a - 6, 0)", "hinge"),
+        ("3/(1 + exp(4 - 1.3*a))", "logistic"),
+        ("a**(3/2)", None),
+        ("2*a*sin(3*a)", None),
+    ],
+)
+def test_a_formula_with_exact_numbers_is_a_special_case_of_the_law_in_which_they_are_free(text, name):
+    law = special_case_of(canonical(parse(text, "a")), search_of(X, X).scorer)
+    assert (law and law.name) == name
+
+
+@pytest.mark.parametrize("formula", ["P*x/(Q + x)", "1/(P + Q/x)"])
+def test_a_users_law_goes_before_a_shipped_one_of_its_form(formula, tmp_path):
+    (tmp_path / "mine.toml").write_text(f"[Mine]\nformula = '{formula}'")
+    scorer = search_of(X, X, Catalogue.load([tmp_path / "mine.toml"])).scorer
+    assert recognise(canonical(parse("5.0*a/(a + 2.0)", "a")), scorer).law.name == "Mine"
+
+
+def test_the_ends_of_a_falling_curve_have_names_that_are_true():
+    best = solve("auto", X, 8 + 89 / (1 + (X / 2) ** 1.5), formula="4PL").model.best
+    assert dict(zip(best.form.names, best.values)) == pytest.approx({"y0": 97, "yinf": 8, "EC50": 2, "n": 1.5})
+    names = {name for law in LAWS.laws for called in (law.name, *law.aliases) for name in law.called(called).constants}
+    assert not names & {"top", "bottom", "upper", "lower", "drop", "rise"}
+
+
+def test_a_law_that_needs_its_column_named_lists_the_tables():
+    with pytest.raises(InputError, match=r"as in michaelis-menten\(a\). The table's inputs are a.* b"):
+        solve("auto", np.c_[X, X**2], X, formula="michaelis-menten")
 
 
 def test_a_law_that_repeats_a_constant_is_named_only_if_the_data_allow_the_tie():
