@@ -135,9 +135,7 @@ class Fitted(BaseEstimator):
         found = self._fitted_answer()
         sample, exports = found.sample, formats.exports(found.model, found.model.best)
         given = {"sigma": sample.sigma, "sample_weight": sample.weights, "trials": sample.trials}
-        names = [name for name, values in given.items() if values is not None] + ["sigma_of"] * bool(
-            sample.input_sigmas
-        )
+        names = [name for name, values in (given | {"sigma_of": sample.input_sigmas}).items() if values is not None]
         command = f"{self!r}.fit(X, y{''.join(f', {name}={name}' for name in names)})"
         files.write_atomically(path, render_page(found, command, exports, self.methods_))
 

@@ -12,6 +12,7 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text, write_call, written_out
 from srlab.expr.typeset import to_latex
+from srlab.results.legible import legible
 from srlab.results.model import Equation, Model
 from srlab.tables.names import symbols_for
 
@@ -24,7 +25,8 @@ def latex(model: Model, equation: Equation, digits: int | None = None, named: bo
     """`named` shows the constants by their names, and not by their values."""
     columns = {f"v{place}": name for place, name in enumerate(model.names)}
     constants = {f"c{place}": name for place, name in enumerate(equation.form.names)}
-    return to_latex(equation.text(list(columns), digits, list(constants) if named else None), columns, constants)
+    shown = equation if named else legible(equation, digits)
+    return to_latex(shown.text(list(columns), digits, list(constants) if named else None), columns, constants)
 
 
 def numpy_source(model: Model, equation: Equation) -> str:

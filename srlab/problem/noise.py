@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from srlab import tails
 
@@ -48,11 +49,17 @@ class Noise:
         return isinstance(self._law, _Poisson | _Binomial)
 
     @property
+    def is_of_trials(self) -> bool:
+        """Whether the formula is the probability of success, and so not the target itself."""
+        return isinstance(self._law, _Binomial)
+
+    @property
     def family(self) -> str:
-        """With no numbers, to end "The noise was taken as ..."."""
+        """Without its size, to end "The noise was taken as ..."."""
         if self.kind not in _LAWS:
             return f"the likelihood {self.kind!r} has it"
-        words = self._law.family.format("Gaussian" if self.dof == math.inf else "Student's t")
+        student = f"Student's t with {degrees_of_freedom(self.dof)} (estimated)"
+        words = self._law.family.format("Gaussian" if self.dof == math.inf else student)
         if self.memory:
             return f"{words}, and correlated along {self.along} as an Ornstein-Uhlenbeck process plus white noise"
         return f"{words}, and partly shared by replicates" if self.shared else words
@@ -62,11 +69,11 @@ class Noise:
         with np.errstate(all="ignore"):
             return self._law.deviation(np.asarray(prediction, float))
 
-    def cdf(self, y: Any, prediction: Any) -> np.ndarray:
+    def cdf(self, y: ArrayLike, prediction: ArrayLike) -> np.ndarray:
         with np.errstate(all="ignore"):
             return self._law.cdf(np.asarray(y, float), np.asarray(prediction, float))
 
-    def quantile(self, p: Any, prediction: Any) -> np.ndarray:
+    def quantile(self, p: ArrayLike, prediction: ArrayLike) -> np.ndarray:
         with np.errstate(all="ignore"):
             return self._law.quantile(np.asarray(p, float), np.asarray(prediction, float))
 
@@ -79,7 +86,7 @@ class Noise:
             return f"{words}, for each step of {self.step:.3g} in a random walk along {self.along}"
         words = self._law.describe()
         if self.dof < math.inf:
-            words += f", with Student's tails of {self.dof:.2g} degrees of freedom"
+            words += f", with Student's tails of {degrees_of_freedom(self.dof)}"
         if self.memory:
             return f"{words}, correlated over {self.memory:.3g} in {self.along}"
         return f"{words}, of whose variance replicates share {self.shared:.0%}" if self.shared else words
@@ -109,6 +116,11 @@ class Noise:
     @property
     def _law(self) -> _Even:
         return _LAWS.get(self.kind, _Even)(self)
+
+
+def degrees_of_freedom(dof: float) -> str:
+    count = f"{dof:.2g}" if dof < 10 else f"{dof:,.0f}"
+    return f"{count} degree{'s' * (count != '1')} of freedom"
 
 
 class _Even:

@@ -15,6 +15,7 @@ from srlab import __version__
 from srlab.expr.typeset import to_mathml
 from srlab.report import plots, wording
 from srlab.results.answer import Answer
+from srlab.results.legible import legible
 from srlab.results.model import Equation, Model
 
 
@@ -31,7 +32,7 @@ def render_page(answer: Answer, command: str, exports: Mapping[str, str], method
         law=wording.law(model.best),
         more_aliases=model.best.aliases[wording.ALIASES :],
         quality=wording.quality(answer),
-        doubt=wording.doubt(answer),
+        doubt=" ".join(wording.doubt(answer)),
         constants=wording.constants(answer),
         constant_names=[_constant(name) for name in model.best.form.names],
         derived=wording.derived(model),
@@ -52,8 +53,8 @@ def typeset(model: Model, equation: Equation, named: bool = False, target: bool 
     """The formula as a <math> element."""
     columns = {f"v{place}": symbol.rstrip("_") for place, symbol in enumerate(model.symbols)}
     constants = {f"c{place}": name for place, name in enumerate(equation.form.names)}
-    text = equation.text(list(columns), constants=list(constants) if named else None)
-    left = to_mathml("y", {"y": model.target}) + "<mo>=</mo>" if target else ""
+    text = equation.text(list(columns), constants=list(constants)) if named else legible(equation).text(list(columns))
+    left = to_mathml("y", {"y": wording.left_side(model)}) + "<mo>=</mo>" if target else ""
     return Markup(f'<math displaystyle="true">{left}{to_mathml(text, columns, constants)}</math>')
 
 

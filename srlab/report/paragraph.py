@@ -2,30 +2,34 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 from srlab import __version__
 from srlab.methods import Effort
 from srlab.methods.question import Question
 from srlab.problem.dataset import SCREENING_ROWS
+from srlab.problem.noise import degrees_of_freedom
 from srlab.problem.problem import Problem
-from srlab.report.wording import percent
+from srlab.report.wording import contenders, left_side, percent
 from srlab.results.answer import Answer
 from srlab.results.evidence import TEMPERATURE
 from srlab.results.model import LEVEL, Equation, Model
+from srlab.results.neighbours import with_factors
 
 NAMED_COLUMNS = 6  # More are only counted.
+ADVICE = re.compile(r"; (if|check|give) .*")  # how a warning ends if it tells the user what to do
 
 
 def methods_paragraph(question: Question, problem: Problem, effort: Effort, answer: Answer) -> str:
     model = answer.model
     if question.formulas:
-        sentences = [*_fit(question, effort, model), *_noise(question, problem, model), *_rivals(model)]
+        sentences = [*_fit(question, effort, model), *_noise(problem, model), *_rivals(model)]
     else:
-        sentences = [*_search(question, effort, answer), *_noise(question, problem, model)]
+        sentences = [*_search(question, effort, answer), *_noise(problem, model)]
         sentences += [*_prior(question), *_choice(model)]
-    sentences += _errors(model)
-    sentences += [f"srlab warned: {warning}" for warning in model.warnings]
+    sentences += _errors(answer)
+    sentences += [f"srlab warned: {ADVICE.sub('', warning)}" for warning in model.warnings]
     return " ".join(f"{sentence}." for sentence in sentences)
 
 
@@ -81,7 +85,7 @@ def _search(question: Question, effort: Effort, answer: Answer) -> Iterator[str]
         yield f"A formula could have at most {question.max_size} operators, variables and numbers"
 
 
-def _noise(question: Question, problem: Problem, model: Model) -> Iterator[str]:
+def _noise(problem: Problem, model: Model) -> Iterator[str]:
     noise, data, count = model.best.noise, problem.data, len(problem.likelihoods)
     choice = f", which the data favoured among {count} models of the noise" if count > 1 else ""
     yield f"The noise was taken as {noise.family}{choice}"
@@ -108,22 +112,23 @@ def _choice(model: Model) -> Iterator[str]:
     sentence = f"The most probable was {_form(model, model.best)}"
     if math.isfinite(model.best.probability):
         sentence += f", with {percent(model.best.probability)} of the evidence of all the distinct formulas found"
-    if count := len(model.contenders):
-        sentence += f"; the data could not tell it from {count} other{'s' * (count > 1)}"
+    if model.contenders:
+        sentence += f"; the data could not tell it from {contenders(model)}"
     yield sentence
     yield f"Against overconfidence, the logarithm of each formula's evidence was first divided by {TEMPERATURE:g}"
 
 
-def _errors(model: Model) -> Iterator[str]:
-    best = model.best
-    cut = "chi-square" if best.noise.is_known else f"Student's t with {best.dof:,} degrees of freedom"
+def _errors(answer: Answer) -> Iterator[str]:
+    model, best = answer.model, answer.model.best
+    cut = "chi-square" if best.noise.is_known else f"Student's t with {degrees_of_freedom(best.dof)}"
     if len(best.values) and (best.noise.is_known or best.dof > 0):
         kind = "linear ones" if best.profiled is None else "from the profile likelihood"
         yield (
             f"The constants' standard errors are first-order, and their {LEVEL:.0%} intervals are {kind}, "
             f"cut by {cut}; both assume that form"
         )
-        if model.method != "formula" and best.profiled is not None:
+        is_widened = model.method != "formula" and best.profiled is not None
+        if is_widened and with_factors(best.form, best.values, answer.sample.X).names != best.form.names:
             yield "The intervals also allow for a free coefficient on any term that has none"
     if derived := [f"{quantity.name} = {quantity.text}" for quantity in model.derived if math.isfinite(quantity.value)]:
         yield f"Errors and intervals of {_listed(derived)} were found in the same way"
@@ -137,7 +142,7 @@ def _errors(model: Model) -> Iterator[str]:
 
 def _form(model: Model, equation: Equation) -> str:
     law = f" ({equation.law})" if equation.law else ""
-    return f"{model.target} = {equation.text(model.symbols, constants=equation.form.names)}{law}"
+    return f"{left_side(model)} = {equation.text(model.symbols, constants=equation.form.names)}{law}"
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from srlab.report.wording import percent
+from srlab.results.legible import legible
 from srlab.results.model import LEVEL, Equation, Model
 from srlab.results.residuals import Sample
 
@@ -209,7 +210,7 @@ def _spans_decades(values: np.ndarray) -> bool:
 
 
 def _short(model: Model, equation: Equation) -> str:
-    name = equation.law or equation.text(model.symbols, digits=3)
+    name = equation.law or legible(equation, 3).text(model.symbols)
     return f"{percent(equation.probability)}  {name if len(name) <= 36 else name[:35] + '…'}"
 
 

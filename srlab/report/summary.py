@@ -50,6 +50,7 @@ def summary(answer: Answer, known_laws: bool = True) -> dict[str, Any]:
             {"formula": to_text(e.expression, symbols), "probability": _number(e.probability), "law": e.law}
             for e in model.alternatives
         ],
+        "next_measurement": answer.next_measurement,
         "rivals": [
             {"formula": rival.formula, "aicc": _number(rival.aicc), "probability": _number(rival.probability)}
             for rival in model.rivals

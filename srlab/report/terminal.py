@@ -1,14 +1,12 @@
 """An answer as plain text that fits a screen. No markup, so a header is shown as it is, and formulas copy whole."""
 
-import textwrap
-
 from rich.cells import cell_len
 
 from srlab.report import wording
 from srlab.results.answer import Answer
+from srlab.results.legible import legible
 from srlab.results.model import Model
 
-WIDTH = 80  # of sentences
 MAX_FORMULAS = 7  # after a search; rivals are all shown
 MAX_COLUMNS = 8  # Of more, those that are not used are only counted.
 
@@ -19,20 +17,17 @@ def render(answer: Answer) -> str:
         [*_headline(model), wording.law(model.best)],
         [wording.quality(answer)],
         _aligned(wording.constants(answer) + wording.derived(model)),
-        [
-            *_formulas(model),
-            *textwrap.wrap(wording.doubt(answer), WIDTH, break_long_words=False, break_on_hyphens=False),
-        ],
+        [*_formulas(model), *wording.doubt(answer)],
         _columns(answer),
     ]
     return "\n\n".join(filter(None, ("\n".join(filter(None, lines)) for lines in sections)))
 
 
 def _headline(model: Model) -> list[str]:
-    best, names = model.best, model.best.form.names
-    lines = [f"{model.target} = {best.text(model.symbols)}"]
+    best, names, left = model.best, model.best.form.names, wording.left_side(model)
+    lines = [f"{left} = {legible(best).text(model.symbols)}"]
     if len(names) > 1 or (names and (model.method == "formula" or best.law)):
-        lines.append(f"{' ' * cell_len(model.target)} = {best.text(model.symbols, constants=names)}")
+        lines.append(f"{' ' * cell_len(left)} = {best.text(model.symbols, constants=names)}")
     return lines
 
 
@@ -47,11 +42,13 @@ def _formulas(model: Model) -> list[str]:
 
 
 def _foremost(model: Model, entries: list[wording.Entry]) -> list[wording.Entry]:
-    """In their order: the chosen formula, the probable ones, and then the smaller ones that are nearest in size."""
+    """In their order: the chosen formula, the probable ones, and then smaller ones, unless the mean fits better."""
     chosen = [entry.equation is model.best for entry in entries].index(True)
-    chances = {place: entry.equation.probability for place, entry in enumerate(entries) if entry.equation}
+    equations = {place: entry.equation for place, entry in enumerate(entries) if entry.equation}
+    chances = {place: equation.probability for place, equation in equations.items()}
     probable = sorted((place for place in chances if chances[place] >= wording.SLIGHT), key=lambda at: -chances[at])
-    shown = list(dict.fromkeys([chosen, *probable, *reversed(range(chosen))]))[:MAX_FORMULAS]
+    smaller = [place for place in reversed(range(chosen)) if round(equations[place].r2, 4) >= 0]
+    shown = list(dict.fromkeys([chosen, *probable, *smaller]))[:MAX_FORMULAS]
     return [entries[place] for place in sorted(shown)]
 
 

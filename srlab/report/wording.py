@@ -4,12 +4,17 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
 from srlab.nrsr import verdict
 from srlab.problem.dataset import Column
+from srlab.problem.noise import degrees_of_freedom
 from srlab.results.answer import Answer
+from srlab.results.legible import legible
 from srlab.results.model import LEVEL, Equation, Model
+from srlab.results.residuals import OUTLIER
 from srlab.results.rivals import Rival
 
 Rows = list[list[str]]
@@ -28,6 +33,10 @@ class Entry(NamedTuple):
     law: str | None
 
 
+def left_side(model: Model) -> str:
+    return f"P({model.target})" if model.best.noise.is_of_trials else model.target
+
+
 def law(equation: Equation) -> str:
     """Such as `Michaelis-Menten (Langmuir, Monod): Vmax = 212.7, Km = 0.0641`; empty if the form has no name."""
     if equation.law is None:
@@ -44,12 +53,12 @@ def quality(answer: Answer) -> str:
     noise = best.noise.describe()
     if answer.sample.sigma is not None and math.isfinite(best.reduced_chi2):
         first, comma, rest = noise.partition(",")
-        noise = f"{first} with {best.dof:,} degrees of freedom{comma}{rest}"
+        noise = f"{first} with {degrees_of_freedom(best.dof)}{comma}{rest}"
     if answer.sample.weights is not None and math.isfinite(best.noise.level):
         noise += ", for a row of mean weight"
-    if answer.sample.trials is not None:
+    if best.noise.is_of_trials:
         noise += "; the formula is the probability of success"
-    return f"R2 = {_r2(best.r2)} on {model.rows:,} rows; {noise}"
+    return f"R2 = {_r2(best.r2)} on {model.rows:,} rows{_without_outliers(answer)}; {noise}"
 
 
 def constants(answer: Answer) -> Rows:
@@ -74,18 +83,13 @@ def derived(model: Model) -> Rows:
 def formulas(model: Model) -> tuple[list[str], list[Entry]]:
     """The heading and the rows: of the rivals if there are any, and otherwise of the front and its alternatives."""
     if len(model.rivals) > 1:
-        return ["Row", "R2", "AICc", "Probability", "Formula"], [_rival(model, rival) for rival in model.rivals]
+        return ["", "R2", "AICc", "Probability", "Index", "Formula"], [_rival(model, rival) for rival in model.rivals]
     on_front = {equation.expression for equation in model.front}
     others = [e for e in model.others if (e.tied or e.probability >= SLIGHT) and e.expression not in on_front]
     listed = sorted(
         [*enumerate(model.front), *((None, e) for e in others[:ALTERNATIVES])], key=lambda pair: pair[1].complexity
     )
-    entries = [
-        Entry(
-            [_row(model, row, e), str(e.complexity), _r2(e.r2), percent(e.probability)], e, e.text(model.symbols), e.law
-        )
-        for row, e in listed
-    ]
+    entries = [_found(model, row, equation) for row, equation in listed]
     return ["Row", "Size", "R2", "Probability", "Formula"], entries if len(entries) > 1 else []
 
 
@@ -94,17 +98,21 @@ def legend(model: Model, entries: Sequence[Entry]) -> str:
     return "* chosen" + "; ~ about as probable" * tied + "; probabilities from equal odds" * (len(model.rivals) > 1)
 
 
-def doubt(answer: Answer) -> str:
-    """Empty if the data speak clearly for the chosen formula."""
+def doubt(answer: Answer) -> list[str]:
+    """No sentence, if the data speak clearly for the chosen formula."""
     model = answer.model
-    if not (count := len(model.contenders)):
-        return ""
-    sentence = f"The data cannot tell the chosen formula from {count} other{'s' * (count > 1)}"
-    if not answer.next_measurement:
-        return f"{sentence}."
-    by_symbol = dict(zip(model.symbols, model.columns))
-    place = ", ".join(_setting(by_symbol[symbol], value) for symbol, value in answer.next_measurement.items())
-    return f"{sentence}; a new measurement at {place} would help most."
+    if not model.contenders:
+        return []
+    sentences = [f"The data cannot tell the chosen formula from {contenders(model)}."]
+    if answer.next_measurement:
+        by_symbol = dict(zip(model.symbols, model.columns))
+        place = ", ".join(_setting(by_symbol[symbol], value) for symbol, value in answer.next_measurement.items())
+        sentences.append(f"A new measurement at {place} would help most.")
+    return sentences
+
+
+def contenders(model: Model) -> str:
+    return f"{len(model.contenders)} others" if model.contenders[1:] else "the runner-up"
 
 
 def columns(answer: Answer) -> Rows:
@@ -128,16 +136,35 @@ def percent(probability: float) -> str:
     return "<1%" if probability < SLIGHT else ">99%" if probability > 1 - SLIGHT else f"{probability:.0%}"
 
 
+def _without_outliers(answer: Answer) -> str:
+    """One far row can ruin the R2 of a fit that rightly ignores it."""
+    best, sample = answer.model.best, answer.sample
+    if best.noise.dof == math.inf:
+        return ""
+    misses = sample.y - best.expression(sample.X)
+    kept = ~(np.abs(sample.standardised_residuals(best)) > OUTLIER)
+    if kept.all() or len(set(sample.y[kept])) < 2:
+        return ""
+    r2 = 1 - np.mean(misses[kept] ** 2) / sample.y[kept].var()
+    return f", or {_r2(r2)} without the outlier{'s' * int((~kept).sum() > 1)}"
+
+
+def _found(model: Model, row: int | None, equation: Equation) -> Entry:
+    label = f"{'-' if row is None else row} {_mark(model, equation)}".strip()
+    cells = [label, str(equation.complexity), _r2(equation.r2), percent(equation.probability)]
+    return Entry(cells, equation, legible(equation).text(model.symbols), equation.law)
+
+
 def _rival(model: Model, rival: Rival) -> Entry:
     if rival.row is None:
-        return Entry(["", "", "", "no fit"], None, rival.formula, rival.law)
+        return Entry(["", "", "", "no fit", ""], None, rival.formula, rival.law)
     equation, aicc = model.front[rival.row], f"{rival.aicc:.1f}" if math.isfinite(rival.aicc) else "too few rows"
-    cells = [_row(model, rival.row, equation), _r2(equation.r2), aicc, percent(rival.probability)]
-    return Entry(cells, equation, equation.text(model.symbols), rival.law)
+    cells = [_mark(model, equation), _r2(equation.r2), aicc, percent(rival.probability), str(rival.row)]
+    return Entry(cells, equation, legible(equation).text(model.symbols), rival.law)
 
 
-def _row(model: Model, row: int | None, equation: Equation) -> str:
-    return f"{'-' if row is None else row} {'*' if row == model.chosen else '~' * equation.tied}".strip()
+def _mark(model: Model, equation: Equation) -> str:
+    return "*" if equation is model.best else "~" * equation.tied
 
 
 def _setting(column: Column, value: float) -> str:

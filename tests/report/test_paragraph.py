@@ -53,3 +53,22 @@ def test_the_report_ends_with_the_run_that_was_made_whatever_has_been_set_since(
     pickle.loads(pickle.dumps(model.set_params(random_state=6))).report(tmp_path / "page.html")
     last = (tmp_path / "page.html").read_text(encoding="utf-8").rpartition("<h2>")[2]
     assert last.startswith("Methods") and "seed 5" in last
+
+
+def test_an_outlier_is_reported_with_students_degrees_of_freedom_and_no_advice():
+    with pytest.warns(UserWarning, match="; if that is an error"):
+        model = SymbolicRegressor(formula=FORM, robust=True).fit(X, Y + 30 * (np.arange(12) == 5))
+    assert "Student's t with 1 degree of freedom (estimated)" in model.methods_
+    assert "taken as outliers" in model.methods_ and "if that is" not in model.methods_
+
+
+@pytest.mark.parametrize(("y", "has_bare_term"), [(5 + 0 * X[:, 0], False), (7.3 + X[:, 0] ** 2, True)])
+def test_free_coefficients_are_claimed_only_where_a_term_has_none(y, has_bare_term):
+    model = SymbolicRegressor(random_state=5, known_laws=False, **SEARCH)
+    model.fit(X, y + np.random.default_rng(0).normal(0, 0.1, 12))
+    assert ("free coefficient" in model.methods_) == has_bare_term
+
+
+def test_with_trials_the_formula_is_for_the_probability():
+    model = SymbolicRegressor(formula="x0/(K + x0)").fit(X, np.round(Y), trials=7)
+    assert "P(y) = x0/(K + x0)" in model.methods_

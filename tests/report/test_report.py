@@ -53,10 +53,11 @@ def test_formulas_that_the_data_cannot_tell_apart_are_marked_and_the_output_says
     text, contenders = render(found), found.model.contenders
     marked = re.findall(r"^\S+ ~ .* (\d+)% ", text, re.MULTILINE)
     assert marked and set(marked) <= {f"{100 * equation.probability:.0f}" for equation in contenders}
-    sentence = re.search(r"cannot tell .* from (\d+) others?; a new measurement at t = (\S+) ", " ".join(text.split()))
+    sentence = re.search(r"cannot tell .* from (\d+) others.\nA new measurement at t = (\S+) ", text)
     assert (int(sentence[1]), float(sentence[2])) == (len(contenders), pytest.approx(found.next_measurement["t"], 0.01))
     assert len(text.splitlines()) <= 30
     listed = summary(found)
+    assert json.loads(json.dumps(listed))["next_measurement"] == found.next_measurement
     assert listed["alternatives"][0]["formula"] == listed["formula"]
     assert listed["alternatives"][0]["probability"] == listed["front"][listed["chosen"]]["probability"]
     assert 0.5 < sum(entry["probability"] for entry in listed["alternatives"]) <= 1 + 1e-9
@@ -95,3 +96,34 @@ def test_an_exact_number_that_the_data_refute_is_called_an_approximation():
     for value, is_refuted in (1.49995, False), (1.4998, True):
         text = render(replace(found, unsnapped=(Unsnapped(0, 1.5, value, 5e-5),)))
         assert "taken as 3/2" in text and ("so 3/2 is only an approximation" in text) == is_refuted
+
+
+def test_r2_is_also_given_without_the_outliers():
+    t = np.arange(15.0)
+    y = 3 * t + np.random.default_rng(0).normal(0, 0.5, 15) + 300 * (t == 7)
+    found = solved(t, y, formula="a*t + b", robust=True)
+    whole, rest = re.search(r"R2 = (\S+) on 15 rows, or (\S+) without the outlier;", render(found)).groups()
+    misses = (y - found.model.best.expression(t[:, None]))[t != 7]
+    assert float(whole) < 0.1 and float(rest) == pytest.approx(1 - np.mean(misses**2) / y[t != 7].var(), abs=1e-4)
+    assert "of 1 degree of freedom" in render(found)
+    assert "outlier" not in render(solved(t, y, formula="a*t + b"))
+
+
+def test_a_probability_is_not_set_equal_to_the_count():
+    table = Table(np.arange(1.0, 6)[:, None], np.array([1.0, 3, 5, 8, 9]), ("t",), ("t",), "dead")
+    found = answer(replace(table, trials=np.full(5, 10.0)), formula="1/(1 + exp(a - b*t))")
+    assert re.match(r"P\(dead\) = 1/.*\n {7} = 1/", render(found))
+
+
+def test_the_terminal_leaves_out_improbable_formulas_that_are_worse_than_the_mean():
+    found = solved(t := np.linspace(1, 9, 20), 3.3 * t + 7.7 + np.random.default_rng(0).normal(0, 0.01, 20))
+    for r2, is_shown in (0.1234, True), (-0.1234, False):
+        first, *rest = found.model.front
+        model = replace(found.model, front=(replace(first, r2=r2), *rest))
+        assert ("0.1234" in render(replace(found, model=model))) == is_shown
+
+
+def test_rivals_begin_with_their_marks_and_not_with_numbers_that_look_like_ranks():
+    t = np.linspace(1, 9, 20)
+    text = render(solved(t, 2 * t + 5 + np.random.default_rng(0).normal(0, 0.1, 20), formula=["a*t + b", "a*t"]))
+    assert re.search(r"Probability  Index  Formula\n\* .* >99% +1 .*\n  .* <1% +0 ", text)
