@@ -29,7 +29,7 @@ STRICT_ROUNDS = 3  # for the strong columns, before a look at the doubtful ones
 NEAR_THE_BEST = 60  # nats
 # Fits without a gain before noise-like residuals are final, for each squared nat of the best form: a long form has
 # many more rivals than a short one.
-PATIENCE, PLAIN_FORM = 30, 10
+PATIENCE, PLAIN_FORM = 20, 12
 HIDDEN = 400  # rows for each column that it takes to show a misfit as large as the target's spread
 
 

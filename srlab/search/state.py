@@ -21,7 +21,7 @@ WITNESSES, FEW_CONSTANTS = 5, 4
 TRIAL_COST = 2  # in fits
 HABIT = 1.0  # nats that another likelihood must gain, since a change sets the proposers back
 WORST, ECHO = 10, 0.1  # rows that are looked at; the share of one's miss that counts as the same in a neighbour
-DIGITS_COST, NEAR_ONE = 3.0, 0.1  # of a constant, until its real precision is known; unless it may well be 1 or -1
+DIGITS_COST, NEAR_ONE = 5.0, 0.1  # of a constant, until its real precision is known; unless it may well be 1 or -1
 
 
 @dataclass
