@@ -54,7 +54,9 @@ def conclude(
     warnings = []
     if not leader.formula.variables and chosen.r2 < 1:
         tried = "that the time limit or budget left room for " if search.budget.spent() else ""
-        warnings.append(f"no law was found: no formula {tried}does better than a constant")
+        warnings.append(f"no law was found: no formula {tried}is more probable than a constant")
+        if (some := sum(entry.probability for entry in entries if entry.formula.variables)) > 0.5:
+            warnings[0] += f", but together they have {some:.0%}, so more rows may show one"
     on_sample = Scorer(search.problem, leader.scorer.likelihood, leader.formula)
     numbers = exact_numbers(leader.formula, on_sample)
     found = answer([member for member, _ in front], chosen, scorer, method, others, numbers, deadline)

@@ -1,8 +1,8 @@
 """The price of a formula's free constants: Laplace's approximation, under one prior for all of them.
 
-The logarithm of a constant's size is Cauchy about that of its natural size. That is 1 for an exponent, and otherwise
-the size at which the constant moves the formula by as much as the target varies. So the price does not depend on units,
-and a constant pays for its digits, and for being faint or for cancelling another. A law's form settles its sign.
+The logarithm of a constant's size is Cauchy about that of its natural size, at which the constant moves the formula by
+as much as the target varies. So a constant pays for its digits, and for being faint or for cancelling another, in any
+units. An exponent has no units, and its logarithm is standard normal. A law's form settles each sign.
 
 The prior leaves out values at which a formula turns into a simpler one, as a peak of no width does: that evidence is
 the simpler formula's. Without this, a formula would get a constant for nothing if the data do not determine it.
@@ -50,7 +50,10 @@ def occam_factor(
     cost = k * _NORMALISATION - (spare - 1) / 2 * math.log(spare / rows) - k / 2
     for j, node in enumerate(nodes):
         effect = math.sqrt(max(dot(sensitivity[j], sensitivity[j]), 1.0) / max(signal**2, 1.0))
-        cost += math.log1p(math.log(max(abs(values[node]), SMALLEST) if is_exponent[node] else effect) ** 2)
+        if is_exponent[node]:
+            cost += math.log(max(abs(values[node]), SMALLEST)) ** 2 / 2 - _NORMALISATION
+        else:
+            cost += math.log1p(math.log(effect) ** 2)
     return cost + _volume(sensitivity)
 
 
