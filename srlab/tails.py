@@ -48,6 +48,12 @@ def reach(level: float, dof: float = math.inf) -> float:
     return middle
 
 
+def profile_t(excess: float, rows: int, dof: float) -> float:
+    """How many standard errors a rise in deviance stands for. With `dof` finite the noise was estimated, as for F."""
+    excess = max(excess, 0.0)
+    return math.sqrt(dof * math.expm1(min(excess / rows, 600.0)) if dof < math.inf else excess)
+
+
 def cdf(z: np.ndarray, dof: float = math.inf) -> np.ndarray:
     """Of Student's distribution; by default, of the normal one."""
     if dof == math.inf:
@@ -78,7 +84,19 @@ def poisson_cdf(count: np.ndarray, mean: np.ndarray) -> np.ndarray:
 
 
 def poisson_quantile(p: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """The least count whose cdf reaches p."""
+    """The least count whose cdf reaches p. For a large mean, by the series of Giles (2016) where its error allows."""
+    if p.ndim or not 1e-9 < p < 1 - 1e-9:
+        return _poisson_root(p, mean)
+    z, root = NormalDist().inv_cdf(float(p)), np.sqrt(np.maximum(mean, 1))
+    series = mean + z * root + 1 / 3 + z**2 / 6 - (z / 36 + z**3 / 72) / root
+    is_sure = np.abs(series - np.rint(series)) * mean > 1 / 40 + z**2 / 80 + z**4 / 160
+    counts, is_large = np.array(np.floor(series)), mean > 100
+    for rows in ~is_large, is_large & ~is_sure:
+        counts[rows] = _poisson_root(p, mean[rows])
+    return counts
+
+
+def _poisson_root(p: np.ndarray, mean: np.ndarray) -> np.ndarray:
     from scipy.special import pdtri, pdtrik
 
     most = np.max(mean, initial=0, where=np.isfinite(mean))

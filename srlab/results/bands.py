@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from srlab.expr.jit import compiled_reordering
+from srlab.problem.noise import Noise
 from srlab.tails import normal_tail
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ NO_ROOM = Unseen()
 def bands(
     equations: Sequence[Equation], X: np.ndarray, level: float, unseen: Unseen = NO_ROOM
 ) -> dict[str, np.ndarray]:
-    """For the true value and, if its noise is known, for a new measurement. Both hold the first formula's value.
+    """For the true value and, if its noise is known, for a new measurement. Both hold the first formula's value,
+    unless that is impossible.
 
     A formula that has no value or no error in a row takes no part there.
     """
@@ -53,8 +55,6 @@ def bands(
     names = [f"{kind}_{side}" for kind in kinds for side in ("low", "high")]
     weights = np.array([equation.probability for equation in equations])
     tables = np.array([_student_table(equation.freedom) for equation in equations if len(equations) > 1])
-    ends = equations[0].noise.quantile([0.0, 1.0], 0.5)  # no count is negative, and no share above 1
-    least, most = np.where(np.isnan(ends), [-np.inf, np.inf], ends)
     edges = np.empty((len(names), len(X)))
     for start in range(0, len(X), BLOCK):
         rows = slice(start, start + BLOCK)
@@ -63,10 +63,15 @@ def bands(
         for edge, margin, sign in zip(edges, margins, (-1, 1, -1, 1)):
             if len(equations) > 1:
                 margin = _margin(sign * (centres - centres[0]), margin, reaches, weights, tables, (1 + level) / 2)
-            edge[rows] = np.clip(
-                centres[0] + sign * margin.ravel(), np.fmin(least, centres[0]), np.fmax(most, centres[0])
-            )
+            edge[rows] = np.clip(centres[0] + sign * margin.ravel(), *_possible(equations[0].noise))
     return dict(zip(names, edges))
+
+
+@lru_cache
+def _possible(noise: Noise) -> tuple[float, float]:
+    """No count is negative, and no share above 1."""
+    least, most = noise.quantile([0.0, 1.0], 0.5)
+    return np.fmax(least, -math.inf), np.fmin(most, math.inf)
 
 
 def _own_margins(equation: Equation, X: np.ndarray, reach: float, unseen: Unseen, count: int) -> list[np.ndarray]:
@@ -82,7 +87,9 @@ def _own_margins(equation: Equation, X: np.ndarray, reach: float, unseen: Unseen
     if count > 2:
         noise, tail = equation.noise, normal_tail(min(reach, FARTHEST))
         for share in tail, 1 - tail:
-            scatter = (noise.quantile(share, prediction) - prediction) * max(reach / FARTHEST, 1)
+            scatter = (noise.quantile(share, np.clip(prediction, *_possible(noise))) - prediction) * max(
+                reach / FARTHEST, 1
+            )
             found.append(np.sqrt(margin**2 + scatter**2))
     return found
 
@@ -117,7 +124,7 @@ def _margin(
                 places[k], rates[k], parts[k] = centres[k, row], min(reaches[k] / margins[k, row], HUGE), weights[k]
                 low, high, point = min(low, own), max(high, own), point if total else own
                 total += weights[k]
-        for _ in range(200 if low < high else 0):
+        for _ in range(600 if low < high else 0):  # halving must come down from HUGE
             for k in range(count):
                 t = (point - places[k]) * rates[k]
                 rest = 1 / (1 + abs(t))

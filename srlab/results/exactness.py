@@ -5,6 +5,7 @@ The score alone would not see to that: a constant costs more nats than a miss of
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import numpy as np
 
@@ -19,11 +20,23 @@ from srlab.scoring.scorer import Scorer
 
 LEVEL = 0.95  # of the intervals that the output shows
 ROUNDS = 5
+FLAT = 0.1  # standard errors; a likelihood ratio under this is lost in the tolerance of the fits
 
 
 def exact_numbers(formula: Expression, scorer: Scorer) -> tuple[Unsnapped, ...]:
-    """Frees each exact number and exponent in turn. It skips what the data cannot test, and the 1 of 1 - exp(-x)."""
-    numbers, problem = [], scorer.problem
+    """Frees each exact number and exponent in turn. It skips what the data cannot test, and the 1 of 1 - exp(-x).
+
+    No error is less than the likelihood ratio implies, so only that refutes a number. The curvature alone would
+    mislead where a fit stops at the likelihood's edge, such as a probability of 1.
+    """
+    numbers, problem, rows = [], scorer.problem, len(scorer.weights)
+
+    @cache
+    def as_it_is() -> tuple[float, float]:
+        """The deviance, at its least on these rows, and the degrees of freedom with one more constant."""
+        refitted = fit_likelihood(scorer.fit(formula, 20, 1e-10).expression, problem, scorer.likelihood, ROUNDS)
+        return min(map(scorer.deviance, (formula, refitted))), _freedom(formula, scorer) - 1
+
     terms = {term for node in formula.nodes(op.ADD, op.SUB) for term in (node + 1, formula.second(node))}
     for node in formula.nodes(op.NUMBER, *EXPONENTS):
         code, end = int(formula.codes[node]), node + len(formula.subtree(node))
@@ -32,11 +45,15 @@ def exact_numbers(formula: Expression, scorer: Scorer) -> tuple[Unsnapped, ...]:
         if code in EXPONENTS and (formula.subtree(node + 1)(problem.data.X) < 0).any():
             continue
         exact, place = EXPONENTS.get(code, float(formula.values[node])), np.sum(formula.codes[:end] == op.CONSTANT)
-        trial = scorer.fit(freed(formula, Unsnapped(node, exact, exact, 0.0)), 20, 1e-10)
+        trial = scorer.fit(start := freed(formula, Unsnapped(node, exact, exact, 0.0)), 20, 1e-10)
         if np.isfinite(trial.standard_errors()[place]):
-            fitted = fit_likelihood(trial.expression, problem, scorer.likelihood, ROUNDS)
-            if (error := math.sqrt(scorer.covariance(fitted)[place, place])) < math.inf:
-                numbers.append(Unsnapped(node, exact, float(fitted.constants[place]), error))
+            start = min(trial.expression, start, key=scorer.deviance)  # least squares may be impossible
+            fitted = fit_likelihood(start, problem, scorer.likelihood, ROUNDS)
+            error, deviance = math.sqrt(scorer.covariance(fitted)[place, place]), scorer.deviance(fitted)
+            if error < math.inf and deviance < math.inf:
+                value, (least, dof) = float(fitted.constants[place]), as_it_is()
+                implied = abs(value - exact) / max(FLAT, tails.profile_t(least - deviance, rows, dof))
+                numbers.append(Unsnapped(node, exact, value, max(error, implied)))
     return tuple(numbers)
 
 
@@ -45,8 +62,7 @@ def loosened(formula: Expression, scorer: Scorer) -> Expression:
 
     Two kinds are left to the score: one that is right to three digits, and a 1, which is seldom an estimate.
     """
-    dof = math.inf if scorer.noise(formula).is_known else len(scorer.weights) - len(formula.constants)
-    reach = tails.reach(LEVEL, dof)
+    reach = tails.reach(LEVEL, _freedom(formula, scorer))
     for number in sorted(_outside(exact_numbers(formula, scorer), reach), key=_errors_off, reverse=True):
         trial = scorer.fit(canonical(freed(formula, number)))
         is_wrong = abs(number.exact) != 1 and abs(number.value - number.exact) > CLOSE_ENOUGH * abs(number.exact)
@@ -65,6 +81,10 @@ def approximations(numbers: Iterable[Unsnapped], reach: float) -> Iterator[str]:
             f"the number taken as {exact} is only an approximation: it lies outside its own interval, "
             f"and the data put it {abs(miss):.2g} {'higher' if miss > 0 else 'lower'}"
         )
+
+
+def _freedom(formula: Expression, scorer: Scorer) -> float:
+    return math.inf if scorer.noise(formula).is_known else len(scorer.weights) - len(formula.constants)
 
 
 def _outside(numbers: Iterable[Unsnapped], reach: float) -> list[Unsnapped]:

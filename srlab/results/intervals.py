@@ -1,7 +1,6 @@
 """The intervals of an answer's constants, and of what is derived from them."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -31,14 +30,16 @@ class Intervals:
             hints = Hints(*(np.r_[old, [new] * more] for old, new in pairs))
             problem, start = replace(scorer.problem, structure=Given(form, hints)), form.at(hints.start)
             wider = Scorer(problem, own.scorer.likelihood, start)
-            formula = fit_likelihood(wider.fit(start).expression, problem, wider.likelihood, REWEIGHTINGS)
+            start = min(wider.fit(start).expression, start, key=wider.deviance)  # least squares may be impossible
+            formula = fit_likelihood(start, problem, wider.likelihood, REWEIGHTINGS)
             self.profiles.append(Profile(equation(formula, wider), wider, deadline))
 
     def of_constants(self) -> np.ndarray | None:
         """(constants, 2), or None where the linear intervals serve. An open side is infinite, or ends at a bound."""
         if not self.profiles[1:] and (self.profiles[0].is_linear or self.profiles[0].is_spent):
             return None
-        return np.array([_hull(profile.of_constant(index) for profile in self.profiles) for index in range(self.count)])
+        bounds = enumerate(zip(self.profiles[0].low, self.profiles[0].high))
+        return np.array([_hull([each.of_constant(index) for each in self.profiles], ends) for index, ends in bounds])
 
     def of(self, quantity: Quantity) -> tuple[float, float]:
         """The interval of any smooth function of the constants."""
@@ -47,9 +48,13 @@ class Intervals:
             value, gradient = quantity(values[: self.count])
             return value, np.pad(gradient, (0, len(values) - self.count))
 
-        return _hull(profile.of(among_more) for profile in self.profiles)
+        return _hull([profile.of(among_more) for profile in self.profiles], (-math.inf, math.inf))
 
 
-def _hull(intervals: Iterable[tuple[float, float]]) -> tuple[float, float]:
-    lows, highs = zip(*intervals)
+def _hull(intervals: list[tuple[float, float]], limits: tuple[float, float]) -> tuple[float, float]:
+    """The wider form is left out if it opens a side that the answer closes: its factors can stand in for the rest."""
+    own, wider = intervals[0], intervals[-1]
+    if any(end != limit == far for end, far, limit in zip(own, wider, limits)) or np.isnan(wider).any():
+        return own
+    lows, highs = zip(own, wider)
     return min(lows), max(highs)

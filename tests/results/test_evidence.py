@@ -147,3 +147,24 @@ def test_a_known_law_is_written_in_the_usual_way_unless_that_is_not_allowed():
     assert (named.law, named.form.names) == ("Michaelis-Menten", ("Vmax", "Km")) and "Langmuir" in named.aliases
     np.testing.assert_allclose(named.intervals, given.intervals, rtol=1e-4)
     assert "*" not in best(operators="+/").text("a")
+
+
+@pytest.mark.parametrize(("kind", "most"), [("poisson", np.inf), ("binomial", 1)])
+@pytest.mark.parametrize("count", [1, 2])
+def test_bands_stay_possible_where_the_formula_does_not(kind, most, count):
+    rows = np.array([[-1.0, 0.0], [0.01, 0.0], [0.47, 0.0], [0.6, 0.0]])
+    table = bands([member("2.1*a", 0.5, 2.0, noise=Noise(kind, 1))] * count, rows, 0.95)
+    assert all(((edge >= 0) & (edge <= most)).all() for edge in table.values())
+
+
+@pytest.mark.parametrize(("text", "variance"), [("4e205*a", np.inf), ("2.2*a", np.nan), ("2.2*a", 1e280)])
+def test_one_alternative_that_overflows_does_not_spoil_the_bands(text, variance):
+    rows, first = np.array([[3.0, 0.0]]), member("2.1*a", 0.96, 0.01)
+    mixed, own = (bands(some, rows, 0.95) for some in ([first, member(text, 0.04, variance)], [first]))
+    np.testing.assert_allclose([*mixed.values()], [*own.values()], rtol=0.15)
+
+
+@pytest.mark.parametrize("share", [1e-6, 0.025, 0.5, 0.975, 1 - 1e-6])
+def test_the_quantiles_of_counts_are_scipys_at_any_mean(share):
+    means = np.geomspace(0.01, 1e6, 2000)
+    np.testing.assert_array_equal(Noise("poisson", 1).quantile(share, means), stats.poisson.ppf(share, means))

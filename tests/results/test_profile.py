@@ -8,6 +8,9 @@ from solving import problem_of, solve
 from srlab.expr.text import parse
 from srlab.methods import Effort
 from srlab.methods.searching import choose
+from srlab.results.equations import equation
+from srlab.results.exactness import exact_numbers
+from srlab.results.intervals import Intervals, _hull
 from srlab.results.profile import Profile
 from srlab.scoring.scorer import Scorer
 
@@ -86,3 +89,63 @@ def test_dropping_a_factor_near_one_does_not_narrow_the_other_intervals():
     best = choose([parse("a**0.73", "a")], problem_of(x, y, noise="constant", known_laws=False), Effort()).model.best
     assert len(best.values) == 1 and abs(best.values[0] - 0.73) > 4 * best.stderr[0]
     np.testing.assert_allclose(best.intervals[0], fitted(x, y, "c*a**k").intervals[1], rtol=1e-3)
+
+
+DOSE, DEAD = np.array([0.0, 1, 2, 4, 8, 16, 32]), np.array([0.0, 1, 4, 9, 13, 18, 20])
+
+
+def test_a_row_at_a_probability_of_zero_spoils_no_interval():
+    def excess(k):
+        return -2 * stats.binom.logpmf(DEAD, 20, 1 - np.exp(-k * DOSE)).sum()
+
+    trials, least = np.full(7, 20.0), optimize.minimize_scalar(excess, bounds=(0.01, 1), method="bounded")
+    expected = [optimize.brentq(lambda k: excess(k) - least.fun - CHI2, least.x, end) for end in (0.01, 1)]
+    found = choose([parse("1 - exp(-0.13*a)", "a")], problem_of(DOSE, DEAD, trials=trials), Effort(), polish=False)
+    assert found.model.best.intervals[0] == pytest.approx(expected, rel=2e-3) and not found.model.warnings
+    assert fitted(DOSE, DEAD, "1 - A*exp(-k*a)", trials=trials).intervals[1] == pytest.approx(expected, rel=2e-3)
+
+
+def test_a_wider_form_that_leaves_a_constant_open_does_not_open_the_answers_interval():
+    x = np.linspace(0.1, 1, 8)
+    y = 1 - np.exp(-0.1 * x) + 0.004 * NOISE[:8]
+    problem, formula = problem_of(x, y, noise="constant"), parse("tanh(0.1*a)", "a")
+    scorer = Scorer(problem, problem.likelihoods[0])
+    intervals = Intervals(equation(scorer.fit(formula).expression, scorer), scorer, searched=True)
+    own, wider = (profile.of_constant(0) for profile in intervals.profiles)
+    assert wider[0] < own[0] and wider[1] > own[1]
+    assert _hull([own, (wider[0], np.inf)], (-np.inf, np.inf)) == own == _hull([own, (0.0, wider[1])], (0.0, np.inf))
+    assert _hull([own, wider], (-np.inf, np.inf)) == wider
+
+
+CALIBRATION = np.arange(0.0, 13, 2), np.array([2.1, 5, 9, 12.6, 17.3, 21, 24.7])  # Miller and Miller
+
+
+def test_a_ratio_whose_denominator_may_be_zero_is_unbounded_and_no_other_is():
+    texts = ["r=1/(c - 1)", "s=m/(c - 1.5)", "t=1/(c - 1)**2", "u=1/(c - 0.75)"]
+    model = solve("auto", *CALIBRATION, formula="c + m*a", derive=texts).model
+    low, high = model.best.intervals[0]
+    expected = [(-np.inf, np.inf)] * 2 + [((high - 1) ** -2, np.inf)] + [(1 / (high - 0.75), 1 / (low - 0.75))]
+    np.testing.assert_allclose([(each.low, each.high) for each in model.derived], expected, rtol=1e-3)
+
+
+def test_a_constant_at_a_jump_of_the_formula_gets_an_interval_of_some_width():
+    x = np.r_[0, 0, X[2:]]
+    best = fitted(x, 100 / (1 + x) + NOISE, "V*a**n/(1 + a**n); n > 0")
+    assert best.values[1] == 0 and best.intervals[1] == pytest.approx([0, best.reach(0.95) * best.stderr[1]])
+
+
+def test_only_the_likelihood_ratio_refutes_an_exact_number():
+    """Set free, the 1 stops where the last row's probability is 1, and the curvature there gives it a tiny error."""
+    dose = np.array([1.6907, 1.7242, 1.7552, 1.7842, 1.8113, 1.8369, 1.861, 1.8839])  # Bliss (1935)
+    trials, dead = np.array([59.0, 60, 62, 56, 63, 59, 62, 60]), np.array([6.0, 13, 18, 28, 52, 53, 61, 60])
+    problem, formula = problem_of(dose, dead, trials=trials), parse("1/(1 + exp(60.7175 - 34.2703*a))", "a")
+    [number] = exact_numbers(formula, Scorer(problem, problem.likelihoods[0], formula))
+
+    def deviance(c, top):
+        return -2 * stats.binom.logpmf(dead, trials, top / (1 + np.exp(c[0] * (c[1] - dose)))).sum()
+
+    def least(top):
+        return optimize.minimize(lambda c: np.nan_to_num(deviance(c, top), nan=1e9), [30, 1.78], (), "Nelder-Mead").fun
+
+    assert number.value > 1
+    assert ((number.value - 1) / number.stderr) ** 2 == pytest.approx(least(1) - least(number.value), rel=0.1)
