@@ -9,7 +9,7 @@ from srlab.expr.text import parse
 from srlab.methods import Effort
 from srlab.methods.searching import choose
 from srlab.results.equations import equation
-from srlab.results.exactness import exact_numbers
+from srlab.results.exactness import approximations, exact_numbers
 from srlab.results.intervals import Intervals, _hull
 from srlab.results.profile import Profile
 from srlab.scoring.scorer import Scorer
@@ -134,8 +134,8 @@ def test_a_constant_at_a_jump_of_the_formula_gets_an_interval_of_some_width():
     assert best.values[1] == 0 and best.intervals[1] == pytest.approx([0, best.reach(0.95) * best.stderr[1]])
 
 
-def test_only_the_likelihood_ratio_refutes_an_exact_number():
-    """Set free, the 1 stops where the last row's probability is 1, and the curvature there gives it a tiny error."""
+def test_an_exact_numbers_error_is_that_of_the_likelihood_ratio():
+    """Set free, the 1 stops where the last row has a probability of 1."""
     dose = np.array([1.6907, 1.7242, 1.7552, 1.7842, 1.8113, 1.8369, 1.861, 1.8839])  # Bliss (1935)
     trials, dead = np.array([59.0, 60, 62, 56, 63, 59, 62, 60]), np.array([6.0, 13, 18, 28, 52, 53, 61, 60])
     problem, formula = problem_of(dose, dead, trials=trials), parse("1/(1 + exp(60.7175 - 34.2703*a))", "a")
@@ -149,3 +149,11 @@ def test_only_the_likelihood_ratio_refutes_an_exact_number():
 
     assert number.value > 1
     assert ((number.value - 1) / number.stderr) ** 2 == pytest.approx(least(1) - least(number.value), rel=0.1)
+
+
+def test_the_curvature_at_the_likelihoods_edge_refutes_no_exact_number():
+    y = np.array(list("000000000100000000000100110100100011111010111111111111111111"), float)
+    problem = problem_of(np.linspace(0, 10, 60), y, trials=np.ones(60))
+    formula = parse("1/(1 + exp(4.34 - 0.868*a))", "a")
+    numbers = exact_numbers(formula, Scorer(problem, problem.likelihoods[0], formula))
+    assert len(numbers) == 1 and not list(approximations(numbers, 1.96))
