@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from solving import answer
+from solving import answer, problem_of
 
 from srlab.errors import InputError
 from srlab.tables.table import Table
@@ -30,6 +30,19 @@ def test_rivals_keep_their_order_and_get_akaike_weights():
         assert eval(rival.formula, {"x": X, "log": np.log}) == pytest.approx(
             model.front[rival.row].expression(X[:, None])
         )
+
+
+def test_aicc_counts_only_what_a_likelihood_estimates():
+    residuals = np.log(Y) - np.polyval(np.polyfit(np.log(X), np.log(Y), 1), np.log(X))
+    cost = 6 * math.log(2 * math.pi * math.e * np.mean(residuals**2)) + np.log(Y).sum()
+    assert fit("a*x**b", noise="log").rivals[0].aicc == pytest.approx(2 * cost + 2 * 3 + 2 * 3 * 4 / (12 - 3 - 1))
+    problem = problem_of(X, Y)
+    scatters = [one for one in problem.likelihoods if one.kind != "poisson"]
+    for one in scatters:
+        grids = [part.grids(problem.data) for part in (one.shape, one.tail, one.correlation)]
+        assert one.parameters == 1 + sum(map(len, grids))
+    prices = {one.kind: one.price(12) for one in reversed(scatters)}
+    assert prices["log"] == pytest.approx(prices["proportional"] + math.log(12) / 2)
 
 
 def test_a_rival_is_named_whether_it_was_asked_for_by_name_or_written_out():

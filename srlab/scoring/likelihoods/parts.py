@@ -23,7 +23,8 @@ def price(departures: int, parameters: int, rows: int) -> float:
 @dataclass(frozen=True)
 class Part:
     kind: ClassVar[str] = ""  # as the output names it; the plain ones have no name
-    parameters: ClassVar[int] = 0
+    parameters: ClassVar[int] = 0  # that are estimated
+    assumed: ClassVar[int] = 0  # that it fixes instead, and that have the same price
 
     def grids(self, data: Dataset) -> dict[str, np.ndarray]:
         """For each field that is estimated, the values to try first, beginning with those nearest to plain noise."""

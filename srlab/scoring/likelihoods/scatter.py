@@ -62,7 +62,9 @@ class Scatter(Likelihood):
         )
 
     def price(self, rows: int) -> float:
-        return price(sum(bool(getattr(self, name).kind) for name in PARTS), self.parameters, rows)
+        parts = [getattr(self, name) for name in PARTS]
+        assumed = sum(part.assumed for part in parts)
+        return price(sum(bool(part.kind) for part in parts), self.parameters + assumed, rows)
 
     def lenient(self) -> Scatter:
         return replace(self, at_its_word=False) if self.given else self

@@ -71,9 +71,9 @@ class Floored(Proportional):
 
 @dataclass(frozen=True)
 class Logarithmic(Even):
-    """The formula is the median. Its parameter is the skew, which is all that tells it from proportional noise."""
+    """The formula is the median. It assumes a skew, which is all that tells it from proportional noise."""
 
-    kind, parameters = "log", 1
+    kind, assumed = "log", 1
 
     def deviations(self, data: Dataset, prediction: np.ndarray) -> np.ndarray:
         return prediction * data.deviations
