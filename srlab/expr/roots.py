@@ -24,6 +24,7 @@ Curves = Callable[[np.ndarray, np.ndarray], np.ndarray]  # the values of these c
 class Roots(NamedTuple):
     first: np.ndarray  # the lowest within the range, or else the nearest to it; NaN if there is none
     second: np.ndarray  # the next in that order
+    poles: np.ndarray  # (2, rows): the nearest below the first and above it, or else infinite
 
 
 def grid_for(low: float, high: float) -> np.ndarray:
@@ -65,6 +66,7 @@ def find_roots(formula: Expression, X: np.ndarray, y: np.ndarray, column: int, l
     nearest_first, most_turns = np.argsort(distance(grid), kind="stable"), max(REFINED // len(settings), LEAST_TURNS)
     near = nearest_first[is_near(grid[nearest_first], low, high)]
     found, inside = np.full((len(y), CANDIDATES), np.nan), distance(grid) == 0
+    beside = np.empty((2, len(y)))
     for rows in np.array_split(np.argsort(curve_of, kind="stable"), len(y) * len(grid) // CELLS + 1):
         traced, owner = np.unique(curve_of[rows], return_inverse=True)
         trace = _trace(curves, traced, grid, inside, near, most_turns)
@@ -75,8 +77,11 @@ def find_roots(formula: Expression, X: np.ndarray, y: np.ndarray, column: int, l
         curve, ends = traced[owner[row[cut]]], trace.x[owner[row[cut]], point[cut] + 1]
         roots[cut] = _bisect(curves, curve, y[rows[row[cut]]], roots[cut], ends)
         found[rows[row], rank] = roots
-    found = np.take_along_axis(found, np.lexsort((found, distance(found))), axis=1)
-    return Roots(found[:, 0], found[:, 1])
+        found[rows] = np.take_along_axis(found[rows], np.lexsort((found[rows], distance(found[rows]))), axis=1)
+        poles, first = np.where(trace.poles, trace.x, np.nan)[:, trace.poles.any(axis=0)][owner], found[rows, :1]
+        beside[0, rows] = poles.max(axis=1, where=poles < first, initial=-np.inf)
+        beside[1, rows] = poles.min(axis=1, where=poles > first, initial=np.inf)
+    return Roots(found[:, 0], found[:, 1], beside)
 
 
 def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,6 +97,7 @@ class _Trace(NamedTuple):
     x: np.ndarray
     values: np.ndarray
     slack: np.ndarray  # by which a target may miss a turn, and still touch it; 0 where there is no turn
+    poles: np.ndarray  # with no point at which the curve only overflows
 
 
 def _trace(
@@ -120,7 +126,7 @@ def _trace(
     first, last = np.flatnonzero(inside)[[0, -1]]
     values[:, last + 2 :][np.logical_or.accumulate(poles[:, last + 1 : -1], axis=1)] = np.nan
     values[:, : first - 1][np.logical_or.accumulate(poles[:, first - 1 : 0 : -1], axis=1)[:, ::-1]] = np.nan
-    return _Trace(x, values, slack)
+    return _Trace(x, values, slack, poles & ((slack > 0) | (x == 0)))
 
 
 def _climb(

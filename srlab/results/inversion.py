@@ -1,6 +1,6 @@
 """Calibration: the input at which a model gives a measured value, and the inputs whose bands hold that value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -61,14 +61,17 @@ def invert(
     X = np.full((len(y), len(model.columns)), np.nan, order="F") if X is None else np.array(X, float, order="F")
     if X.shape != (len(y), len(model.columns)):
         raise InputError(f"X must have {len(y):,} rows, as y has, and {len(model.columns)} columns, not {X.shape}")
-    X[:, place], second = np.nan, np.full(len(y), np.nan)
+    _check_shares(model, y)
+    X[:, place], second, poles = np.nan, np.full(len(y), np.nan), np.full((2, len(y)), np.nan)
     asked = np.flatnonzero(np.isfinite(y) & np.isfinite(X[:, others]).all(axis=1))
     with np.errstate(all="ignore"):
         if len(asked):
-            X[asked, place], second[asked] = find_roots(formula, X[asked], y[asked], place, sought.low, sought.high)
-        table = {"prediction": X[:, place].copy()}
+            roots = find_roots(formula, X[asked], y[asked], place, sought.low, sought.high)
+            X[asked, place], second[asked], poles[:, asked] = roots
+        table, limits = {"prediction": X[:, place].copy()}, list[str]()
         if level is not None:
-            table |= _intervals(model, X, y, place, index, level)
+            ends = _intervals(model, X, y, poles, place, index, level)
+            table, limits = table | ends, list(_limits(model, X, y, poles, place, index, level, ends))
 
     warnings, rows = model.extrapolations(X, index), f"of {len(y):,} rows"
     if unsolved := np.count_nonzero(np.isnan(X[asked, place])):
@@ -77,9 +80,56 @@ def invert(
         both = f"{X[several[0], place]:.6g} and {second[several[0]]:.6g} in row {several[0] + 1:,}"
         taken = "took the lowest within the fitted range, or else the nearest to it"
         warnings.append(f"several solutions in {len(several):,} {rows}, such as {both}; {taken}")
-    if endless := np.count_nonzero(np.isinf(list(table.values())).any(axis=0)):
-        warnings.append(f"an interval has no end in {endless:,} {rows}, since the curve is too flat there")
-    return Inversion(table, warnings)
+    return Inversion(table, warnings + limits)
+
+
+def _check_shares(model: Model, y: np.ndarray) -> None:
+    """The formula for successes in trials is their probability, while the table that it was fitted to counts them."""
+    most = float(model.best.noise.quantile(1.0, 0.5))
+    if model.best.noise.is_discrete and (y > most).any():
+        row = int(np.argmax(y > most))
+        raise InputError(
+            f"the model gives the probability of success, so {model.target!r} must be a share from 0 to 1, "
+            f"and row {row + 1:,} has {y[row]:g}; divide the counts by their trials"
+        )
+
+
+def _limits(
+    model: Model,
+    X: np.ndarray,
+    y: np.ndarray,
+    poles: np.ndarray,
+    place: int,
+    index: int | None,
+    level: float,
+    table: dict[str, np.ndarray],
+) -> Iterator[str]:
+    """A warning for each thing that ended an interval, or left it open, before the band let go."""
+    formula, ends, rows = model.pick(index).expression, np.array(list(table.values())), f"of {len(y):,} rows"
+    at_pole, at_edge = np.isfinite(ends) & ((ends == poles[0]) | (ends == poles[1])), np.zeros(ends.shape, bool)
+    for end, is_edge in zip(ends, at_edge):
+        past = only_columns(X, formula.variables, np.arange(len(X)))
+        past[:, place] = end + 10 * PRECISION * (end - X[:, place])
+        is_edge[:] = np.isfinite(end) & np.isnan(formula(past))
+    for where, cut in {
+        "at a pole of the formula": at_pole,
+        "where the formula's domain does": at_edge & ~at_pole,
+    }.items():
+        if count := np.count_nonzero(cut.any(axis=0)):
+            yield f"an interval ends {where} in {count:,} {rows}, so the data set no limit on that side"
+
+    endless = np.flatnonzero(np.isinf(ends).any(axis=0))
+    flat = len(endless)
+    if flat and model.averaged(index)[1:]:
+        own = _intervals(model, X[endless], y[endless], poles[:, endless], place, model.chosen, level)
+        flat = np.count_nonzero(np.isinf(list(own.values())).any(axis=0))
+    if flat:
+        yield f"an interval has no end in {flat:,} {rows}, since the curve is too flat there"
+    if others := len(endless) - flat:
+        yield (
+            f"an interval has no end in {others:,} {rows}, since other formulas that fit the data turn or level off "
+            f"outside their range; for the chosen formula's own intervals, pick row {model.chosen}"
+        )
 
 
 def as_times(scale: Scale, values: np.ndarray) -> np.ndarray:
@@ -99,24 +149,27 @@ def as_text(scale: Scale, values: np.ndarray) -> np.ndarray:
 
 
 def _intervals(
-    model: Model, X: np.ndarray, y: np.ndarray, place: int, index: int | None, level: float
+    model: Model, X: np.ndarray, y: np.ndarray, poles: np.ndarray, place: int, index: int | None, level: float
 ) -> dict[str, np.ndarray]:
-    """For each kind of band, the stretch about the estimate over which it holds y."""
+    """For each kind of band, the stretch about the estimate over which it holds y. It ends at a pole."""
     solved = np.flatnonzero(~np.isnan(X[:, place]))
     X, targets = X[solved], y[solved]
     bands_at = _bands_along(model, X, place, index, level)
     bands, slope = bands_at(np.arange(len(X)), X[:, place]), _slope(model.pick(index).expression, X, place)
-    table = {}
+    # On the way up a pole, y is soon lost in the rounding of the band's edges.
+    sizes = np.abs(list(bands.values())).max(axis=0)
+    table, lost = {}, np.where(np.isfinite(poles[:, solved]).any(axis=0), sizes / np.finfo(float).eps, np.inf)
     for kind in (key.removesuffix("_low") for key in bands if key.endswith("_low")):
 
         def excess(rows: np.ndarray, x: np.ndarray, kind: str = kind) -> np.ndarray:
             band = bands_at(rows, x)
-            return np.maximum(band[f"{kind}_low"] - targets[rows], targets[rows] - band[f"{kind}_high"])
+            miss = np.maximum(band[f"{kind}_low"] - targets[rows], targets[rows] - band[f"{kind}_high"])
+            return np.where(np.abs(band["prediction"]) > lost[rows], -np.inf, miss)
 
         reach = (bands[f"{kind}_high"] - bands[f"{kind}_low"]) / (2 * np.abs(slope))
-        for end, side in [("low", -1), ("high", 1)]:
+        for end, side, pole in zip(("low", "high"), (-1, 1), poles[:, solved]):
             table[f"{kind}_{end}"] = np.full(len(y), np.nan)
-            table[f"{kind}_{end}"][solved] = _edge(excess, X[:, place], reach, side, model.columns[place])
+            table[f"{kind}_{end}"][solved] = _edge(excess, X[:, place], reach, side, pole, model.columns[place])
     return table
 
 
@@ -149,27 +202,31 @@ def _slope(formula: Expression, X: np.ndarray, place: int) -> np.ndarray:
     return formula.with_slopes(X, np.array(formula.nodes(VARIABLE + place)))[1].sum(axis=0)
 
 
-def _edge(excess: Excess, start: np.ndarray, reach: np.ndarray, side: int, column: Column) -> np.ndarray:
-    """Walks from `start` to where the band lets go of y, or the formula's domain ends. Infinite if it never does."""
+def _edge(
+    excess: Excess, start: np.ndarray, reach: np.ndarray, side: int, pole: np.ndarray, column: Column
+) -> np.ndarray:
+    """Walks from `start` to where the band lets go of y, or the formula's branch ends. Infinite if it never does."""
     grid, inner, outer = grid_for(column.low, column.high), start.copy(), np.full(len(start), side * np.inf)
     within, beyond = excess(np.arange(len(start)), start), np.full(len(start), np.nan)
     outer[~(within <= 0)] = np.where(np.isnan(within), np.nan, start)[~(within <= 0)]
     rows, step = np.flatnonzero(within <= 0), 1.1 * np.fmax(reach, np.spacing(np.abs(start)))
     while len(rows):
         limit = grid[np.clip(np.searchsorted(grid, inner[rows]) + side * STRIDE, 0, len(grid) - 1)]
-        trial = side * np.minimum(side * inner[rows] + step[rows], side * limit)
+        halfway = inner[rows] / 2 + pole[rows] / 2  # near a pole, any band is wide enough to hold y again
+        trial = side * np.min([side * inner[rows] + step[rows], side * limit, side * halfway], axis=0)
         miss = excess(rows, trial)
         holds = (miss <= 0) | ~np.isfinite(miss) & ~is_near(trial, column.low, column.high)
         outer[rows[~holds]], beyond[rows[~holds]] = trial[~holds], miss[~holds]
         inner[rows[holds]], within[rows[holds]] = trial[holds], miss[holds]
         step[rows] *= np.fmax(2, step[rows] / reach[rows])
-        rows = rows[holds & (trial != grid[0]) & (trial != grid[-1])]
+        arrives = holds & (np.abs(pole[rows] - trial) <= PRECISION * np.abs(trial - start[rows]))
+        rows = rows[holds & ~arrives & (trial != grid[0]) & (trial != grid[-1])]
 
     rows = np.flatnonzero(np.isfinite(outer) & (outer != inner))
     outer[rows] = _narrow(
         lambda some, x: excess(rows[some], x), start[rows], *(part[rows] for part in (inner, outer, within, beyond))
     )
-    return outer
+    return np.where(np.isinf(outer), pole, outer)
 
 
 def _narrow(

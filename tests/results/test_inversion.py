@@ -1,11 +1,12 @@
 import io
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from solving import answer
+from solving import answer, solve
 
 from srlab.errors import InputError
 from srlab.expr.roots import find_roots
@@ -44,7 +45,7 @@ NONE = math.nan
 def test_roots_are_found_in_and_beyond_the_range_and_nothing_else_is(formula, y, first, second):
     with np.errstate(all="ignore"):
         roots = find_roots(parse(formula, "x"), np.zeros((1, 1)), np.array([y], float), 0, 1.0, 10.0)
-    assert np.ravel(roots) == pytest.approx([first, second], rel=1e-8, abs=0, nan_ok=True)
+    assert np.ravel(roots[:2]) == pytest.approx([first, second], rel=1e-8, abs=0, nan_ok=True)
 
 
 def fit(formula, X, y, **options):
@@ -84,6 +85,41 @@ def test_an_interval_is_open_where_the_curve_levels_off():
     band = model.predict(table["prediction_low"][:, None], level=0.95)
     assert band["prediction_high"][0] == pytest.approx(model.best.values[0] - 0.01)
     assert "an interval has no end in 1 of 1 rows" in warnings[-1]
+
+
+def with_alternative(model, other):
+    """As after a search, where the other has a fifth of the probability."""
+    best, other = replace(model.best, probability=0.8), replace(other.best, probability=0.2)
+    return replace(model, front=(best,), others=(other,), method="auto")
+
+
+@pytest.mark.parametrize("formula", ["v*x/(k + x)", "v*exp(-k/(x + c)); c > 0"])
+def test_an_interval_never_passes_a_pole(formula):
+    x = np.geomspace(0.5, 20, 12)
+    y = 5 * x / (2 + x) + np.random.default_rng(0).normal(0, 0.3, 12)
+    model = with_alternative(fit(formula, x, y), fit("a + b*x**2", x, y))
+    table, warnings = invert(model, None, [0.05, 0.5, 1, 1.5, 2], level=0.95)
+    assert table["prediction_low"].min() == pytest.approx(-model.best.values[-1], rel=0.02)
+    assert any("ends at a pole" in text for text in warnings) and not any("no end" in text for text in warnings)
+
+
+def test_an_interval_says_if_the_domain_or_an_alternative_is_what_limits_it():
+    x = np.arange(0.0, 13, 2)
+    y = 2 * np.hypot(x, 1) + np.random.default_rng(0).normal(0, 0.3, 7)
+    table, warnings = invert(fit("a + b*x**1.1", x, y), None, [2.0], level=0.95)
+    assert table["prediction_low"][0] == pytest.approx(0, abs=1e-3) and "formula's domain" in warnings[-1]
+    model = with_alternative(fit("a + b*x", x, y), fit("sqrt(a + b*x**2)", x, y))
+    table, warnings = invert(model, None, [2.5], level=0.95)
+    assert table["prediction_low"][0] == -math.inf and "other formulas" in warnings[-1] and "flat" not in str(warnings)
+    assert np.isfinite(list(invert(model, None, [2.5], index=0, level=0.95).table.values())).all()
+
+
+def test_counts_of_successes_are_refused_where_a_share_is_needed():
+    x, dead = np.arange(1.0, 6), np.array([1.0, 5, 10, 15, 19])
+    model = solve("auto", x, dead, trials=np.full(5, 20.0), formula="1/(1 + exp(-k*(a - m)))").model
+    assert invert(model, None, [0.5]).table["prediction"] == pytest.approx([3])
+    with pytest.raises(InputError, match="must be a share from 0 to 1, and row 2 has 5"):
+        invert(model, None, dead)
 
 
 @pytest.fixture
