@@ -89,8 +89,11 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(summary(found, question.known_laws), indent=2) if args.json else render(found), flush=True)
     finally:  # Nor must a closed pipe cost the files.
         for warning in found.model.warnings:
-            _tell(f"warning: {warning}")
+            if warning not in found.refusals:
+                _tell(f"warning: {warning}")
         _write_outputs(args, found, methods_paragraph(question, problem, effort, found))
+    if found.refusals:
+        raise InputError("; ".join(found.refusals))
     return 0
 
 

@@ -65,5 +65,4 @@ def solve(problem: "Problem", effort: Effort) -> "Answer":
     elif problem.derivations:
         derived.check_searched(problem.derivations, problem.laws.constants if problem.laws else ())
     with np.errstate(all="ignore"):  # most formulas are bad ones, and lose by being NaN
-        found = load("formula" if forms else effort.method)(problem, effort)
-    return found.warning(*derived.doubts(problem.derivations, found.model.best, found.model.derived))
+        return load("formula" if forms else effort.method)(problem, effort)

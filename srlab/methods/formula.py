@@ -23,6 +23,7 @@ from srlab.methods import Effort
 from srlab.methods.searching import SECONDS_PER_ROW, warm_up
 from srlab.problem.problem import Likelihood, Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
+from srlab.results.derived import check_unchanged
 from srlab.results.equations import equation
 from srlab.results.model import Equation
 from srlab.results.naming import recognise
@@ -39,6 +40,7 @@ class _Fitted:
     formula: Expression
     is_settled: bool
     remarks: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()  # the constants that do not mean what they do in the user's form
 
     @property
     def given(self) -> Given:
@@ -110,9 +112,10 @@ def _fit_in_best_frame(problem: Problem, seed: int, deadline: float) -> _Fitted:
     if is_same and shift.holds(literal.formula, drift, part.data, weights):
         return literal
     origins = " and ".join(f"{data.symbols[column]} from {origin:.15g}" for column, origin in shift.origins.items())
-    changed = ", ".join(compress(shift.given.form.names, drift))
-    remark = f"counted {origins}, which changes only {changed}: from zero, the numbers get too extreme to compute with"
-    return replace(shifted, remarks=(remark, *shifted.remarks))
+    changed = tuple(compress(shift.given.form.names, drift))
+    cause = "from zero, the numbers get too extreme to compute with"
+    remark = f"counted {origins}, which changes only {', '.join(changed)}: {cause}"
+    return replace(shifted, remarks=(remark, *shifted.remarks), changed=changed)
 
 
 def _in_scale(fitted: _Fitted) -> _Fitted:
@@ -121,7 +124,8 @@ def _in_scale(fitted: _Fitted) -> _Fitted:
     if not (scaled := [f"{name} in units of {unit:g}" for name, unit in zip(form.names, units) if unit != 1]):
         return fitted
     remarks = (f"gave {' and '.join(scaled)}, or the numbers get too extreme to compute with", *fitted.remarks)
-    return _Fitted(replace(fitted.problem, structure=given), given.form.at(values / units), fitted.is_settled, remarks)
+    problem, changed = replace(fitted.problem, structure=given), (*fitted.changed, *compress(form.names, units != 1))
+    return _Fitted(problem, given.form.at(values / units), fitted.is_settled, remarks, changed)
 
 
 def _fit(problem: Problem, seed: int, deadline: float) -> _Fitted:
@@ -147,7 +151,11 @@ def _compare(problem: Problem, forms: Sequence[Given], fits: dict[int, _Fitted])
     }
     most = max(member.probability for member in front.values())
     best = next(place for place in front if front[place].probability > most * (1 - SAME_COST))  # the first of equals
-    found = answer(list(front.values()), front[best], scorers[best], "formula")
+    for one in fits.values():
+        advice = f"give the formula as {_text(one.given, problem)}, and derive it from the constants of that"
+        check_unchanged(problem.derivations, one.changed, advice)
+    lenders = [(front[place], scorers[place]) for place in front if place != best]
+    found = answer(list(front.values()), front[best], scorers[best], "formula", lenders=lenders)
 
     laws = [given.law.name if isinstance(given, GivenLaw) else None for given in forms]
     rivals = [Rival(_text(given, problem), math.inf, 0.0, law) for given, law in zip(forms, laws)]

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from srlab.fitting.simplify import Unsnapped
 from srlab.results.bands import NO_ROOM, Unseen
-from srlab.results.derived import derive
+from srlab.results.derived import Source, derive
 from srlab.results.diagnostics import Sample, doubts, relevance
 from srlab.results.equations import equation, with_digits
 from srlab.results.experiment import most_telling
 from srlab.results.intervals import Intervals
 from srlab.results.model import Equation, Model
+from srlab.results.profile import Quantity
 from srlab.scoring.scorer import Scorer
 
 __all__ = ["LARGE_TABLE", "REWEIGHTINGS", "Answer", "answer", "equation"]
@@ -34,6 +36,7 @@ class Answer:
     evaluations: int = 0
     details: dict[str, Any] = field(default_factory=dict)  # plain values that are particular to the method
     next_measurement: dict[str, float] | None = None  # by symbol: where the contenders disagree most against the noise
+    refusals: tuple[str, ...] = ()  # those of its warnings that say that something asked for is missing
 
     def warning(self, *warnings: str) -> "Answer":
         """With these before its own."""
@@ -49,8 +52,12 @@ def answer(
     others: Sequence[Equation] | None = None,
     unsnapped: tuple[Unsnapped, ...] = (),
     deadline: float = math.inf,
+    lenders: Sequence[tuple[Equation, Scorer]] = (),
 ) -> Answer:
-    """`scorer` is the chosen formula's. The `others` are its alternatives: by default, the rest of the front."""
+    """`scorer` is the chosen formula's. The `others` are its alternatives: by default, the rest of the front.
+
+    The `lenders` have constants with names of their own, for what cannot be derived from the chosen one.
+    """
     data = scorer.problem.data
     part = data.on_rows(data.random_rows(SAMPLE_ROWS))
     sample = Sample(part.X, part.y, part.sigma, part.weights, part.trials, dict(part.input_sigmas) or None)
@@ -61,6 +68,11 @@ def answer(
     place = [member is chosen for member in front].index(True)
     intervals = Intervals(chosen, scorer, searched := method != "formula", deadline)
     front[place] = replace(chosen, profiled=intervals.of_constants())
+    sources = [Source(chosen, intervals.of)] + [
+        Source(lender, partial(_interval, lender, own, searched, deadline))
+        for lender, own in sorted(lenders, key=lambda pair: -pair[0].probability)
+    ]
+    derived, remarks, refusals = derive(scorer.problem.derivations, sources, data.symbols, searched)
     model = Model(
         data.target,
         data.columns,
@@ -69,11 +81,16 @@ def answer(
         len(data.y),
         method,
         others=tuple(with_digits(member, sample) for member in sorted(others, key=lambda e: -e.probability)),
-        derived=derive(scorer.problem.derivations, chosen, intervals.of),
+        derived=derived,
         target_scale=data.target_scale,
         unseen=Unseen.of(chosen.expression(data.X), scorer.deviations(chosen.expression)) if searched else NO_ROOM,
     )
     warnings = *scorer.remarks(chosen.expression), *doubts(model, sample, scorer.likelihood.robust, unsnapped)
     found = Answer(model, sample, relevance(model.best, sample.X), scorer.problem.notes, unsnapped).warning(*warnings)
     setting = most_telling([model.best, *model.contenders], sample, data.frame)
+    found = replace(found.warning(*refusals, *remarks), refusals=refusals)
     return replace(found, next_measurement={data.symbols[column]: at for column, at in setting.items()} or None)
+
+
+def _interval(fitted: Equation, scorer: Scorer, searched: bool, deadline: float, of: Quantity) -> tuple[float, float]:
+    return Intervals(fitted, scorer, searched, deadline).of(of)

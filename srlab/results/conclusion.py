@@ -14,7 +14,7 @@ from srlab.results.equations import equation
 from srlab.results.evidence import WEIGHED, Entry, sharing, weigh
 from srlab.results.exactness import exact_numbers
 from srlab.results.model import Equation
-from srlab.results.naming import recognise
+from srlab.results.naming import recognise, special_case_of
 from srlab.scoring.scorer import Scorer
 from srlab.search.state import Search
 
@@ -37,13 +37,17 @@ def conclude(
     if not np.ptp(data.y):  # least squares would round it
         entries = [replace(entries[0], formula=Expression.constant(data.y[0]), probability=1.0)]
     leader, (chosen, scorer) = entries[0], _equation(entries[0], named=True)
+    if chosen.law is None and (law := special_case_of(leader.formula, leader.fitted_on or scorer)):
+        chosen = replace(chosen, law=law.name, aliases=law.aliases)  # its exact numbers stay exact
     front, others = [(chosen, _error(leader, leader))], list[Equation]()
+    lenders = list[tuple[Equation, Scorer]]()
     for entry in entries[1:]:
         is_probable = entry.probability > NEGLIGIBLE and len(others) < WEIGHED
         if not (is_probable or entry.on_front or entry.is_start):
             continue
         is_named = entry.probability >= SHOWN and time.monotonic() < deadline
-        member = _equation(entry, is_named)[0]
+        member, own = _equation(entry, is_named)
+        lenders += [(member, own)] * (member.law is not None)
         member = member if entry.is_twin else member.beside(chosen)  # to a reader, a twin is the same law
         others += [member] * is_probable
         if entry.on_front or entry.is_start:  # along the front, the error falls as the size grows
@@ -59,7 +63,7 @@ def conclude(
             warnings[0] += f", but together they have {some:.0%}, so more rows may show one"
     on_sample = Scorer(search.problem, leader.scorer.likelihood, leader.formula)
     numbers = exact_numbers(leader.formula, on_sample)
-    found = answer([member for member, _ in front], chosen, scorer, method, others, numbers, deadline)
+    found = answer([member for member, _ in front], chosen, scorer, method, others, numbers, deadline, lenders)
     details = {"fitted": search.budget.fitted}
     if leader.fitted_on:
         details["fitted_rows"] = HURRIED_ROWS

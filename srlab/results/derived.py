@@ -20,7 +20,7 @@ NUMBERED = re.compile(r"c[1-9]\d*")  # as a search names constants
 
 
 class Derived(NamedTuple):
-    """All its numbers are NaN if the answer lacks one of the constants that it needs."""
+    """All its numbers are NaN if no formula has the constants that it needs."""
 
     name: str
     value: float
@@ -28,6 +28,19 @@ class Derived(NamedTuple):
     low: float  # The 95% profile interval.
     high: float
     text: str = ""  # its formula in the constants
+
+
+class Source(NamedTuple):
+    """A fitted formula whose constants may be used."""
+
+    equation: "Equation"
+    interval: Callable[["Quantity"], tuple[float, float]]  # profiles a function of the constants
+
+
+class Findings(NamedTuple):
+    derived: tuple[Derived, ...]
+    remarks: tuple[str, ...]
+    refusals: tuple[str, ...]  # one for each that needs a constant which no formula has
 
 
 def read_derivations(texts: str | Sequence[str] | None) -> tuple[Derivation, ...]:
@@ -55,40 +68,64 @@ def check_searched(derivations: Sequence[Derivation], of_laws: Collection[str]) 
             raise InputError(f"cannot derive {derivation.name}: unknown constant {name!r}. Choices: {choices}")
 
 
+def check_unchanged(derivations: Sequence[Derivation], changed: Collection[str], advice: str) -> None:
+    """Once a given formula has been rewritten, these constants no longer mean what the user wrote."""
+    for derivation in derivations:
+        for name in filter(changed.__contains__, derivation.form.names):
+            raise InputError(f"cannot derive {derivation.name}: as it is written, {name} is too extreme; {advice}")
+
+
 def derive(
-    derivations: Sequence[Derivation], equation: "Equation", interval: Callable[["Quantity"], tuple[float, float]]
-) -> tuple[Derived, ...]:
-    """Errors are by the delta method. `interval` profiles a function of the constants."""
-    found = []
-    for count, derivation in enumerate(derivations, 1):
-        quantity = partial(_evaluate, derivations[:count], _places(equation))
-        (value, gradient), error, ends = quantity(equation.values), math.nan, (math.nan, math.nan)
-        if math.isfinite(value) and np.isfinite(gradient).all():
-            used = gradient != 0  # an undetermined constant that plays no part must not spoil the rest
-            variance = gradient[used] @ equation.covariance[np.ix_(used, used)] @ gradient[used]
-            error, ends = math.sqrt(max(variance, 0.0)), interval(quantity)
-        found.append(Derived(derivation.name, value, error, *ends, derivation.text))
-    return tuple(found)
+    derivations: Sequence[Derivation], sources: Sequence[Source], symbols: Sequence[str], searched: bool
+) -> Findings:
+    """Each from the first source that has all its constants. The answer is first, and the rest go by probability."""
+    places = [_places(source.equation, searched and source is sources[0]) for source in sources]
+    needs, found, remarks, refusals = dict[str, set[str]](), [], [], []
+    for count, (name, form, text) in enumerate(derivations, 1):
+        needs[name] = set().union(*(needs.get(part, {part}) for part in form.names))
+        owner = next((place for place, own in enumerate(places) if needs[name] <= own.keys()), None)
+        if owner is None:
+            found.append(Derived(name, math.nan, math.nan, math.nan, math.nan, text))
+            refusals.append(f"could not derive {name}: {_lack(needs[name], places, sources[0].equation)}")
+            continue
+        equation, names = sources[owner].equation, sources[owner].equation.form.names
+        estimate = _estimate(partial(_evaluate, derivations[:count], places[owner]), sources[owner])
+        found.append(Derived(name, *estimate, text))
+        if not math.isfinite(estimate[0]):
+            remarks.append(f"could not derive {name}: it has no finite value at the fitted constants")
+        elif owner:
+            called = equation.text(symbols, constants=names) + f" [{equation.law}]" * bool(equation.law)
+            remarks.append(
+                f"derived {name} from {called}, which is not the "
+                f"answer (its probability is {100 * equation.probability:.2g}%), but has the constants for it"
+            )
+        if taken := [f"{part} as {names[places[owner][part]]}" for part in sorted(needs[name] - {*names})]:
+            remarks.append(f"in what was derived, took {', '.join(taken)}")
+    return Findings(tuple(found), tuple(remarks), tuple(refusals))
 
 
-def doubts(derivations: Sequence[Derivation], equation: "Equation", derived: Sequence[Derived]) -> Iterator[str]:
-    places, names = _places(equation), equation.form.names
-    missing = {derivation.name: name for derivation, name, _ in _unknown_names(derivations, places)}
-    for name in (record.name for record in derived if not math.isfinite(record.value)):
-        if name in missing:
-            choices = ", ".join(names) or "none"
-            yield f"could not derive {name}: the answer has no constant {missing[name]!r}; it has {choices}"
-        else:
-            yield f"could not derive {name}: it has no finite value at the fitted constants"
-    asked = {name for derivation in derivations for name in derivation.form.names}
-    if taken := [f"{name} as {names[place]}" for name, place in places.items() if name in asked - {*names}]:
-        yield f"in what was derived, took {', '.join(taken)}"
+def _estimate(quantity: "Quantity", source: Source) -> tuple[float, float, float, float]:
+    """Its value, its error by the delta method, and its interval."""
+    value, gradient = quantity(source.equation.values)
+    if not (math.isfinite(value) and np.isfinite(gradient).all()):
+        return value, math.nan, math.nan, math.nan
+    used = gradient != 0  # an undetermined constant that plays no part must not spoil the rest
+    size = float(np.abs(gradient).max(initial=0))  # whose square may be more than a double holds
+    variance = (gradient[used] / size) @ source.equation.covariance[np.ix_(used, used)] @ (gradient[used] / size)
+    return value, size * math.sqrt(max(variance, 0.0)), *source.interval(quantity)
 
 
-def _places(equation: "Equation") -> dict[str, int]:
-    """A law's constants also go by c1, c2 and so on, since nobody knows before a search that it will find a law."""
+def _lack(needed: set[str], places: Sequence[dict[str, int]], answer: "Equation") -> str:
+    if unheard := sorted(needed.difference(*places)):
+        others = ", nor has a probable alternative" * bool(places[1:])
+        return f"the answer has no constant {unheard[0]!r}{others}; it has {', '.join(answer.form.names) or 'none'}"
+    return f"no one formula has all of {', '.join(sorted(needed))}"
+
+
+def _places(equation: "Equation", by_number: bool) -> dict[str, int]:
+    """A search's answer has c1, c2 and so on even if it is a law, since nobody knows beforehand that it will be."""
     names = equation.form.names
-    is_renamed = equation.law is not None and not any(map(NUMBERED.fullmatch, names))
+    is_renamed = by_number and not any(map(NUMBERED.fullmatch, names))
     numbered = {f"c{place + 1}": place for place in range(len(names) * is_renamed)}
     return numbered | {name: place for place, name in enumerate(names)}
 

@@ -122,7 +122,7 @@ def _limits(
     flat = len(endless)
     if flat and model.averaged(index)[1:]:
         own = _intervals(model, X[endless], y[endless], poles[:, endless], place, model.chosen, level)
-        flat = np.count_nonzero(np.isinf(list(own.values())).any(axis=0))
+        flat = int(np.isinf(list(own.values())).any(axis=0).sum())
     if flat:
         yield f"an interval has no end in {flat:,} {rows}, since the curve is too flat there"
     if others := len(endless) - flat:

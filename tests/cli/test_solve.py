@@ -282,3 +282,11 @@ def test_a_users_own_law_stays_text_and_serves_without_the_catalogue(srlab_cli, 
     assert "\nOurs <b>: top = 180.9, half = 0.125\n" in srlab_cli(*command, "--report", page).out
     assert "<b>" not in page.read_text(encoding="utf-8") and "forms in laws.toml" in page.read_text(encoding="utf-8")
     assert "would overwrite a file of laws" in srlab_cli(*command, "--save", laws).err
+
+
+def test_a_name_to_derive_that_no_formula_has_fails_once_all_is_printed_and_saved(srlab_cli, tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{x},{2.537 * x + x % 3 / 50}\n" for x in range(1, 13)))
+    flags = "--derive", "q = c9", "--max-evaluations", 100, "--json", "--save", tmp_path / "m.json"
+    code, out, err = srlab_cli("solve", tmp_path / "t.csv", *flags)
+    assert code == 2 and err.count("no constant 'c9'") == 1 and (tmp_path / "m.json").exists()
+    assert json.loads(out)["derived"][0]["value"] is None

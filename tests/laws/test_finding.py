@@ -208,6 +208,11 @@ def test_without_the_catalogue_nothing_is_proposed_or_named():
     assert recognise(parse("2.5*a + 1.5", "a"), search.scorer) is None
 
 
+def test_a_search_names_an_answer_whose_numbers_are_exact_and_keeps_them():
+    best = solve("auto", X, 5 * X / (X + 2), options={"model": False}, max_evaluations=2500).model.best
+    assert best.law == "Michaelis-Menten" and not best.form.names
+
+
 def test_a_search_names_its_answer_and_a_name_fits_that_law():
     y = 5 * X / (2 + X) + np.random.default_rng(0).normal(0, 0.03, len(X))
     options = {"options": {"model": False}, "max_evaluations": 2500}

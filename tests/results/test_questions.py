@@ -114,11 +114,37 @@ def test_a_bad_derivation_is_refused_before_the_fit(formula, texts, cause, monke
         fit(formula, derive=texts)
 
 
-def test_a_name_that_the_answer_lacks_costs_only_its_own_quantity():
-    model = fit(["a + b*x", SATURATING], derive=["root = 1/a", "half = V/2", "odd = log(-K)"])
-    assert np.isnan(model.derived[0][1:5]).all() and model.derived[1].value == model.best.values[0] / 2
-    assert "could not derive root: the answer has no constant 'a'; it has V, K" in model.warnings
+def test_what_the_answer_lacks_comes_from_the_most_probable_rival_that_has_it():
+    texts = ["ratio = V/K", "inverse = 1/ratio", "slope = b", "odd = log(-K)", "mixed = ratio*b"]
+    model = fit(["V + K*x", SATURATING, "a + b*log(x)"], derive=texts)
+    alone = fit(SATURATING, derive=texts[:2]).derived
+    assert np.array([one[1:5] for one in model.derived[:2]]) == pytest.approx(np.array([one[1:5] for one in alone]))
+    assert model.derived[2].value == model.best.values[1] and np.isnan([one[1:5] for one in model.derived[3:]]).all()
+    assert any(text.startswith(f"derived ratio from {SATURATING} [Michaelis-Menten], which") for text in model.warnings)
     assert "could not derive odd: it has no finite value at the fitted constants" in model.warnings
+    assert "could not derive mixed: no one formula has all of K, V, b" in model.warnings
+
+
+def test_after_a_search_a_law_that_lost_lends_its_constants_and_any_other_name_is_refused():
+    texts = ["ratio = Vmax/Km", "power = n", "age = period"]
+    found = answer(Table.of(X[:, None], Y, ["x"]), derive=texts, max_evaluations=2500, options={"model": False})
+    ratio, power, age = found.model.derived
+    assert ratio.value == pytest.approx(3287.57, rel=0.1) and ratio.low < ratio.value < ratio.high
+    assert power.low < power.value < power.high and any("which is not the answer" in w for w in found.model.warnings)
+    assert math.isnan(age.value) and len(found.refusals) == 1 and "no constant 'period'" in found.refusals[0]
+    assert found.refusals[0] in found.model.warnings
+
+
+def test_a_constant_that_rewriting_has_changed_is_not_derived_from():
+    year = np.arange(1990.0, 2010)
+    y = 900 * np.exp(-0.2 * (year - 1990)) * np.random.default_rng(0).normal(1, 0.01, 20)
+    assert fit("a*exp(b*x)", year, y, derive="half = -log(2)/b").derived[0].value == pytest.approx(3.47, rel=0.03)
+    with pytest.raises(InputError, match=r"cannot derive then: .* give the formula as a\*exp\(b\*\(x - 1990\)\)"):
+        fit("a*exp(b*x)", year, y, derive="then = a*exp(b*2000)")
+    with pytest.raises(InputError, match="cannot derive then: as it is written, a is too extreme"):
+        fit("a*x**b", year, 5 * (year / 2000) ** 60, derive="then = a*2000**b")
+    then, tiny = fit("a*exp(b*(x - 1990))", year, y, derive=["then = a*exp(b*10)", "tiny = 1e-200*then"]).derived
+    assert then.value == pytest.approx(122, rel=0.02) and tiny.stderr * 1e200 == pytest.approx(then.stderr)
 
 
 def test_after_a_search_the_constants_go_by_number():
