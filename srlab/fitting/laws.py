@@ -52,7 +52,9 @@ def read_law(
         by_name = all(one in columns for one in law.inputs)
         arguments = list(map(Expression.variable, [columns[one] for one in law.inputs] if by_name else range(width)))
     if len(arguments) != len(law.inputs):
-        headers = [header for _, header in sorted({place: header for header, place in columns.items()}.items())]
+        headers = [
+            header for _, header in sorted({place: header for header, place in reversed([*columns.items()])}.items())
+        ]
         example = f"{name}({', '.join(headers[: len(law.inputs)] if len(law.inputs) <= width else law.inputs)})"
         raise InputError(
             f"{law.name} is {law.text(law.inputs)}; put a column for each input, as in {example}. "

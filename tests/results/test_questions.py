@@ -127,9 +127,10 @@ def test_what_the_answer_lacks_comes_from_the_most_probable_rival_that_has_it():
 
 def test_after_a_search_a_law_that_lost_lends_its_constants_and_any_other_name_is_refused():
     texts = ["ratio = Vmax/Km", "power = n", "age = period"]
-    found = answer(Table.of(X[:, None], Y, ["x"]), derive=texts, max_evaluations=2500, options={"model": False})
+    options = {"noise": "constant", "max_evaluations": 2500, "options": {"model": False}}
+    found = answer(Table.of(X[:, None], Y, ["x"]), derive=texts, **options)
     ratio, power, age = found.model.derived
-    assert ratio.value == pytest.approx(3287.57, rel=0.1) and ratio.low < ratio.value < ratio.high
+    assert ratio.value == pytest.approx(3287.57, rel=1e-3) and ratio.low < ratio.value < ratio.high
     assert power.low < power.value < power.high and any("which is not the answer" in w for w in found.model.warnings)
     assert math.isnan(age.value) and len(found.refusals) == 1 and "no constant 'period'" in found.refusals[0]
     assert found.refusals[0] in found.model.warnings
