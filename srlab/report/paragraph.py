@@ -131,7 +131,8 @@ def _errors(answer: Answer) -> Iterator[str]:
         if is_widened and with_factors(best.form, best.values, answer.sample.X).names != best.form.names:
             yield "The intervals also allow for a free coefficient on any term that has none"
     if derived := [f"{quantity.name} = {quantity.text}" for quantity in model.derived if math.isfinite(quantity.value)]:
-        yield f"Errors and intervals of {_listed(derived)} were found in the same way"
+        whence = ", each from the most probable formula that has its constants" * bool(model.others)
+        yield f"Errors and intervals of {_listed(derived)} were found in the same way{whence}"
     if model.averaged()[1:]:
         yield "Confidence bands are from the probability-weighted mixture of the formulas' linearised distributions"
     elif len(best.values):

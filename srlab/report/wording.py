@@ -196,7 +196,7 @@ def _like(number: float, value: float, error: float) -> str:
     """With the digits that take the value to the second digit of its error."""
     if not math.isfinite(error):
         return f"{number:.6g}"
-    decades = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) if value and error else 12
+    decades = math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)) if error else 12
     text = format(number, f"#.{max(decades + 2, 2)}g" if decades < 10 else ".12g").rstrip(".")
     return f"{float(text):.0f}" if "e+" in text and abs(number) < 1e6 else text
 

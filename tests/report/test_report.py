@@ -9,6 +9,7 @@ import sympy
 from solving import answer
 
 from srlab.fitting.simplify import Unsnapped
+from srlab.report import wording
 from srlab.report.progress import announcing_compilation
 from srlab.report.summary import summary
 from srlab.report.terminal import render
@@ -127,3 +128,7 @@ def test_rivals_begin_with_their_marks_and_not_with_numbers_that_look_like_ranks
     t = np.linspace(1, 9, 20)
     text = render(solved(t, 2 * t + 5 + np.random.default_rng(0).normal(0, 0.1, 20), formula=["a*t + b", "a*t"]))
     assert re.search(r"Probability  Index  Formula\n\* .* >99% +1 .*\n  .* <1% +0 ", text)
+
+
+def test_an_estimate_of_zero_has_the_digits_of_its_error():
+    assert wording._estimate("n", 0.0, 0.105, 0.0, 0.20585743501)[-1].endswith(" to 0.21")
