@@ -10,8 +10,8 @@ import numpy as np
 
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
-from srlab.fitting.aliases import lowest_aliases
 from srlab.fitting.constants import fit_likelihood
+from srlab.fitting.given_waves import lowest_aliases
 from srlab.fitting.guesses import Guesses
 from srlab.fitting.landscape import Landscape, Point
 from srlab.fitting.least_squares import order_constants

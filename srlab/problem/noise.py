@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from srlab import tails
 
+OUTLIER = 5.0  # standard deviations
+
 
 @dataclass(frozen=True)
 class Noise:

@@ -9,12 +9,13 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.expr.form import Form
+from srlab.expr.form import Derivation, Form
+from srlab.laws import Catalogue
 from srlab.problem.dataset import Dataset, Frame, Rows
 from srlab.problem.inputs import effective, log_widening
 from srlab.problem.noise import Noise
@@ -128,9 +129,9 @@ class Problem:
     constraints: tuple[Constraint, ...] = ()
     starts: tuple[Structure, ...] = ()  # forms for a search to begin from
     notes: tuple[str, ...] = ()  # on how the table and the question were read
-    laws: Any = None  # the catalogue of known laws, unless it is left out
+    laws: Catalogue | None = None  # unless the known laws are left out
     rivals: tuple[Structure, ...] = ()  # given forms to compare
-    derivations: tuple[Any, ...] = ()  # functions of the constants to report
+    derivations: tuple[Derivation, ...] = ()  # functions of the constants to report
 
     def allows(self, formula: Expression) -> bool:
         return all(constraint.allows(formula) for constraint in self.constraints)

@@ -127,7 +127,7 @@ def _errors(answer: Answer) -> Iterator[str]:
             f"The constants' standard errors are first-order, and their {LEVEL:.0%} intervals are {kind}, "
             f"cut by {cut}; both assume that form"
         )
-        is_widened = model.method != "formula" and best.profiled is not None
+        is_widened = model.is_searched and best.profiled is not None
         if is_widened and with_factors(best.form, best.values, answer.sample.X).names != best.form.names:
             yield "The intervals also allow for a free coefficient on any term that has none"
     if derived := [f"{quantity.name} = {quantity.text}" for quantity in model.derived if math.isfinite(quantity.value)]:

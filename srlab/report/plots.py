@@ -87,7 +87,7 @@ def _along_panel(model: Model, sample: Sample, index: int | None, place: int) ->
 def _rivals(model: Model, index: int | None) -> list[Equation]:
     """The other formulas that the user gave or, after a search, those that the data cannot tell from the chosen."""
     given = sorted((e for e in model.front if e is not model.best), key=lambda e: -e.probability)
-    return [] if index is not None else [*(given if model.method == "formula" else model.contenders)][: len(DASHES)]
+    return [] if index is not None else [*(model.contenders if model.is_searched else given)][: len(DASHES)]
 
 
 def _is_adjusted(equation: Equation, place: int) -> bool:

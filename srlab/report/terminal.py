@@ -26,7 +26,7 @@ def render(answer: Answer) -> str:
 def _headline(model: Model) -> list[str]:
     best, names, left = model.best, model.best.form.names, wording.left_side(model)
     lines = [f"{left} = {legible(best).text(model.symbols)}"]
-    if len(names) > 1 or (names and (model.method == "formula" or best.law)):
+    if len(names) > 1 or (names and (best.law or not model.is_searched)):
         lines.append(f"{' ' * cell_len(left)} = {best.text(model.symbols, constants=names)}")
     return lines
 

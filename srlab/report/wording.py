@@ -10,11 +10,10 @@ from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
 from srlab.nrsr import verdict
 from srlab.problem.dataset import Column
-from srlab.problem.noise import degrees_of_freedom
+from srlab.problem.noise import OUTLIER, degrees_of_freedom
 from srlab.results.answer import Answer
 from srlab.results.legible import legible
 from srlab.results.model import LEVEL, Equation, Model
-from srlab.results.residuals import OUTLIER
 from srlab.results.rivals import Rival
 
 Rows = list[list[str]]

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from srlab.fitting.simplify import Unsnapped
-from srlab.results.exactness import LEVEL, approximations
-from srlab.results.model import Equation, Model
+from srlab.problem.noise import OUTLIER
+from srlab.results.exactness import approximations
+from srlab.results.model import LEVEL, Equation, Model
 from srlab.results.poles import absurdity
-from srlab.results.residuals import OUTLIER, Sample, chance_of_small_values, chances_of_pattern, strays
+from srlab.results.residuals import Sample, chance_of_small_values, chances_of_pattern, strays
 from srlab.tails import chi2_tail
 
 FALSE_ALARMS = 0.01  # the share of good fits that each statistical warning may blame
@@ -63,7 +64,7 @@ def _on_constants(best: Equation) -> Iterator[str]:
 
 
 def _on_residuals(model: Model, sample: Sample, allows_outliers: bool) -> Iterator[str]:
-    best, y, is_claim = model.best, sample.y, model.best.expression.variables or model.method == "formula"
+    best, y, is_claim = model.best, sample.y, model.best.expression.variables or not model.is_searched
     prediction, residuals = best.expression(sample.X), sample.standardised_residuals(best)
     exact = np.abs(y - prediction) <= EXACT * (np.ptp(y) + 1e-3 * np.abs(y).max())
     outliers = (np.abs(residuals) > OUTLIER) & allows_outliers & ~exact

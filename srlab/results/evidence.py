@@ -12,11 +12,11 @@ from srlab.expr.expression import Expression
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.waves import lowest_waves
 from srlab.results.answer import REWEIGHTINGS
+from srlab.results.equivalents import Equivalents
 from srlab.results.exactness import loosened
 from srlab.results.model import TIE_ODDS
 from srlab.results.neighbours import neighbours
 from srlab.results.poles import ABSURD_COST, absurdity
-from srlab.results.spellings import Spellings
 from srlab.scoring.choice import rank
 from srlab.scoring.scorer import Candidate, Scorer
 from srlab.search.state import Search
@@ -55,10 +55,10 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list
         for neighbour in neighbours(leader.expression):
             archive.add(scorer.candidate(neighbour))
 
-    spellings, ranked = Spellings(scorer), archive.ranked() or [archive.best]
+    equivalents, ranked = Equivalents(scorer), archive.ranked() or [archive.best]
 
     def usual(formula: Expression) -> Expression:
-        return spellings.first(lowest_waves(formula, scorer.fit, search.X))
+        return equivalents.first(lowest_waves(formula, scorer.fit, search.X))
 
     def are_twins(leader: Entry, other: Entry) -> bool:
         tight, loose = sorted((leader.formula, other.formula), key=lambda formula: len(formula.constants))
@@ -82,7 +82,7 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list
         for score, formula, own in found
     ]
     entries = sorted(_charged(entries), key=lambda entry: entry.score)
-    entries = _with_leader_loosened(entries, spellings)
+    entries = _with_leader_loosened(entries, equivalents)
     entries = [_under_leaders_noise(entry, entries[0]) for entry in entries]
     entries = [replace(entry, is_twin=are_twins(entries[0], entry)) for entry in entries]
     return sharing(1 - _share_of(ranked[taken:], list(leaders.values())), entries)
@@ -131,7 +131,7 @@ def _charged(entries: list[Entry]) -> list[Entry]:
     return charged
 
 
-def _with_leader_loosened(entries: list[Entry], spellings: Spellings) -> list[Entry]:
+def _with_leader_loosened(entries: list[Entry], equivalents: Equivalents) -> list[Entry]:
     """Fitted to the end. If the data refute a number in it, the freed form takes its place, and its evidence."""
 
     def finished(formula: Expression) -> Expression:
@@ -143,7 +143,7 @@ def _with_leader_loosened(entries: list[Entry], spellings: Spellings) -> list[En
     if (formula := loosened(leader.formula, scorer)) is leader.formula:
         return [leader, *entries[1:]]
     formula = finished(formula)
-    fitness, function = scorer.score(scorer.fit(formula, None), exactly=True), spellings.first(formula).form
+    fitness, function = scorer.score(scorer.fit(formula, None), exactly=True), equivalents.first(formula).form
     free = replace(leader, formula=formula, fitness=fitness, surcharge=min(leader.score - fitness, 0), is_start=False)
     others = [entry for entry in entries[1:] if entry.formula.form != function or entry.is_start]
     return [free, *others, *[replace(leader, surcharge=math.inf)] * leader.is_start]

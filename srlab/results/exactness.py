@@ -16,9 +16,9 @@ from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.simplify import CLOSE_ENOUGH, EXPONENTS, Unsnapped, freed
+from srlab.results.model import LEVEL
 from srlab.scoring.scorer import Scorer
 
-LEVEL = 0.95  # of the intervals that the output shows
 ROUNDS = 5
 FLAT = 0.1  # standard errors; a likelihood ratio under this is lost in the tolerance of the fits
 

@@ -119,6 +119,11 @@ class Model:
         return self.front[self.chosen]
 
     @property
+    def is_searched(self) -> bool:
+        """Whether a search chose the form, and not the user."""
+        return self.method != "formula"
+
+    @property
     def alternatives(self) -> tuple[Equation, ...]:
         """The most probable formulas, from the chosen one down."""
         return self.best, *self.others
@@ -143,7 +148,7 @@ class Model:
 
     def averaged(self, index: int | None = None) -> tuple[Equation, ...]:
         """The formulas behind the bands: after a search its alternatives, unless one formula is picked."""
-        return self.alternatives if index is None and self.method != "formula" else (self.pick(index),)
+        return self.alternatives if index is None and self.is_searched else (self.pick(index),)
 
     def used(self, index: int | None = None, level: float | None = None) -> list[int]:
         """The columns that `predict` reads. One that only alternatives use may be NaN, which leaves those out."""

@@ -18,9 +18,9 @@ from srlab.expr.expression import Expression, only_columns
 from srlab.fitting.constants import fit
 from srlab.fitting.law_fitter import LawFitter
 from srlab.fitting.laws import GivenLaw
-from srlab.laws import Law
+from srlab.laws import Catalogue, Law
 from srlab.laws.spellings import Arguments, Spellings, arguments_in
-from srlab.problem.dataset import Dataset
+from srlab.problem.dataset import Dataset, Frame
 from srlab.scoring.scorer import Scorer
 
 POINTS, WAVE_POINTS, SAMPLED_ROWS = 24, 200, 200
@@ -60,7 +60,7 @@ def recognise(formula: Expression, scorer: Scorer) -> Named | None:
         return None
     weights, spread = np.ones(len(curve.y)), float(np.sum((curve.y - curve.y.mean()) ** 2))
     fitter_of = cache(lambda arguments: LawFitter(curve, arguments, weights, np.random.default_rng(0)))
-    for law, arguments, is_spelled in _suspects(plain, count, scorer):
+    for law, arguments, is_spelled in _suspects(plain, count, problem.laws, data.frame):
         fitter, goal, spare = fitter_of(arguments), EXACT**2 * spread + curve.exact_rss(), count - law.n_constants
         rss, values = fitter.fit(law, SURE_EFFORT if is_spelled and not spare else EFFORT, goal)
         if goal < rss < NEARLY**2 * spread:
@@ -68,8 +68,8 @@ def recognise(formula: Expression, scorer: Scorer) -> Named | None:
         if rss <= goal or spare:
             form = law.form_in(arguments, len(data.columns), {*data.symbols, data.target})
             named = Named(law, GivenLaw(law, form, law.hints), form.at(_in_first_turn(law, values, fitter.data)))
-            if rss <= goal or (named := _tied(named, formula, spare, scorer)):  # type: ignore[assignment]
-                return named
+            if found := named if rss <= goal else _tied(named, formula, spare, scorer):
+                return found
     return None
 
 
@@ -86,9 +86,11 @@ def special_case_of(formula: Expression, scorer: Scorer) -> Law | None:
     return None
 
 
-def _suspects(formula: Expression, count: int, scorer: Scorer) -> Iterator[tuple[Law, Arguments, bool]]:
+def _suspects(
+    formula: Expression, count: int, catalogue: Catalogue, frame: Frame
+) -> Iterator[tuple[Law, Arguments, bool]]:
     """The user's own, then the shipped. Of each, first those that the formula spells, which saves reading more."""
-    catalogue, frame, columns = scorer.problem.laws, scorer.problem.data.frame, formula.variables
+    columns = formula.variables
     kinds, renamed = _kinds(formula), list(map(Expression.variable, columns))
     spelled = Spellings(catalogue, frame.from_origin).of(formula, columns)
     if op.SIN in kinds:  # a phase is best given at the origin

@@ -8,11 +8,10 @@ import numpy as np
 
 from srlab import tails
 from srlab.expr.operators import VARIABLE
-from srlab.problem.noise import Noise
+from srlab.problem.noise import OUTLIER, Noise
 from srlab.results.model import Equation
 
 FAR = 6.0  # standard deviations, past which a double no longer holds the probability well
-OUTLIER = 5.0  # standard deviations
 MAX_OUTLIERS, ROWS_PER_OUTLIER = 3, 10
 SMALLEST_ROWS = 10
 

@@ -79,7 +79,7 @@ def parse_form(codes: np.ndarray, values: np.ndarray, n_columns: int, costs: np.
     if codes[0] == CONSTANT:
         return _LOG_2, made[:0]
     find_ends(codes, ends)
-    columns, scalable, signs = _traits(codes, values, ends)
+    columns, scalable, signs = _traits(codes, ends)
     places, depths = np.zeros(n, np.int64), np.zeros(n, np.int64)  # of the nodes at which a sum begins
     terms, factors = np.empty(n, np.int64), np.empty(n, np.int64)
     places[:] = -1
@@ -173,7 +173,7 @@ def _choose(made: np.ndarray, decision: int, outcome: int, a: int, b: int, c: in
 
 
 @compiled_helper
-def _traits(codes: np.ndarray, values: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _traits(codes: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each subtree's columns, as bits; whether its constants can absorb a change of units; and -1 if it divides."""
     n = len(codes)
     columns, scalable, signs = np.zeros(n, np.int64), np.zeros(n, np.int64), np.empty(n, np.int64)

@@ -2,8 +2,8 @@
 
 import math
 
+from srlab.fitting.rewriting import spellings
 from srlab.fitting.simplify import simpler, snapped
-from srlab.fitting.spellings import spellings
 from srlab.fitting.waves import lowest_waves
 from srlab.scoring.scorer import Candidate, by_score
 from srlab.search.state import Search

@@ -6,8 +6,8 @@ from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.text import parse, to_text
 from srlab.fitting.constants import fit_constants
+from srlab.fitting.rewriting import spellings
 from srlab.fitting.simplify import simpler
-from srlab.fitting.spellings import spellings
 
 X = np.random.default_rng(0).uniform(0.5, 5, (60, 3))
 

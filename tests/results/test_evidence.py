@@ -14,8 +14,8 @@ from srlab.methods import Effort
 from srlab.methods.searching import choose
 from srlab.problem.noise import Noise
 from srlab.results.bands import bands
+from srlab.results.equivalents import Equivalents
 from srlab.results.model import Equation
-from srlab.results.spellings import Spellings
 from srlab.scoring.scorer import Scorer
 
 X = np.linspace(0.5, 4, 12)
@@ -49,7 +49,7 @@ def test_odds_are_those_of_the_scores():
 
 def test_spellings_of_one_function_are_one_and_other_functions_are_not():
     problem = problem_of(X, Y)
-    spellings = Spellings(Scorer(problem, problem.likelihoods[0]))
+    spellings = Equivalents(Scorer(problem, problem.likelihoods[0]))
     same = CURVES[0], "1/(0.2 + 0.6/a)", "1.6*a/(1.1 + 0.3*a)"
     other = CURVES[1], "5.3*a/(3.4 + a**1.01)", "5.3*a/(3.4 + a) + 0.001"
     assert len({spellings.first(parse(text, "a")) for text in same}) == 1
@@ -58,7 +58,7 @@ def test_spellings_of_one_function_are_one_and_other_functions_are_not():
 
 def test_formulas_that_meet_only_at_the_rows_are_distinct():
     problem = problem_of(np.repeat([1.0, 4.0], 4), np.repeat([2.0, 5.0], 4) + np.tile([0.1, -0.1], 4))
-    spellings = Spellings(Scorer(problem, problem.likelihoods[0]))
+    spellings = Equivalents(Scorer(problem, problem.likelihoods[0]))
     assert spellings.first(parse("1.1*a + 1.1", "a")) != spellings.first(parse("2.1*a**0.6", "a"))
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.problem.dataset import Dataset
-from srlab.problem.noise import Noise
+from srlab.problem.noise import OUTLIER, Noise
 from srlab.problem.problem import FINE, Likelihood
 from srlab.scoring.likelihoods.correlations import Independent
 from srlab.scoring.likelihoods.parts import lowest, price
@@ -22,11 +22,8 @@ from srlab.tails import quartile_ratio
 
 PARTS = "shape", "tail", "correlation"
 SETTLING_ROWS = 10_000  # more add little to a parameter of the noise
-OUTLIER = 5.0  # standard deviations
-WIDE, NARROWEST = (
-    4.0,
-    0.1,
-)  # deviations of a count: past one its density is its probability; under the other all are alike
+WIDE = 4.0  # a count's deviation, past which its density is its probability
+NARROWEST = 0.1  # and under which all deviations are alike
 
 
 class _Residuals(NamedTuple):

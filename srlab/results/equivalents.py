@@ -20,7 +20,7 @@ class _Function(NamedTuple):
     elsewhere: np.ndarray
 
 
-class Spellings:
+class Equivalents:
     def __init__(self, scorer: Scorer) -> None:
         self.scorer, self.X, rng = scorer, scorer.problem.data.X, np.random.default_rng(0)
         first, second = self.X[rng.integers(len(self.X), size=(2, PROBES))]
