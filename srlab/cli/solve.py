@@ -6,43 +6,58 @@ import os
 import shlex
 import sys
 from dataclasses import fields, replace
-from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from srlab import methods
 from srlab.errors import InputError
 
 if TYPE_CHECKING:
     from srlab.results.answer import Answer
+    from srlab.tables.table import Table
 
 TIME_LIMIT = 10.0  # seconds, unless a budget is given
 NOISES = "auto, constant, proportional, log, student, poisson, binomial, correlated"
+
+
+class _OneLineEach(argparse.HelpFormatter):
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, max_help_position=26)
+
+    def _format_args(self, action: argparse.Action, default_metavar: str) -> str:
+        return f"{action.metavar} ..." if action.nargs == "+" else super()._format_args(action, default_metavar)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s TABLE [options]"
     parser.description = None  # The help is to stay short.
     parser.epilog = f"The kinds of noise are {NOISES}, and those of plugins."
-    parser.formatter_class = partial(argparse.HelpFormatter, max_help_position=26)
+    parser.formatter_class = _OneLineEach
     add = parser.add_argument_group("the table").add_argument
     add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first visible)")
     add("--target", metavar="COLUMN", help="the column to explain (default: the last of numbers)")
     add("--ignore", nargs="+", action="extend", default=[], metavar="COL", help="columns to leave out")
-    add = parser.add_argument_group("what you know").add_argument
+    add = parser.add_argument_group("the noise").add_argument
     add("--sigma", metavar="COLUMN", help="the target's absolute standard deviations")
     add("--sigma-of", action="append", default=[], metavar="COL=COL", help="an input, and its standard deviations")
     add("--weights", metavar="COLUMN", help="the rows' relative weights")
     add("--trials", metavar="COLUMN", help="the trials, of which the target counts the successes")
     add("--noise", metavar="KIND", help="see below (default: auto; constant with --formula)")
     add("--robust", action="store_true", help="let outliers count for little")
+    add = parser.add_argument_group("what you know").add_argument
     add("--formula", action="append", metavar="TEXT", help='"a*exp(-b*x)" or a law to fit; repeat it for rivals')
-    add("--start", metavar="TEXT", help="begin the search from this formula")
+    add("--template", metavar="TEXT", help='with functions to find, as in "f(T)*exp(-g(c))"')
+    add("--define", action="append", metavar="TEXT", help='a function, as in "sat(u) = u/(1 + u)"')
+    add("--require", action="append", metavar="TEXT", help='"increasing in x", "0 < y < 1", "y = 0 at x = 0"')
+    add("--use", nargs="+", action="extend", metavar="COL", help="columns that must appear")
+    add("--units", nargs="+", action="extend", metavar="COL=UNIT", help="beside those in the headers")
+    add("--strict-units", action="store_true", help="no fitted constant may have a dimension")
     add("--operators", metavar="LIST", help='allow only these, as in "+,-,*,/,exp,log"')
     add("--max-size", type=int, metavar="N", help="the most operators, variables and numbers")
     add("--laws", action="append", metavar="FILE", help="named laws of your own, beside the catalogue")
     add("--no-known-laws", dest="known_laws", action="store_false", help="leave the catalogue of named laws out")
     add = parser.add_argument_group("the search").add_argument
+    add("--start", metavar="TEXT", help="begin from this formula")
     add("--time-limit", type=float, metavar="SECONDS", help=f"default: {TIME_LIMIT:g}")
     add("--max-evaluations", type=int, metavar="N", help="a repeatable budget; lifts the default time limit")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
@@ -69,16 +84,21 @@ def run(args: argparse.Namespace) -> int:
     from srlab.report.terminal import render
     from srlab.tables.table import read_table
 
-    question = Question(**{field.name: getattr(args, field.name) for field in fields(Question)})
+    units = _pairs(args.units or [], "--units", "a column and its unit, as in v=km/h")
+    given = vars(args) | {"units": None, "target_unit": None}  # They wait for the table's headers.
+    question = Question(**{field.name: given[field.name] for field in fields(Question)})
     seconds = TIME_LIMIT if args.time_limit is None and args.max_evaluations is None else args.time_limit
     effort = methods.Effort(args.method, args.seed, seconds, args.max_evaluations, args.jobs, args.checkpoint)
     _check_outputs(args)
-    errors = {"weights": args.weights, "trials": args.trials, "sigma_of": _pairs(args.sigma_of)}
+    sigma_of = _pairs(args.sigma_of, "--sigma-of", "an input and the column of its errors, as in x=dx")
+    errors = {"weights": args.weights, "trials": args.trials, "sigma_of": sigma_of}
     table = read_table(args.table, args.target, args.ignore, args.sigma, args.sheet, **errors)
     for note in table.notes:
         _tell(f"note: {note}")
     _tell(f"target: {table.target}" + " (the last column of numbers; --target picks another)" * (args.target is None))
     load_plugins(args.plugin)
+    if units:
+        question = replace(question, **_units_in(table, units))
 
     with announcing_compilation(), showing_progress(table.symbols) as progress:
         problem = pose(table, question)
@@ -97,14 +117,23 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _pairs(texts: list[str]) -> dict[str, str]:
+def _units_in(table: "Table", units: dict[str, str]) -> dict[str, Any]:
+    """As `Question` takes them: the inputs' by their headers, and the target's apart."""
+    from srlab.tables.names import find_column
+
+    by_header = {find_column(name, list(table.headers)): unit for name, unit in units.items()}
+    inputs = {header: unit for header, unit in by_header.items() if header in table.columns}
+    return {"units": inputs or None, "target_unit": by_header.get(table.target)}
+
+
+def _pairs(texts: list[str], flag: str, wanted: str) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in texts:
-        column, _, sigma = map(str.strip, text.partition("="))
-        if not (column and sigma):
-            raise InputError(f"--sigma-of takes an input and the column of its errors, as in x=dx, not {text!r}")
-        if pairs.setdefault(column, sigma) != sigma:
-            raise InputError(f"--sigma-of gives {column!r} two columns of errors")
+        column, _, value = map(str.strip, text.partition("="))
+        if not (column and value):
+            raise InputError(f"{flag} takes {wanted}, not {text!r}")
+        if pairs.setdefault(column, value) != value:
+            raise InputError(f"{flag} gives {column!r} both {pairs[column]!r} and {value!r}")
     return pairs
 
 

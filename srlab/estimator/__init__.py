@@ -66,6 +66,19 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         Whether the search tries the catalogue of named laws, and names its answer by it.
     laws : path, list of paths or None
         Files of further named laws.
+    units : dict or None
+        Units by column, beside those of headers such as "T (K)": {"v": "km/h"}. "1" has no dimension.
+    target_unit : str or None
+    strict_units : bool
+        Whether no fitted constant may have a dimension. Otherwise units are evidence.
+    template : str or None
+        A form whose unknown functions the search fills in: "f(T)*exp(-g(c))".
+    require : str, list of str or None
+        Shapes, such as "increasing in x", "0 < y < 1" or "y = 0 at x = 0".
+    use : str, list of str or None
+        Columns that must appear.
+    define : str, list of str or None
+        Functions of your own, such as "hill(u, n) = u**n/(1 + u**n)".
 
     Attributes
     ----------
@@ -114,6 +127,13 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         derive: str | Sequence[str] | None = None,
         known_laws: bool = True,
         laws: File | Sequence[File] | None = None,
+        units: Mapping[str, str] | None = None,
+        target_unit: str | None = None,
+        strict_units: bool = False,
+        template: str | None = None,
+        require: str | Sequence[str] | None = None,
+        use: str | Sequence[str] | None = None,
+        define: str | Sequence[str] | None = None,
     ) -> None:
         self.method = method
         self.time_limit = time_limit
@@ -130,6 +150,13 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         self.derive = derive
         self.known_laws = known_laws
         self.laws = laws
+        self.units = units
+        self.target_unit = target_unit
+        self.strict_units = strict_units
+        self.template = template
+        self.require = require
+        self.use = use
+        self.define = define
 
     def fit(
         self,

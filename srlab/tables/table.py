@@ -12,6 +12,7 @@ from srlab.tables import sifting
 from srlab.tables.cells import naming, read_cells
 from srlab.tables.columns import Column, how_read, read_as_dates, to_columns
 from srlab.tables.deviations import given_deviations, input_deviations, written_deviations
+from srlab.tables.groups import Groups
 from srlab.tables.layout import Layout, find_layout
 from srlab.tables.names import distinct_names, find_column, symbols_for
 from srlab.tables.neighbours import join_neighbours
@@ -35,6 +36,7 @@ class Table:
     trials: np.ndarray | None = None  # of which y counts the successes
     input_sigmas: Mapping[int, np.ndarray] = field(default_factory=dict)  # standard deviations, by place in X
     lines: np.ndarray | None = None  # of each row in its file
+    groups: Groups | None = None
 
     @classmethod
     def of(cls, X: np.ndarray, y: np.ndarray, symbols: Sequence[str] | None = None) -> "Table":

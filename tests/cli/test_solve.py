@@ -233,7 +233,7 @@ def test_a_terminal_sees_progress_and_no_slow_library_is_loaded():
         ("x,y\n1,2\n3,4\n", ["--start", "a*sinc(x)"], "unknown function 'sinc'"),
         ("x,y\n1,2\n3,4\n", ["--sigma", "y"], "at least one other column"),
         ("x,y\n1,2\n3,4\n", ["--sigma-of", "x"], "as in x=dx"),
-        ("x,y\n1,2\n3,4\n", ["--sigma-of", "x=a", "--sigma-of", "x=b"], "two columns of errors"),
+        ("x,y\n1,2\n3,4\n", ["--sigma-of", "x=a", "--sigma-of", "x=b"], "gives 'x' both 'a' and 'b'"),
         ("x,y\n1,2\n3,4\n", ["--formula", "a*x", "--derive", "h = 1/k"], "'k'"),
         ("x,y\n1,2\n3,4\n", ["--checkpoint", ""], "no checkpoint file"),
         ("x,y\n1,2\n3,4\n", ["--method", "nrsr", "--checkpoint", "gone.ckpt"], "checkpoint"),
