@@ -1,7 +1,7 @@
 """A result in the user's terms: named columns and constants, and how sure each formula is. This is what is saved."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -17,6 +17,7 @@ from srlab.problem.dataset import Column
 from srlab.problem.noise import Noise
 from srlab.results.bands import NO_ROOM, Unseen, bands
 from srlab.results.derived import Derived
+from srlab.results.knowledge import ByGroup, Filled, GroupColumn, Shape
 from srlab.results.rivals import Rival
 from srlab.tables.scales import Scale
 
@@ -26,6 +27,8 @@ TIE_ODDS = 10  # the data tell two formulas apart at odds past these: Jeffreys' 
 
 @dataclass(frozen=True)
 class Equation:
+    """If constants differ by group, then its values, their errors and its expression are the first group's."""
+
     form: Form
     values: np.ndarray  # of the form's constants
     covariance: np.ndarray  # infinite variance where the data do not determine a constant
@@ -39,6 +42,10 @@ class Equation:
     law: str | None = None  # the name of the known law that has this form
     aliases: tuple[str, ...] = ()  # that law's other names
     profiled: np.ndarray | None = None  # the profile intervals, which only the chosen formula gets
+    by_group: ByGroup | None = None  # None if all constants are shared
+    units: tuple[str | None, ...] = ()  # of each constant, or None if unknown; empty without units
+    matches: tuple[str | None, ...] = ()  # for each constant, the physical one that it agrees with; or empty
+    functions: tuple[Filled, ...] = ()  # of the template
 
     @cached_property
     def expression(self) -> Expression:
@@ -68,6 +75,26 @@ class Equation:
     def reduced_chi2(self) -> float:
         """NaN unless the size of the noise is known."""
         return self.rss / self.dof if self.noise.is_known and self.dof > 0 else math.nan
+
+    def in_group(self, number: int) -> "Equation":
+        if (own := self.by_group) is None:
+            return self
+        profiled = None if own.profiled is None else own.profiled[number]
+        values, covariance = own.values[number], own.covariance[number]
+        return replace(self, values=values, covariance=covariance, profiled=profiled, by_group=None)
+
+    def on_rows(self, X: np.ndarray, groups: np.ndarray | None) -> tuple[Expression, np.ndarray]:
+        """An expression, and the rows to give it, with which each row has the constants of its group.
+
+        Its nodes are those of the form.
+        """
+        if self.by_group is None:
+            return self.expression, X
+        return self.form.expression, np.vstack([X.T, self.by_group.values[groups].T]).T
+
+    def predict(self, X: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+        expression, rows = self.on_rows(X, groups)
+        return expression(rows)
 
     def beside(self, chosen: "Equation") -> "Equation":
         return replace(self, tied=self.probability * TIE_ODDS > chosen.probability)
@@ -113,6 +140,9 @@ class Model:
     derived: tuple[Derived, ...] = ()
     target_scale: Scale | None = None  # how its times or percentages became numbers
     unseen: Unseen = NO_ROOM  # none, unless a search chose the form
+    groups: GroupColumn | None = None
+    shapes: tuple[Shape, ...] = ()  # those that were required
+    template: str | None = None  # as the user wrote it
 
     @property
     def best(self) -> Equation:
@@ -140,6 +170,14 @@ class Model:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def in_group(self, label: Hashable) -> "Model":
+        """An ordinary model, with that group's constants."""
+        if self.groups is None:
+            raise InputError(f"there is no group {str(label)!r}, since the model was fitted without groups")
+        number = int(self.groups.index([label])[0])
+        front, others = (tuple(e.in_group(number) for e in part) for part in (self.front, self.others))
+        return replace(self, front=front, others=others, groups=None)
 
     def pick(self, index: int | None) -> Equation:
         if index is not None and not (isinstance(index, Integral) and -len(self.front) <= index < len(self.front)):

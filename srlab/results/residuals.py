@@ -25,13 +25,17 @@ class Sample(NamedTuple):
     weights: np.ndarray | None = None
     trials: np.ndarray | None = None
     input_sigmas: dict[int, np.ndarray] | None = None
+    groups: np.ndarray | None = None  # the number of each row's
+
+    def predicted(self, equation: Equation) -> np.ndarray:
+        return equation.predict(self.X, self.groups)
 
     def standardised_residuals(self, equation: Equation) -> np.ndarray:
         """Standard normal if formula and noise are right, and far out for an outlier, even where tails are heavy.
 
         These are Dunn and Smyth's quantile residuals: that of a count is drawn from within its step.
         """
-        prediction, noise = equation.expression(self.X), replace(equation.noise, dof=math.inf)
+        prediction, noise = self.predicted(equation), replace(equation.noise, dof=math.inf)
         with np.errstate(all="ignore"):
             if self.trials is not None and noise.is_known:
                 successes = np.round(self.y * self.trials)
