@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -43,6 +43,13 @@ class Question:
     derive: str | Sequence[str] | None = None  # functions of the constants
     known_laws: bool = True
     laws: File | Sequence[File] | None = None  # the user's own catalogues
+    units: Mapping[str, str] | None = None  # by column, beside those of the headers
+    target_unit: str | None = None
+    strict_units: bool = False
+    template: str | None = None  # a form with unknown functions, which the search fills in
+    require: str | Sequence[str] | None = None  # shapes
+    use: str | Sequence[str] | None = None  # columns that must appear
+    define: str | Sequence[str] | None = None  # the user's own functions
 
     def __post_init__(self) -> None:
         if not all(isinstance(text, str) for text in self.formulas) or not isinstance(self.start, str | None):
