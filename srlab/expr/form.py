@@ -1,21 +1,21 @@
 """A formula whose constants have names, as a user writes it: `a*(1 - exp(-b*x)); b = 0.01; 0 < a < 500`."""
 
-import ast
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from srlab.errors import InputError
 from srlab.expr import operators as op
+from srlab.expr.arithmetic import GROUP, MAX_DEPTH, NAME, TOO_DEEP, Arithmetic, Token, tokens
 from srlab.expr.expression import Expression
-from srlab.expr.text import FUNCTIONS, MAX_TEXT_LENGTH, parse
+from srlab.expr.text import FUNCTIONS, MAX_TEXT_LENGTH, called
 
-MAX_DEPTH = 100
+MAX_EXPANDED = 5_000  # nodes, with the user's own functions written out
 MAX_CONSTANTS = 100
 
 _SYNONYMS = {"ln": "log", "log10": "log10"} | {
@@ -26,11 +26,8 @@ _SYNONYMS = {"ln": "log", "log10": "log10"} | {
 }
 # Any other function's name may also name a constant, as `max` often does, so that a new operator breaks no formula.
 _ONLY_FUNCTIONS = re.compile(r"sqrt|exp|ln|log|log10|[aA]bs|tanh|a?cot|(a|arc)?(sin|cos|tan)")
-_SIGNS = {"^": "**", "−": "-", "×": "*", "·": "*", "²": "**2", "³": "**3"}
-_NAME = r"[^\W\d²³][^\W²³]*"
-_TOKEN = re.compile(rf"`(?P<header>[^`]*)`|[\d.]+(?:[eE][+-]?\d+)?|(?P<name>{_NAME})(?P<call>\s*\()?|[−×·²³^]")
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_HINT = re.compile(rf"(?:({_NUMBER})<=?)?({_NAME})(?:=({_NUMBER}))?(?:<=?({_NUMBER})|>=?({_NUMBER}))?")
+_HINT = re.compile(rf"(?:({_NUMBER})<=?)?({NAME})(?:=({_NUMBER}))?(?:<=?({_NUMBER})|>=?({_NUMBER}))?")
 
 
 @dataclass(frozen=True)
@@ -40,6 +37,7 @@ class Form:
     expression: Expression
     width: int
     names: tuple[str, ...]
+    bracketed: tuple[str, ...] = field(default=(), compare=False)  # those that the user wrote as Vm[state]
 
     @classmethod
     def naming(cls, expression: Expression, width: int, names: Sequence[str]) -> "Form":
@@ -90,95 +88,138 @@ class Derivation(NamedTuple):
     text: str  # the right side, as it was written
 
 
-def read_derivation(text: str) -> Derivation:
-    if not (match := re.fullmatch(rf"\s*({_NAME})\s*=([^=;`]+)", text)):
+class Definition(NamedTuple):
+    """A function of the user's own: `hill(u, n) = u**n/(1 + u**n)`."""
+
+    name: str
+    arity: int
+    body: Expression  # its variables are the arguments
+
+
+Definitions = Mapping[str, Definition]
+NONE: Definitions = {}
+
+
+def read_derivation(text: str, defined: Definitions = NONE) -> Derivation:
+    if not (match := re.fullmatch(rf"\s*({NAME})\s*=([^=;`]+)", text)):
         raise InputError(f"cannot read {text[:200]!r}; write what to derive as half_life = log(2)/k")
-    return Derivation(match[1], read_form(match[2], {}, 0, {})[0], " ".join(match[2].split()))
+    if (form := read_form(match[2], {}, 0, {}, defined)[0]).bracketed:
+        raise InputError(f"cannot read {text[:200]!r}; write {form.bracketed[0]} here without its group")
+    return Derivation(match[1], form, " ".join(match[2].split()))
 
 
-def read_form(text: str, columns: Mapping[str, int], width: int, barred: Mapping[str, str]) -> tuple[Form, Hints]:
+def grouping_column(texts: Iterable[str]) -> str | None:
+    """The `state` of `Vm[state]`, in any of these formulas or templates."""
+    words = (token for text in texts for token in tokens(" ".join(text[:MAX_TEXT_LENGTH].split())))
+    found = list(dict.fromkeys(w.group for w in words if w.group and not _ONLY_FUNCTIONS.fullmatch(w.text.lower())))
+    if len(found) > 1:
+        raise InputError(f"constants can differ by one column only, but both {found[0]!r} and {found[1]!r} are named")
+    return found[0] if found else None
+
+
+def read_form(
+    text: str, columns: Mapping[str, int], width: int, barred: Mapping[str, str], defined: Definitions = NONE
+) -> tuple[Form, Hints]:
     """Reads arithmetic, and never runs it. A name that is not among `columns` is a constant, unless it is `pi`.
 
     The text may begin with `y =` or `y(x) =`, for any y that is no input. `barred` says why other names may not appear.
     """
-    if len(text) > MAX_TEXT_LENGTH:
-        raise InputError(f"the formula has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
-    formula, *hints = re.findall(r"(?:`[^`]*`|[^;])+", " ".join(text.split())) or [""]
-    if left := re.match(rf" ?(`[^`]*`|{_NAME})( ?\([^()]*\))? ?=", formula):
-        if left[1].strip("`") in columns:
-            raise InputError(f"the formula is one for {left[1]}, which is an input; make that column the target")
-        of_target = left[1].lower() in FUNCTIONS and (left[2] or "").strip(" ()`") in barred
+    reader = FormReader(text, columns, width, barred, defined)
+    return Form(reader.read(), width, tuple(reader.constants), reader.bracketed), reader.hints()
+
+
+def is_built_in(name: str) -> bool:
+    return name in FUNCTIONS or name in _SYNONYMS
+
+
+class FormReader(Arithmetic):
+    """Its parameters are those of `read_form`."""
+
+    def __init__(
+        self, text: str, columns: Mapping[str, int], width: int, barred: Mapping[str, str], defined: Definitions
+    ) -> None:
+        if len(text) > MAX_TEXT_LENGTH:
+            raise InputError(f"the {self.what} has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
+        self.columns, self.width, self.barred, self.defined = columns, width, barred, defined
+        self.constants: dict[str, str | None] = {}  # each with the column by which it differs
+        formula, *self.clauses = re.findall(r"(?:`[^`]*`|[^;])+", " ".join(text.split())) or [""]
+        super().__init__(formula, self.right_side(formula))
+
+    @property
+    def bracketed(self) -> tuple[str, ...]:
+        return tuple(name for name, group in self.constants.items() if group)
+
+    def right_side(self, formula: str) -> int:
+        """Where it starts."""
+        if not (left := re.match(rf" ?(`[^`]*`|{NAME})( ?\([^()]*\))? ?=", formula)):
+            return 0
+        if left[1].strip("`") in self.columns:
+            raise InputError(f"the {self.what} is one for {left[1]}, which is an input; make that column the target")
+        of_target = left[1].lower() in FUNCTIONS and (left[2] or "").strip(" ()`") in self.barred
         if of_target or (left[2] and _ONLY_FUNCTIONS.fullmatch(left[1].lower())):
             raise InputError(f"the left side must be the target itself; give {left[1]}{left[2]} a column of its own")
-        formula = formula[left.end() :]
-    constants: list[str] = []
-    originals: dict[str, str] = {}
+        return left.end()
 
-    def stand_in(token: re.Match[str]) -> str:
-        """Python's parser gets no name of the user's, so `lambda` and `E` are as good as any."""
-        name = token["name"] if token["header"] is None else token["header"]
-        if name is None:
-            return _SIGNS.get(token[0], token[0])
-        if token["call"]:
-            return _function(name) + "("
-        if name in barred and name not in columns:
-            raise InputError(f"the formula may not use {name!r}, which {barred[name]}")
-        if (column := columns.get(name, columns.get(unicodedata.normalize("NFKC", name)))) is None:
-            if token["name"] is None:
-                raise InputError(f"the formula names the column {name!r}, but there is no such input")
-            if name in ("pi", "π"):
-                return " pi "
-            if _ONLY_FUNCTIONS.fullmatch(name) or (name in FUNCTIONS and re.match(r" [\w`]", formula[token.end() :])):
-                raise InputError(f"the function {name} needs its argument in round brackets")
-            if name == "e" and re.match(r" ?(\^|\*\*) ?[^\d ]", formula[token.end() :]):
-                raise InputError("e would be a constant to fit; for Euler's number write exp(...)")
-            if name not in constants:
-                constants.append(name)
-            column = width + constants.index(name)
-        originals[f"v{column}"] = name
-        return f" v{column} "
+    def read(self) -> Expression:
+        expression = super().read()
+        if len(self.constants) > MAX_CONSTANTS:
+            raise InputError(f"the {self.what} has {len(self.constants)} constants; the limit is {MAX_CONSTANTS}")
+        if not np.isfinite(expression.values).all():
+            raise InputError(f"the {self.what} holds a number that is too large")
+        if self.defined and len(expression) > MAX_EXPANDED:
+            raise InputError(
+                f"written out, the {self.what} has {len(expression):,} parts; the limit is {MAX_EXPANDED:,}"
+            )
+        check_depth(expression)
+        grouping_column([self.text])
+        return expression
 
-    arithmetic = _TOKEN.sub(stand_in, formula)
-    if len(constants) > MAX_CONSTANTS:
-        raise InputError(f"the formula has {len(constants)} constants; the limit is {MAX_CONSTANTS}")
-    arithmetic = _checked(arithmetic, formula)
-    try:
-        expression = parse(arithmetic, [f"v{place}" for place in range(width + len(constants))])
-    except InputError as error:
-        raise InputError(re.sub(r"\bv\d+\b", lambda name: originals.get(name[0], name[0]), str(error))) from None
-    if not np.isfinite(expression.values).all():
-        raise InputError("the formula holds a number that is too large")
-    check_depth(expression)
-    return Form(expression, width, tuple(constants)), _read_hints(hints, constants)
+    def hints(self) -> Hints:
+        clauses = [re.sub(GROUP, "", clause) for clause in self.clauses] if self.bracketed else self.clauses
+        return _read_hints(clauses, list(self.constants))
+
+    def column(self, name: str) -> int | None:
+        return self.columns.get(name, self.columns.get(unicodedata.normalize("NFKC", name)))
+
+    def name(self, token: Token) -> Expression:
+        name, rest = token.text, self.text[token.end :]
+        if name in self.barred and name not in self.columns:
+            raise InputError(f"the {self.what} may not use {name!r}, which {self.barred[name]}")
+        if (column := self.column(name)) is not None or (name in ("pi", "π") and token.kind == "name"):
+            if token.group:
+                self.refuse(token, f"only a constant can differ by group, and {name} is none")
+            return Expression.constant(math.pi) if column is None else Expression.variable(column)
+        if token.kind == "header":
+            raise InputError(f"the {self.what} names the column {name!r}, but there is no such input")
+        is_function = name in self.defined or _ONLY_FUNCTIONS.fullmatch(name.lower() if token.group else name)
+        if is_function or (name in FUNCTIONS and re.match(r" [\w`]", rest)):
+            self.refuse(token, f"the function {name} needs its argument in round brackets")
+        if name == "e" and re.match(r" ?(\^|\*\*) ?[^\d ]", rest):
+            self.refuse(token, "e would be a constant to fit; for Euler's number write exp(...)")
+        if self.constants.setdefault(name, token.group) != token.group:
+            self.refuse(token, f"{name} must be written the same way, with its group or without, wherever it stands")
+        return Expression.variable(self.width + list(self.constants).index(name))
+
+    def check_function(self, token: Token) -> None:
+        if not (token.text in self.defined or is_built_in(token.text)):
+            known = ", ".join(dict.fromkeys([*self.defined, *FUNCTIONS, "log10"]))
+            self.refuse(token, f"unknown function {token.text!r}; there are {known}, and a product needs a *")
+
+    def call(self, token: Token, arguments: list[Expression]) -> Expression:
+        name = token.text
+        if own := self.defined.get(name):
+            if len(arguments) != own.arity:
+                self.refuse(token, f"{name} takes {own.arity} argument{'s' * (own.arity > 1)}, not {len(arguments)}")
+            places = own.body.codes[op.is_column(own.body.codes)] - op.VARIABLE
+            if len(own.body) + sum(len(arguments[place]) - 1 for place in places) > MAX_EXPANDED:
+                self.refuse(token, f"written out, it has more than {MAX_EXPANDED:,} parts, which is the limit")
+            return own.body.substitute(arguments)
+        return called(_SYNONYMS.get(name, name), arguments, self.text[token.start : token.end])
 
 
 def check_depth(expression: Expression) -> None:
     if expression.fold(lambda *_: 0, lambda _, *depths: 1 + max(depths)) > MAX_DEPTH:
-        raise InputError(f"the formula is nested more than {MAX_DEPTH} operations deep, which is the limit")
-
-
-def _function(name: str) -> str:
-    if name not in FUNCTIONS and name not in _SYNONYMS:
-        known = ", ".join(dict.fromkeys([*FUNCTIONS, "log10"]))
-        raise InputError(f"unknown function {name!r} in the formula; there are {known}, and a product needs a *")
-    return _SYNONYMS.get(name, name)
-
-
-def _checked(arithmetic: str, formula: str) -> str:
-    """The arithmetic without spare spaces. A message shows `formula`, which is what the user wrote."""
-    if stray := re.search(r"[^\w\s.+\-*/(),]", arithmetic):
-        raise InputError(f"cannot read the formula {formula[:200]!r}: {stray[0]!r} is not arithmetic")
-    try:
-        tree = ast.parse(arithmetic.strip(), mode="eval")
-        if "," in arithmetic and any(isinstance(node, ast.Tuple) for node in ast.walk(tree)):
-            raise InputError(f"cannot read the formula {formula[:200]!r}: ',' is not arithmetic")
-        return ast.unparse(tree)
-    except (SyntaxError, RecursionError, MemoryError) as error:
-        if not isinstance(error, SyntaxError) or "too many nested" in error.msg:
-            raise InputError(
-                f"the formula is nested more than {MAX_DEPTH} operations deep, which is the limit"
-            ) from None
-        raise InputError(f"cannot read the formula {formula[:200]!r}: a bracket or an operator is amiss") from None
+        raise InputError(TOO_DEEP)
 
 
 def _read_hints(clauses: Sequence[str], names: list[str]) -> Hints:

@@ -194,18 +194,20 @@ def _read(node: ast.expr, names: list[str]) -> Expression:
             return Expression.apply(op.NEG, read(operand))
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _BINARY:
             return Expression.apply(_BINARY[type(sign)], read(left), read(right))
-        case ast.Call(func=ast.Name(id=name), args=[argument, ast.Constant(value=base)], keywords=[]) if (
-            template := f"{name}({{}}, {base!r})"
-        ) in _SPELLINGS:
-            return Expression.apply(_SPELLINGS[template], read(argument))
-        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in _SPELLINGS:
-            code = _SPELLINGS[name]
-            if op.OPERATORS[code].selects and len(arguments) > 2:  # as SymPy writes Max(x, Max(y, z))
-                return reduce(partial(Expression.apply, code), map(read, arguments))
-            if len(arguments) != op.arity(code):
-                wanted = "one argument" if op.arity(code) == 1 else "two arguments"
-                raise InputError(f"{name} takes {wanted}, but {ast.unparse(node)!r} gives it {len(arguments)}")
-            return Expression.apply(code, *map(read, arguments))
-        case ast.Call(func=ast.Name(id="log10"), args=[argument], keywords=[]):
-            return parse("log(x)/log(10)", "x").substitute([read(argument)])
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in _SPELLINGS or name == "log10":
+            return called(name, list(map(read, arguments)), ast.unparse(node))
     raise InputError(f"{ast.unparse(node)!r} is not arithmetic; use + - * / ** and {', '.join(FUNCTIONS)}")
+
+
+def called(name: str, arguments: Sequence[Expression], written: str) -> Expression:
+    """A built-in function of these. `written` is the call's text, for a message."""
+    has_base = len(arguments) == 2 and arguments[1].codes[0] == op.NUMBER
+    if has_base and (with_base := f"{name}({{}}, {arguments[1].values[0]:g})") in _SPELLINGS:
+        return Expression.apply(_SPELLINGS[with_base], arguments[0])
+    code = _SPELLINGS["log" if name == "log10" else name]
+    if op.OPERATORS[code].selects and len(arguments) > 2:  # as SymPy writes Max(x, Max(y, z))
+        return reduce(partial(Expression.apply, code), arguments)
+    if len(arguments) != op.arity(code):
+        wanted = "one argument" if op.arity(code) == 1 else "two arguments"
+        raise InputError(f"{name} takes {wanted}, but {written[:200]!r} gives it {len(arguments)}")
+    return parse("log(x)/log(10)", "x").substitute(arguments) if name == "log10" else Expression.apply(code, *arguments)
