@@ -43,7 +43,11 @@ NO_ROOM = Unseen()
 
 @np.errstate(all="ignore")
 def bands(
-    equations: Sequence[Equation], X: np.ndarray, level: float, unseen: Unseen = NO_ROOM
+    equations: Sequence[Equation],
+    X: np.ndarray,
+    level: float,
+    unseen: Unseen = NO_ROOM,
+    groups: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """For the true value and, if its noise is known, for a new measurement. Both hold the first formula's value,
     unless that is impossible.
@@ -58,7 +62,8 @@ def bands(
     edges = np.empty((len(names), len(X)))
     for start in range(0, len(X), BLOCK):
         rows = slice(start, start + BLOCK)
-        own = [_own_margins(e, X[rows], reach, unseen, len(names)) for e, reach in zip(equations, reaches)]
+        block = X[rows], None if groups is None else groups[rows]
+        own = [_own_margins(e, *block, reach, unseen, len(names)) for e, reach in zip(equations, reaches)]
         centres, *margins = (np.array(part) for part in zip(*own))
         for edge, margin, sign in zip(edges, margins, (-1, 1, -1, 1)):
             if len(equations) > 1:
@@ -74,13 +79,15 @@ def _possible(noise: Noise) -> tuple[float, float]:
     return np.fmax(least, -math.inf), np.fmin(most, math.inf)
 
 
-def _own_margins(equation: Equation, X: np.ndarray, reach: float, unseen: Unseen, count: int) -> list[np.ndarray]:
+def _own_margins(
+    equation: Equation, X: np.ndarray, groups: np.ndarray | None, reach: float, unseen: Unseen, count: int
+) -> list[np.ndarray]:
     """The formula's value, and the distances from it to each edge of its own bands.
 
     For a new measurement, the curve's margin and the noise's add in squares on each side, which is exact for Gaussian
     noise. The noise's quantiles lie as far out as Student's, since its level is an estimate.
     """
-    prediction, error = equation.with_error(X)
+    prediction, error = equation.with_error(X, groups)
     if any(unseen):
         error = np.sqrt(error**2 + unseen.offset**2 + (unseen.factor * prediction) ** 2)
     found = [prediction, margin := reach * error, margin]

@@ -15,7 +15,10 @@ POINTS = 400
 
 @np.errstate(all="ignore")
 def most_telling(equations: Sequence[Equation], sample: Sample, frame: Frame) -> dict[int, float]:
-    """The inputs, by column, at which these disagree most against the noise and their own errors."""
+    """The inputs, by column, at which these disagree most against the noise and their own errors.
+
+    With groups, that is in the first.
+    """
     columns = sorted({column for equation in equations for column in equation.expression.variables})
     if len(equations) < 2 or not columns:
         return {}
@@ -29,7 +32,7 @@ def most_telling(equations: Sequence[Equation], sample: Sample, frame: Frame) ->
     mean = weights @ values
     noise = best.noise.deviation(mean)
     if not best.noise.is_foreseeable:  # a new row is taken to be as good as the usual one
-        noise = np.std(sample.y - best.expression(sample.X))
+        noise = np.std(sample.y - sample.predicted(best))
     gains = weights @ (values - mean) ** 2 / (noise**2 + weights @ np.where(np.isfinite(errors), errors, 0) ** 2)
     gains[~np.isfinite(gains)] = 0
     return {column: float(X[gains.argmax(), column]) for column in columns} if gains.any() else {}

@@ -52,6 +52,7 @@ def invert(
     column: str | int | None = None,
     index: int | None = None,
     level: float | None = None,
+    groups: np.ndarray | None = None,
 ) -> Inversion:
     """X has all the model's columns, and may be None if the formula has one input. A row with a gap gives NaN."""
     place, formula, y = place_of(model, column, index), model.pick(index).expression, np.asarray(y, float).ravel()
@@ -62,16 +63,19 @@ def invert(
     if X.shape != (len(y), len(model.columns)):
         raise InputError(f"X must have {len(y):,} rows, as y has, and {len(model.columns)} columns, not {X.shape}")
     _check_shares(model, y)
+    groups = np.zeros(len(y), int) if groups is None else groups
     X[:, place], second, poles = np.nan, np.full(len(y), np.nan), np.full((2, len(y)), np.nan)
     asked = np.flatnonzero(np.isfinite(y) & np.isfinite(X[:, others]).all(axis=1))
     with np.errstate(all="ignore"):
         if len(asked):
-            roots = find_roots(formula, X[asked], y[asked], place, sought.low, sought.high)
+            roots = find_roots(
+                *model.pick(index).on_rows(X[asked], groups[asked]), y[asked], place, sought.low, sought.high
+            )
             X[asked, place], second[asked], poles[:, asked] = roots
         table, limits = {"prediction": X[:, place].copy()}, list[str]()
         if level is not None:
-            ends = _intervals(model, X, y, poles, place, index, level)
-            table, limits = table | ends, list(_limits(model, X, y, poles, place, index, level, ends))
+            ends = _intervals(model, X, groups, y, poles, place, index, level)
+            table, limits = table | ends, list(_limits(model, X, groups, y, poles, place, index, level, ends))
 
     warnings, rows = model.extrapolations(X, index), f"of {len(y):,} rows"
     if unsolved := np.count_nonzero(np.isnan(X[asked, place])):
@@ -97,6 +101,7 @@ def _check_shares(model: Model, y: np.ndarray) -> None:
 def _limits(
     model: Model,
     X: np.ndarray,
+    groups: np.ndarray,
     y: np.ndarray,
     poles: np.ndarray,
     place: int,
@@ -105,12 +110,12 @@ def _limits(
     table: dict[str, np.ndarray],
 ) -> Iterator[str]:
     """A warning for each thing that ended an interval, or left it open, before the band let go."""
-    formula, ends, rows = model.pick(index).expression, np.array(list(table.values())), f"of {len(y):,} rows"
+    equation, ends, rows = model.pick(index), np.array(list(table.values())), f"of {len(y):,} rows"
     at_pole, at_edge = np.isfinite(ends) & ((ends == poles[0]) | (ends == poles[1])), np.zeros(ends.shape, bool)
     for end, is_edge in zip(ends, at_edge):
-        past = only_columns(X, formula.variables, np.arange(len(X)))
+        past = only_columns(X, equation.expression.variables, np.arange(len(X)))
         past[:, place] = end + 10 * PRECISION * (end - X[:, place])
-        is_edge[:] = np.isfinite(end) & np.isnan(formula(past))
+        is_edge[:] = np.isfinite(end) & np.isnan(equation.predict(past, groups))
     for where, cut in {
         "at a pole of the formula": at_pole,
         "where the formula's domain does": at_edge & ~at_pole,
@@ -121,7 +126,7 @@ def _limits(
     endless = np.flatnonzero(np.isinf(ends).any(axis=0))
     flat = len(endless)
     if flat and model.averaged(index)[1:]:
-        own = _intervals(model, X[endless], y[endless], poles[:, endless], place, model.chosen, level)
+        own = _intervals(model, X[endless], groups[endless], y[endless], poles[:, endless], place, model.chosen, level)
         flat = int(np.isinf(list(own.values())).any(axis=0).sum())
     if flat:
         yield f"an interval has no end in {flat:,} {rows}, since the curve is too flat there"
@@ -149,13 +154,20 @@ def as_text(scale: Scale, values: np.ndarray) -> np.ndarray:
 
 
 def _intervals(
-    model: Model, X: np.ndarray, y: np.ndarray, poles: np.ndarray, place: int, index: int | None, level: float
+    model: Model,
+    X: np.ndarray,
+    groups: np.ndarray,
+    y: np.ndarray,
+    poles: np.ndarray,
+    place: int,
+    index: int | None,
+    level: float,
 ) -> dict[str, np.ndarray]:
     """For each kind of band, the stretch about the estimate over which it holds y. It ends at a pole."""
     solved = np.flatnonzero(~np.isnan(X[:, place]))
-    X, targets = X[solved], y[solved]
-    bands_at = _bands_along(model, X, place, index, level)
-    bands, slope = bands_at(np.arange(len(X)), X[:, place]), _slope(model.pick(index).expression, X, place)
+    X, groups, targets = X[solved], groups[solved], y[solved]
+    bands_at = _bands_along(model, X, groups, place, index, level)
+    bands, slope = bands_at(np.arange(len(X)), X[:, place]), _slope(*model.pick(index).on_rows(X, groups), place)
     # On the way up a pole, y is soon lost in the rounding of the band's edges.
     sizes = np.abs(list(bands.values())).max(axis=0)
     table, lost = {}, np.where(np.isfinite(poles[:, solved]).any(axis=0), sizes / np.finfo(float).eps, np.inf)
@@ -174,7 +186,7 @@ def _intervals(
 
 
 def _bands_along(
-    model: Model, X: np.ndarray, place: int, index: int | None, level: float
+    model: Model, X: np.ndarray, groups: np.ndarray, place: int, index: int | None, level: float
 ) -> Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]:
     """For some of these rows, with other values of the input. Many rows on one curve share a table of its bands."""
     used = model.used(index, level)
@@ -182,9 +194,13 @@ def _bands_along(
     def exactly(rows: np.ndarray, x: np.ndarray) -> dict[str, np.ndarray]:
         points = only_columns(X, used, rows)
         points[:, place] = x
-        return model.predict(points, index, level)
+        return model.predict(points, index, level, groups[rows])
 
-    if len(X) <= MANY_ROWS or any(len(np.unique(X[:, other])) > 1 for other in used if other != place):
+    if (
+        len(X) <= MANY_ROWS
+        or np.ptp(groups)
+        or any(len(np.unique(X[:, other])) > 1 for other in used if other != place)
+    ):
         return exactly
     grid = grid_for(model.columns[place].low, model.columns[place].high)
     knots = np.union1d(np.linspace(grid[:-1], grid[1:], 64), np.sort(X[:, place])[:: len(X) // MANY_ROWS])

@@ -1,7 +1,9 @@
 """An equation with its numbers filled in, as one would write it by hand. It is for reading, and never for computing."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -19,6 +21,17 @@ def legible(equation: Equation, digits: int | None = None) -> Equation:
     filled = _worked_out(equation.form.expression, equation)
     form = Form(_joined(*filled.fold(_signed_leaf, _signed)), equation.form.width, ())
     return replace(equation, form=form, values=np.empty(0))
+
+
+def in_numbers(equation: Equation, symbols: Sequence[str], names: Sequence[str], digits: int | None = None) -> str:
+    """The legible text, in which only the constants that differ by group go by their `names`."""
+    form, varies = equation.form, equation.varies
+    if varies.any():  # they become further columns
+        places = form.width + np.argsort(np.argsort(~varies, kind="stable"))
+        expression = form.expression.substitute(list(map(Expression.variable, [*range(form.width), *places])))
+        form = Form(expression, form.width + int(varies.sum()), tuple(compress(form.names, ~varies)))
+        equation = replace(equation, form=form, values=equation.values[~varies], by_group=None)
+    return legible(equation, digits).text([*symbols, *compress(names, varies)], digits)
 
 
 def _worked_out(part: Expression, equation: Equation) -> Expression:

@@ -19,6 +19,7 @@ from srlab.results.bands import NO_ROOM, Unseen, bands
 from srlab.results.derived import Derived
 from srlab.results.knowledge import ByGroup, Filled, GroupColumn, Shape
 from srlab.results.rivals import Rival
+from srlab.tables.names import plain_name
 from srlab.tables.scales import Scale
 
 LEVEL = 0.95  # of the constants' intervals
@@ -60,6 +61,11 @@ class Equation:
         return np.sqrt(np.diag(self.covariance))
 
     @property
+    def varies(self) -> np.ndarray:
+        """For each constant, whether it differs by group."""
+        return np.zeros(len(self.values), bool) if self.by_group is None else self.by_group.varies
+
+    @property
     def intervals(self) -> np.ndarray:
         """(constants, 2): the 95% profile intervals, or else the linear ones. An open side is infinite."""
         if self.profiled is not None:
@@ -86,9 +92,9 @@ class Equation:
     def on_rows(self, X: np.ndarray, groups: np.ndarray | None) -> tuple[Expression, np.ndarray]:
         """An expression, and the rows to give it, with which each row has the constants of its group.
 
-        Its nodes are those of the form.
+        Its nodes are those of the form. Here and below, `groups` are numbers, and without them all are the first.
         """
-        if self.by_group is None:
+        if self.by_group is None or groups is None:
             return self.expression, X
         return self.form.expression, np.vstack([X.T, self.by_group.values[groups].T]).T
 
@@ -116,14 +122,25 @@ class Equation:
             raise InputError(f"the level of an interval must be between 0 and 1, such as 0.95, not {level}")
         return tails.reach(level, self.freedom)
 
-    def with_error(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def with_slopes(self, X: np.ndarray, groups: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The formula's values, and their derivatives with respect to each row's constants: (rows, constants)."""
+        if self.by_group is None or groups is None:
+            return self.form.with_slopes(X, self.values)
+        (expression, rows), (nodes, owners) = self.on_rows(X, groups), self.form.leaves
+        prediction, slopes = expression.with_slopes(rows, nodes)
+        return prediction, np.transpose([slopes[owners == place].sum(axis=0) for place in range(len(self.values))])
+
+    def with_error(self, X: np.ndarray, groups: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The formula's values, and their standard errors to first order."""
+        covariance = self.covariance if self.by_group is None or groups is None else self.by_group.covariance[groups]
         with np.errstate(all="ignore"):
-            prediction, jacobian = self.form.with_slopes(X, self.values)
+            prediction, jacobian = self.with_slopes(X, groups)
             # Scaled first, since constants that lie many decades apart overflow as products.
-            errors = np.where(self.stderr > 0, self.stderr, 1.0)
-            effects, correlation = jacobian * errors, self.covariance / errors / errors[:, None]
-            return prediction, np.sqrt(np.maximum(np.einsum("ij,ij->i", effects @ correlation, effects), 0))
+            errors = np.sqrt(np.einsum("...jj->...j", covariance))
+            errors = np.where(errors > 0, errors, 1.0)
+            effects, correlation = jacobian * errors, covariance / errors[..., None, :] / errors[..., None]
+            mixed = effects @ correlation if correlation.ndim == 2 else np.einsum("ij,ijk->ik", effects, correlation)
+            return prediction, np.sqrt(np.maximum(np.einsum("ij,ij->i", mixed, effects), 0))
 
 
 @dataclass(frozen=True)
@@ -171,6 +188,11 @@ class Model:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    def constant_names(self, equation: Equation) -> list[str]:
+        """As they are shown: one that differs by group is `Vm[state]`."""
+        by = f"[{plain_name(self.groups.name)}]" if self.groups else ""
+        return [name + by * bool(varies) for name, varies in zip(equation.form.names, equation.varies)]
+
     def in_group(self, label: Hashable) -> "Model":
         """An ordinary model, with that group's constants."""
         if self.groups is None:
@@ -193,11 +215,13 @@ class Model:
         equations = [self.pick(index)] if level is None else self.averaged(index)
         return sorted({column for equation in equations for column in equation.expression.variables})
 
-    def predict(self, X: np.ndarray, index: int | None = None, level: float | None = None) -> dict[str, np.ndarray]:
+    def predict(
+        self, X: np.ndarray, index: int | None = None, level: float | None = None, groups: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
         """The prediction and, given a level, its bands. Given noise says nothing of new measurements."""
-        table = {"prediction": self.pick(index).expression(X)}
+        table = {"prediction": self.pick(index).predict(X, groups)}
         unseen = self.unseen if index is None else NO_ROOM
-        return table if level is None else table | bands(self.averaged(index), X, level, unseen)
+        return table if level is None else table | bands(self.averaged(index), X, level, unseen, groups)
 
     def extrapolations(self, X: np.ndarray, index: int | None = None) -> list[str]:
         warnings = []

@@ -30,6 +30,12 @@ class Sample(NamedTuple):
     def predicted(self, equation: Equation) -> np.ndarray:
         return equation.predict(self.X, self.groups)
 
+    def in_group(self, number: int) -> "Sample":
+        rows = self.groups == number
+        parts = (None if part is None else part[rows] for part in (self.sigma, self.weights, self.trials))
+        sigmas = self.input_sigmas and {column: sigmas[rows] for column, sigmas in self.input_sigmas.items()}
+        return Sample(self.X[rows], self.y[rows], *parts)._replace(input_sigmas=sigmas)
+
     def standardised_residuals(self, equation: Equation) -> np.ndarray:
         """Standard normal if formula and noise are right, and far out for an outlier, even where tails are heavy.
 
@@ -49,18 +55,19 @@ class Sample(NamedTuple):
             return np.where(np.isnan(scores), plain, scores) * np.nan_to_num(usual / own, nan=1.0)
 
     def fitted_directions(self, equation: Equation, rows: np.ndarray) -> np.ndarray:
-        """An orthonormal basis of what the constants can do to the standardised residuals of these rows."""
+        """An orthonormal basis of what the constants can do to the standardised residuals of these rows.
+
+        A constant that differs by group moves in all groups at once.
+        """
         with np.errstate(all="ignore"):
-            slopes = (equation.form.with_slopes(self.X, equation.values)[1] / self._deviations(equation)[1][:, None])[
-                rows
-            ]
+            slopes = (equation.with_slopes(self.X, self.groups)[1] / self._deviations(equation)[1][:, None])[rows]
             slopes = np.nan_to_num(slopes / np.abs(slopes).max(axis=0), posinf=0, neginf=0)
         basis, sizes, _ = np.linalg.svd(slopes, full_matrices=False)
         return basis[:, sizes > 1e-11]
 
     def _deviations(self, equation: Equation) -> tuple[np.ndarray, np.ndarray]:
         """Each row's, without and with its weight and the errors of its inputs."""
-        expression, prediction = equation.expression, equation.expression(self.X)
+        (expression, rows), prediction = equation.on_rows(self.X, self.groups), self.predicted(equation)
         usual = equation.noise.deviation(prediction) if self.sigma is None else self.sigma
         if self.trials is not None and equation.noise.is_known:
             usual = np.sqrt(prediction * (1 - prediction) / self.trials)
@@ -68,7 +75,7 @@ class Sample(NamedTuple):
         for column, sigmas in (self.input_sigmas or {}).items():
             if column in expression.variables:
                 nodes = np.flatnonzero(expression.codes == VARIABLE + column)
-                own = np.hypot(own, expression.with_slopes(self.X, nodes)[1].sum(axis=0) * sigmas)
+                own = np.hypot(own, expression.with_slopes(rows, nodes)[1].sum(axis=0) * sigmas)
         return usual, own
 
 
@@ -93,6 +100,17 @@ def chances_of_pattern(x: np.ndarray, residuals: np.ndarray) -> tuple[float, flo
     explained = min(np.sum((ranks @ basis) ** 2) / total, 1 - 1e-12)
     curve = tails.f_tail(degree, n - degree - 1, explained / degree / (1 - explained) * (n - degree - 1))
     return runs, float(curve) if n >= 12 else 1.0  # A handful of ranks often lie on a curve.
+
+
+def chance_of_levels(levels: np.ndarray, residuals: np.ndarray) -> float:
+    """How often noise would differ so much between these sets of rows: the analysis of variance, in ranks."""
+    ranks = np.argsort(np.argsort(residuals, kind="stable")) - (len(levels) - 1) / 2
+    _, places, sizes = np.unique(levels, return_inverse=True, return_counts=True)
+    between, within = len(sizes) - 1, len(levels) - len(sizes)
+    if not (between and within):
+        return 1.0
+    explained = min(np.sum(np.bincount(places, ranks) ** 2 / sizes) / (ranks @ ranks), 1 - 1e-12)
+    return float(tails.f_tail(between, within, explained / between / (1 - explained) * within))
 
 
 def strays(residuals: np.ndarray, dof: int, least_scale: float, level: float) -> np.ndarray:

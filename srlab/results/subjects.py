@@ -1,0 +1,51 @@
+"""Columns that a search took for quantities, though they may only number the subjects."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+import numpy as np
+
+from srlab.results.model import Model
+from srlab.results.residuals import Sample, chance_of_levels
+
+_UNIT = re.compile(r"[(\[].+[)\]]")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#")
+_NAMES = re.compile(
+    "#|id|nr|subj(ect)?|participant|patient|person|individual|volunteer|donor|animal|mouse|rat|chick|dog|fish|plant|"
+    "tree|specimen|sample|batch|lot|run|replicate|rep|experiment|session|group|cohort|block|plot|site|station|lab|"
+    "plate|well|wafer|device|sensor|machine|operator|strain|condition|treatment"
+)
+_NUMBERING = {"no", "num", "number", "index", "code"}
+UNLIKELY = 0.001
+
+
+def subject_numbers(model: Model, sample: Sample) -> Iterator[str]:
+    if model.groups or not model.is_searched or len(model.columns) < 2:
+        return
+    for place in model.best.expression.variables:
+        if _numbers_subjects(model, sample, place):
+            name = model.names[place]
+            yield (
+                f"{name!r} enters the formula, but looks like the number of a subject or batch; "
+                f"if it is one, use --group {shlex.quote(name)} (groups= in Python)"
+            )
+
+
+def _numbers_subjects(model: Model, sample: Sample, place: int) -> bool:
+    """Whole numbers that each stand in several rows. Either the name says so, or they count up and act in no order."""
+    column, x = model.columns[place], sample.X[:, place]
+    levels = np.unique(x)
+    if column.scale or _UNIT.search(column.name) or (levels % 1).any() or 2 * len(levels) > len(x):
+        return False
+    words = [word.lower() for word in _WORD.findall(column.name)]
+    if (words := words[: -1 if words and words[-1] in _NUMBERING else None]) and _NAMES.fullmatch(words[-1]):
+        return True
+    if len(levels) < 3 or np.ptp(levels) >= len(levels) or len(model.best.expression.variables) < 2:
+        return False
+    rows = np.tile(np.median(sample.X, axis=0), (len(levels), 1))
+    rows[:, place] = levels
+    with np.errstate(all="ignore"):
+        turns = np.count_nonzero(np.diff(np.diff(model.best.expression(rows)) > 0))
+    is_misfit = model.best.r2 < 1 - 1e-12 and chance_of_levels(x, sample.standardised_residuals(model.best)) < UNLIKELY
+    return turns >= max(2, len(levels) / 3) or is_misfit
