@@ -13,7 +13,9 @@ import numpy as np
 from srlab.errors import InputError
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression, as_columns, only_columns
+from srlab.problem.units import Units
 from srlab.tables.checks import checked
+from srlab.tables.groups import Groups
 from srlab.tables.scales import Scale
 from srlab.tables.table import Table
 
@@ -92,6 +94,8 @@ class Dataset(Rows):
     lines: np.ndarray | None = None  # of each row in its file
     target_scale: Scale | None = None
     own_variance: np.ndarray | float = 0.0  # the target's part of sigma, once the inputs' errors have gone into that
+    groups: Groups | None = None  # with the labels of the whole table, also in a part of it
+    units: Units | None = None
 
     @classmethod
     def of(cls, table: Table) -> Dataset:
@@ -109,7 +113,7 @@ class Dataset(Rows):
         weights = None if table.weights is None else table.weights / table.weights.mean()
         scale = next((table.scales[name] for name in table.scales.keys() - set(table.columns)), None)
         extras = weights, table.trials, table.input_sigmas, table.lines, scale
-        return cls(X, y, table.sigma, frame, columns, table.target, *extras)
+        return cls(X, y, table.sigma, frame, columns, table.target, *extras, groups=table.groups)
 
     @property
     def symbols(self) -> list[str]:
@@ -120,7 +124,13 @@ class Dataset(Rows):
         X = as_columns(self.X[rows]).T if columns is None else only_columns(self.X, columns, rows)
         by_row = {name: getattr(self, name) for name in ("y", "sigma", "weights", "trials", "lines")}
         parts = {name: values[rows] for name, values in by_row.items() if values is not None}
-        return replace(self, X=X, input_sigmas={c: sigma[rows] for c, sigma in self.input_sigmas.items()}, **parts)
+        groups = self.groups and replace(self.groups, index=self.groups.index[rows])
+        input_sigmas = {column: sigma[rows] for column, sigma in self.input_sigmas.items()}
+        return replace(self, X=X, input_sigmas=input_sigmas, groups=groups, **parts)
+
+    @property
+    def group_index(self) -> np.ndarray | None:
+        return None if self.groups is None else self.groups.index
 
     @cached_property
     def deviations(self) -> np.ndarray:

@@ -28,6 +28,8 @@ class Derived(NamedTuple):
     low: float  # The 95% profile interval.
     high: float
     text: str = ""  # its formula in the constants
+    unit: str | None = None
+    group: int | None = None  # its number; each group has its own, if it needs a constant that differs
 
 
 class Source(NamedTuple):
