@@ -1,9 +1,12 @@
-"""The units of a table's columns, as plain numbers. `unit_text.py` reads them, and nothing here needs Pint."""
+"""The units of a table's columns, as plain numbers."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from srlab.tables.unit_text import Powers, meaning, write
 
 BASES = ("m", "kg", "s", "A", "K", "mol", "cd")
 
@@ -16,6 +19,22 @@ class Unit(NamedTuple):
     factor: float = 1.0
     offset: float = 0.0
     is_angle: bool = False
+    powers: Powers = ()  # in the user's words, with the Celsius of `°C` or `°C/min` as kelvin
+
+    @classmethod
+    def of(cls, powers: Powers) -> Unit:
+        words = [(meaning(word), float(power)) for word, power in powers]
+        exponents = tuple(sum((w.exponents[base] * power for w, power in words), 0.0) for base in range(len(BASES)))
+        factor = math.exp(max(-700, min(sum(math.log(abs(word.factor)) * power for word, power in words), 700)))
+        steps = tuple((_step(word), power) for word, power in powers)
+        if len(words) == 1 and words[0][1] == 1:
+            return cls(write(powers), *words[0][0][1:], steps)
+        return cls(write(steps), exponents, factor, powers=steps)
+
+    def equals(self, other: Unit) -> bool:
+        """In dimension and size, however they are spelled, and wherever their zeros lie."""
+        pairs = zip((*self.exponents, math.log(self.factor)), (*other.exponents, math.log(other.factor)))
+        return all(abs(one - two) < 1e-9 for one, two in pairs)
 
 
 @dataclass(frozen=True)
@@ -25,3 +44,11 @@ class Units:
     columns: tuple[Unit | None, ...]
     target: Unit | None
     strict: bool = False  # no fitted constant may have a dimension
+
+
+def _step(word: str) -> str:
+    """The unit of a difference."""
+    known = meaning(word)
+    if not known.offset:
+        return word
+    return {"degree_Celsius": "K", "degree_Fahrenheit": "°R"}.get(known.name, f"delta_{known.name}")

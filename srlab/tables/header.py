@@ -10,13 +10,10 @@ from srlab.errors import InputError
 from srlab.tables.numerals import is_beyond_limit, is_gap, is_number, is_value
 from srlab.tables.rows import SAMPLE, Cells, Row, name_lines
 from srlab.tables.times import is_time
+from srlab.tables.unit_text import powers_in
 
-_ONE_UNIT = (
-    r"([pnµμumcdhkMG]?(m|g|s|A|K|mol|Hz|N|Pa|J|W|V|Ω|[lL]|eV|bar|pc|cal|rad)|[pnµμum][MFTH]|°[CF]?|deg ?[CF]?|%|h|AU|au"
-    r"|a\.u\.|ppm|rpm|psi|atm|ft|dB|(?i:(min|minute|sec|second|hr|hour|day|yr|year|volt|amp|ohm|degree|count|lb)s?)"
-    r"|(?i:[ymdhs]{2,4}([-/.: ][ymdhs]{2,4})+|UTC))"
-)
-_UNIT = re.compile(rf"\(.*\)|\[.*\]|-?|{_ONE_UNIT}(\^?-?[\d²³])?([/·* ]{_ONE_UNIT}(\^?-?[\d²³])?)*")
+# What a row of units holds beside those that are understood.
+_LIKE_A_UNIT = re.compile(r"\(.*\)|\[.*\]|-?|AU|a\.u\.|dB|(?i:[ymdhs]{2,4}([-/.: ][ymdhs]{2,4})+|UTC)")
 
 Pattern = frozenset[tuple[int, bool]]  # the places of a row's values, and whether each is a time
 
@@ -122,7 +119,7 @@ def _header(rows: list[Row], index: int, width: int, cells: Cells) -> Row:
     above = rows[index - 1] if index and not rows[index - 1].comment else Row(0, [])
     fills_in = any(upper and not lower for upper, lower in zip_longest(above.cells[:width], header.cells))
     is_layered = above.line in cells.merged or (fills_in and separator != " " and could_be_header(above))
-    if len(above.cells) >= width and _gives_units(header.cells) and above.line not in cells.merged:
+    if len(above.cells) >= width and _are_units_of(header.cells, above.cells) and above.line not in cells.merged:
         return Row(above.line, [_with_unit(*pair) for pair in zip_longest(above.cells, header.cells, fillvalue="")])
     if is_layered and above.line == header.line - 1:
         upper = _header(rows, index - 1, width, cells) if above.line - 1 in cells.merged else above
@@ -171,4 +168,17 @@ def _are_numbered(rows: list[Row]) -> bool:
 
 
 def _gives_units(cells: Sequence[str]) -> bool:
-    return all(map(_UNIT.fullmatch, cells))
+    return all(map(_is_unit, cells))
+
+
+def _are_units_of(cells: Sequence[str], names: Sequence[str]) -> bool:
+    """Under a full row of names, an odd one among them does not make a header. A title alone has no units."""
+    filled, named = list(filter(None, cells)), set(filter(is_name, names))
+    if len(named) == len(cells) and 2 * sum(map(_is_unit, filled)) > len(filled):
+        return True
+    return _gives_units(cells) and (len(named) > 1 or len(filled) < 2)
+
+
+def _is_unit(cell: str) -> bool:
+    """Alone, most capitals are likelier to name a quantity."""
+    return bool(_LIKE_A_UNIT.fullmatch(cell) or (powers_in(cell) and cell not in tuple("CFGHMSTU")))

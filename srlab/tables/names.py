@@ -9,11 +9,13 @@ from pathlib import Path
 
 from srlab.errors import InputError
 from srlab.options import unknown
+from srlab.tables.unit_text import powers_in
 
 # `parse_expr` looks names up in these before it makes them symbols. SymPy itself is slow to import.
 _SYMPY_NAMES = Path(__file__).with_name("sympy_names.txt").read_text("utf-8").split()
 _RESERVED = {*keyword.kwlist, *vars(builtins), *_SYMPY_NAMES}
 _UNIT = re.compile(r"(?<=\w)\s*(\(.*\)|\[.*\])$")
+_FUNCTION = re.compile(r"(?i:log\d*|lg|ln|exp|sqrt|a?(sin|cos|tan))(?![^\W_])")
 
 
 def symbols_for(columns: Sequence[str]) -> list[str]:
@@ -33,10 +35,30 @@ def symbols_for(columns: Sequence[str]) -> list[str]:
 
 def plain_name(column: str) -> str:
     """The header as one word, with no unit."""
-    name = _UNIT.sub("", unicodedata.normalize("NFKC", column))
+    name, slash, unit = column.partition(" / ")
+    name = _UNIT.sub("", unicodedata.normalize("NFKC", name if slash and powers_in(unit) else column))
     name = "".join(letter if letter.isalnum() and f"x{letter}".isidentifier() else " " for letter in name)
     name = "_".join(name.split())
     return name if name.isidentifier() else f"x{name}"
+
+
+def name_and_unit(header: str) -> tuple[str, str]:
+    """Of `T (°C)`, `v [km/h]`, `a / m s^-2` or `t/s`. What is in brackets may be no unit; with none, it is empty."""
+    header, depth = header.strip(), 0
+    if _FUNCTION.match(header):  # the unit of `log P (Pa)` is that of P
+        return header, ""
+    name, _, unit = header.partition(" / ")
+    if powers_in(unit):
+        return name, unit
+    name, _, unit = header.partition("/")
+    # `q/m` and `x/L` are more often ratios, and `m/s` and `g/mL` are units alone.
+    if len(name) == 1 and name not in "1mg" and (unit[1:] or unit in ("s", "K")) and powers_in(unit):
+        return name, unit
+    for place in reversed(range(1, len(header) if header.endswith((")", "]")) else 0)):
+        depth += (header[place] in ")]") - (header[place] in "([")
+        if not depth:
+            return header[:place].strip(" /"), header[place + 1 : -1].strip()
+    return header, ""
 
 
 def distinct_names(headers: Sequence[str], notes: list[str]) -> list[str]:
