@@ -71,12 +71,12 @@ def write(powers: Powers) -> str:
 
 
 def _raised(word: str, power: Fraction) -> str:
-    word = {"°": "deg", "%": "percent"}.get(word, word) if power != 1 else word
     return word if power == 1 else f"{word}**{float(power):g}" if 100 % power.denominator == 0 else f"{word}**({power})"
 
 
 def _spelling(word: str, any_word: bool) -> str:
     """`Seconds` and `Ohm` are names, whose case means nothing."""
+    word = "deg" if word == "°" else word
     for spelling in word, word.lower() if len(word) > 3 or word in ("Ohm", "Day", "Sec", "Deg") else word:
         if stored(spelling):
             return spelling

@@ -25,7 +25,7 @@ _PREFIXED = (
     ("micro milli kilo mega", "pascal hertz ohm molar bar calorie"),
 )
 _SHORT = (
-    "% ‰ ° °C °F °K °R Å G Gy Sv Ci Bq Da H K M S T U Wb Wh Ah VA Oe St cP cSt hPa ha d h hr min sec day yr ly pc au "
+    "% ‰ °C °F °K °R Å G Gy Sv Ci Bq Da H K M S T U Wb Wh Ah VA Oe St cP cSt hPa ha d h hr min sec day yr ly pc au "
     "mas cd lm lx lux sr deg rad rpm rps cps in ft yd mi nmi mph kph kn lb lbf kgf oz gal cc psi ksi atm bar cal Btu "
     "BTU erg dyn hp amp amu kat ppm mmHg cmHg cmH2O"
 )

@@ -109,7 +109,7 @@ def test_a_given_unit_must_be_understood(given, target, message):
 @pytest.mark.parametrize(
     ("top", "expected"),
     [
-        ("t,P,rate\nms,mmHg,µM/min", ["ms", "mmHg", "µM/min"]),
+        ("t,P,rate\nms,mmHg,µM/min", ["ms", "mmHg", "\N{GREEK SMALL LETTER MU}M/min"]),
         ("t,P,rate\ns,kPa,blorps", ["s", "kPa", None]),
         ("A title,,\nyear,month,count", None),
     ],
