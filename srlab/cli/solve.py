@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first visible)")
     add("--target", metavar="COLUMN", help="the column to explain (default: the last of numbers)")
     add("--ignore", nargs="+", action="extend", default=[], metavar="COL", help="columns to leave out")
+    add("--group", metavar="COLUMN", help="subjects or batches, whose constants may differ")
     add = parser.add_argument_group("the noise").add_argument
     add("--sigma", metavar="COLUMN", help="the target's absolute standard deviations")
     add("--sigma-of", action="append", default=[], metavar="COL=COL", help="an input, and its standard deviations")
@@ -76,6 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if "numpy" not in sys.modules:  # A search takes one thread, and the others would only slow its start by spinning.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from srlab.methods.brackets import bracketed_column, check_bracket
     from srlab.methods.question import Question, pose
     from srlab.registry import load_plugins
     from srlab.report.paragraph import methods_paragraph
@@ -85,14 +87,16 @@ def run(args: argparse.Namespace) -> int:
     from srlab.tables.table import read_table
 
     units = _pairs(args.units or [], "--units", "a column and its unit, as in v=km/h")
-    given = vars(args) | {"units": None, "target_unit": None}  # They wait for the table's headers.
+    given: dict[str, Any] = vars(args) | {"units": None, "target_unit": None}  # They wait for the table's headers.
     question = Question(**{field.name: given[field.name] for field in fields(Question)})
     seconds = TIME_LIMIT if args.time_limit is None and args.max_evaluations is None else args.time_limit
     effort = methods.Effort(args.method, args.seed, seconds, args.max_evaluations, args.jobs, args.checkpoint)
     _check_outputs(args)
     sigma_of = _pairs(args.sigma_of, "--sigma-of", "an input and the column of its errors, as in x=dx")
     errors = {"weights": args.weights, "trials": args.trials, "sigma_of": sigma_of}
-    table = read_table(args.table, args.target, args.ignore, args.sigma, args.sheet, **errors)
+    group = bracketed_column(question) if args.group is None else args.group
+    table = read_table(args.table, args.target, args.ignore, args.sigma, args.sheet, **errors, group=group)
+    check_bracket(question, table)
     for note in table.notes:
         _tell(f"note: {note}")
     _tell(f"target: {table.target}" + " (the last column of numbers; --target picks another)" * (args.target is None))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Self
 
@@ -19,8 +19,10 @@ from srlab.errors import InputError
 from srlab.estimator.arrays import as_table, with_errors
 from srlab.estimator.attributes import attributes
 from srlab.estimator.fitted import Fitted
+from srlab.estimator.labels import split_groups, with_groups
 from srlab.export import saved
 from srlab.fitting.simplify import Unsnapped
+from srlab.methods.brackets import bracketed_column, check_bracket
 from srlab.methods.question import File, Question, pose
 from srlab.migrations import upgrade_estimator
 from srlab.report.paragraph import methods_paragraph
@@ -166,6 +168,7 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         sample_weight: ArrayLike | None = None,
         trials: ArrayLike | None = None,
         sigma_of: Mapping[str | int, ArrayLike] | None = None,
+        groups: ArrayLike | Sequence[Hashable] | str | None = None,
     ) -> Self:
         """Each of these is one number for all rows, or one for each.
 
@@ -173,6 +176,7 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         sample_weight : relative weights, in inverse proportion to the variances. Zero drops a row.
         trials : of which y counts the successes. The formula is then their probability.
         sigma_of : for some columns of X, by name or place, their standard deviations.
+        groups : a label for each row, or the name of the column of X that has them. Constants may differ by group.
         """
         question = Question(**{field.name: getattr(self, field.name) for field in fields(Question)})
         limits = self.time_limit, self.max_evaluations, 1 if self.n_jobs is None else self.n_jobs
@@ -180,7 +184,10 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         effort = methods.Effort(self.method, _seed(self.random_state), *limits, checkpoint)
         if self.__sklearn_is_fitted__():  # If this fit fails, the last formula must not meet the new columns.
             del self.equations_
-        problem = pose(with_errors(as_table(self, X, y), sigma, sample_weight, trials, sigma_of), question)
+        X, grouping = split_groups(X, groups, bracketed_column(question))
+        table = with_groups(with_errors(as_table(self, X, y), sigma, sample_weight, trials, sigma_of), grouping)
+        check_bracket(question, table)
+        problem = pose(table, question)
         with announcing_compilation():
             self._answer = methods.solve(problem, effort)
         self._adopt(self._answer.model)

@@ -12,9 +12,16 @@ from srlab.tables.text import read_text
 from srlab.tables.workbook import read_workbook
 
 
-def read_cells(source: str | Path, sheet: str | None = None) -> Cells:
-    """Read text, xlsx or Parquet, told apart by their content. The source "-" is standard input."""
-    content = read_bytes(source)
+def read_cells(source: str | Path, sheet: str | None = None, labelled: bool = False) -> Cells:
+    """Read text, xlsx or Parquet, told apart by their content. The source "-" is standard input.
+
+    A long file stays in memory only if it is `labelled`, for a column of it to be read as it is written.
+    """
+    cells = _read_content(read_bytes(source), sheet)
+    return cells if labelled else cells._replace(bulk=cells.bulk._replace(written=None))
+
+
+def _read_content(content: bytes, sheet: str | None) -> Cells:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("it is an old or password-protected Excel file; save it as xlsx or CSV")
     if content.startswith(ZIP):

@@ -1,6 +1,4 @@
-"""What comes with a table's rows must suit them: weights, trials and the inputs' standard deviations."""
-
-from dataclasses import replace
+"""What comes with a table's rows must suit them: weights, trials, groups and the inputs' standard deviations."""
 
 import numpy as np
 
@@ -45,12 +43,15 @@ def checked(table: Table) -> Table:
         refuse(~are_counts(table.y), lines, f"{table.target!r} counts successes, but is negative or no whole number")
         refuse(table.y > table.trials, lines, f"{table.target!r} has more successes than there are trials")
         kept = table.trials > 0
-    if kept.all():
-        return table
     if not kept.any():
         raise InputError(f"the {given[0]} are all zero")
-    by_row = {name: getattr(table, name) for name in ("X", "y", "weights", "trials", "lines")}
-    return replace(table, **{name: values[kept] for name, values in by_row.items() if values is not None})
+    table = table if kept.all() else table.on_rows(kept)
+    if table.groups and len(table.groups.labels) == len(table.y) > 1:
+        raise InputError(
+            f"each row has a label of its own in {table.groups.name!r}, so no group shows a curve; "
+            "groups need a column whose labels repeat"
+        )
+    return table
 
 
 def _are_sizes(values: np.ndarray) -> np.ndarray:

@@ -13,8 +13,13 @@ from srlab.tables.rows import SAMPLE, Bulk, Row, column_letters, name_lines, nam
 from srlab.tables.times import read_times
 
 
-def cut_below(header: Row | None, rows: list[Row], bulk: Bulk, notes: list[str]) -> tuple[list[Row], Bulk, float]:
-    """The first table's rows with no repeats of its header, and the line at which it ends."""
+def cut_below(
+    header: Row | None, rows: list[Row], bulk: Bulk, notes: list[str], labelled: bool
+) -> tuple[list[Row], Bulk, float]:
+    """The first table's rows with no repeats of its header, and the line at which it ends.
+
+    If rows are `labelled` by group, only other names start a second table.
+    """
     names = header.cells if header else None
     heads = [row for row in rows if _may_start_table(row, header)]
     if not heads and (not rows or rows[-1].line - rows[0].line < len(rows) + len(bulk.lines)):
@@ -30,12 +35,12 @@ def cut_below(header: Row | None, rows: list[Row], bulk: Bulk, notes: list[str])
         if 0 < at < len(lines) and (head.cells == names or head.line + 1 not in taken or head.line + 1 == lines[at]):
             is_apart, (is_sorted, goes_on) = lines[at - 1] < head.line - 1, _course(keys[max(at - 20, 0) : at + 1])
             if head.cells == names:
-                is_new = keys[at] == keys[0] or (is_apart and not goes_on)
+                is_new = not labelled and (keys[at] == keys[0] or (is_apart and not goes_on))
             elif could_be_header(head):  # Labels beside gaps are no names.
                 named = len({cell for place, cell in enumerate(head.cells) if place in places and is_name(cell)})
                 is_new = named > 0 and at > 1 if is_apart else named > 1 and at > 2 and not (goes_on or head.comment)
             else:  # a title, or a stray word
-                is_new = is_apart and is_sorted and not goes_on and at > 2
+                is_new = not labelled and is_apart and is_sorted and not goes_on and at > 2
             if is_new:
                 shown = name_some([repr(cell[:40]) for cell in head.cells if cell])
                 notes.append(f"read the first table only; a second starts on line {head.line}, under {shown}")
@@ -46,7 +51,8 @@ def cut_below(header: Row | None, rows: list[Row], bulk: Bulk, notes: list[str])
     if repeats:
         notes.append(f"left out the header's repeats on {name_lines(sorted(repeats))}")
     after_gaps = (at for at in np.flatnonzero(np.diff(lines) > 1) + 1 if lines[at] < end and lines[at] - 1 not in taken)
-    if restarts := [int(lines[at]) for at in after_gaps if _course(keys[max(at - 20, 0) : at + 1]) == (True, False)]:
+    anew = (at for at in after_gaps if _course(keys[max(at - 20, 0) : at + 1]) == (True, False))
+    if not labelled and (restarts := [int(lines[at]) for at in anew]):
         notes.append(f"the rows start anew after a gap, on {name_lines(restarts)}, and were read as one table")
     kept = [row for row in rows if row.line < end and row.line not in repeats]
     return kept, bulk.take(slice(np.searchsorted(bulk.lines, end))), end

@@ -30,18 +30,23 @@ class Layout(NamedTuple):
     percent: frozenset[int]
 
 
-def find_layout(cells: Cells, least: int = 2, asked: Collection[str] = ()) -> Layout:
-    """`least` columns hold values. The names that the user `asked` for settle doubts about the header."""
+def find_layout(cells: Cells, least: int = 2, asked: Collection[str] = (), labelled: bool = False) -> Layout:
+    """`least` columns hold values. The names that the user `asked` for settle doubts about the header.
+
+    In a table whose rows are `labelled` by group, the values are expected to start anew.
+    """
     rows = [row for row in cells.rows if row.cells and not _is_rule(row)]
     if not rows:
         raise InputError("the table is empty")
     header, start, notes = (cells.header, 0, []) if cells.header else find_header(rows, cells, least, asked)
     if not (cells.header or any(map(names_a_place, asked))) and (turned := _turned(header, rows[start:], asked)):
         note = "the table runs across, so its rows were read as columns, and lines are counted from the left"
-        return find_layout(Cells(turned, notes=(*cells.notes, note)), least, asked)
+        return find_layout(Cells(turned, notes=(*cells.notes, note)), least, asked, labelled)
 
     notes = [*cells.notes, *notes]
-    body, bulk, end = (rows, cells.bulk, np.inf) if cells.header else cut_below(header, rows[start:], cells.bulk, notes)
+    body, bulk, end = rows, cells.bulk, np.inf
+    if not cells.header:
+        body, bulk, end = cut_below(header, rows[start:], bulk, notes, labelled)
     if comments := [row.line for row in body if row.comment]:
         notes.append(f"left out the comments on {name_lines(comments)}")
     body = [row for row in body if not row.comment]

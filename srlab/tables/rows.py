@@ -1,6 +1,6 @@
 """What every format is read into: rows of text cells, and for a long file also columns that were read in bulk."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -23,10 +23,19 @@ class Bulk(NamedTuple):
     lines: np.ndarray
     columns: dict[int, np.ndarray]  # by place, with NaN for gaps; columns of text are absent
     times: dict[int, np.ndarray]  # by place, as text
+    written: Callable[[int, np.ndarray], Iterable[str]] | None = None  # reads a place's cells on some lines again
+
+    def cells(self, place: int) -> Iterable[str]:
+        """As they are written."""
+        if not len(self.lines):
+            return ()
+        assert self.written is not None, "the file was read without `labelled`"
+        return self.written(place, self.lines)
 
     def take(self, rows: np.ndarray | slice) -> "Bulk":
         columns = {place: values[rows] for place, values in self.columns.items()}
-        return Bulk(self.lines[rows], columns, {place: cells[rows] for place, cells in self.times.items()})
+        times = {place: cells[rows] for place, cells in self.times.items()}
+        return Bulk(self.lines[rows], columns, times, self.written)
 
 
 NO_BULK = Bulk(np.empty(0, np.int64), {}, {})

@@ -6,8 +6,11 @@ from srlab.errors import InputError
 from srlab.tables import summaries
 from srlab.tables.codes import find_codes
 from srlab.tables.columns import Column
+from srlab.tables.labels import offer
 from srlab.tables.layout import Layout, name_totals
-from srlab.tables.rows import name_lines
+from srlab.tables.rows import name_lines, name_some
+
+GROUPING = "column of groups"
 
 
 def blank_codes(name: str, column: Column, lines: np.ndarray, notes: list[str], below: float = np.inf) -> None:
@@ -34,7 +37,8 @@ def leave_out_flawed(columns: dict[str, Column], roles: dict[str, str], unnamed:
         if flaw:
             del columns[name]
             if any(column.cells) or name not in stray:
-                notes.append(f"left out the column {name!r}, which {flaw}")
+                may_group = flaw.startswith("holds text") and GROUPING not in roles.values()
+                notes.append(f"left out the column {name!r}, which {flaw}" + offer(name, column.cells) * may_group)
     if len(columns) < 2 + ("sigma column" in roles.values()):
         raise InputError("; ".join(["a target and at least one other column of numbers are needed", *notes]))
 
@@ -60,10 +64,19 @@ def find_flaw(column: Column, needed: bool, may_count: bool = False, share: floa
     return ""
 
 
-def labelled_totals(layout: Layout, columns: dict[str, Column], notes: list[str]) -> np.ndarray:
-    """A mask of the rows that are the totals, means or the like that some cell of theirs says they are."""
+def labelled_totals(
+    layout: Layout, columns: dict[str, Column], notes: list[str], groups: np.ndarray | None = None
+) -> np.ndarray:
+    """A mask of the rows that are the totals, means or the like that some cell of theirs says they are.
+
+    `groups` has each line's label. One that runs on over several rows is a group's, whatever its word.
+    """
     found = np.zeros(len(layout.lines), bool)
     labels = {row: label for cells in reversed(layout.columns) for row, label in summaries.labelled(cells).items()}
+    if labels and groups is not None:
+        in_order = groups[np.argsort(layout.lines, kind="stable")]
+        runs = set(in_order[1:][in_order[1:] == in_order[:-1]])
+        labels = {row: label for row, label in labels.items() if not (label == groups[row] and label in runs)}
     if labels and (numbers := [column for column in columns.values() if not column.times]):
         order = np.argsort(layout.lines, kind="stable")
         lines = layout.lines[order]
@@ -78,14 +91,22 @@ def labelled_totals(layout: Layout, columns: dict[str, Column], notes: list[str]
     return found
 
 
-def measured_rows(layout: Layout, columns: dict[str, Column], notes: list[str]) -> np.ndarray:
+def measured_rows(
+    layout: Layout, columns: dict[str, Column], notes: list[str], group: str | None, labels: np.ndarray | None
+) -> np.ndarray:
     """Those that are complete and sum no others up, in the file's order."""
-    lines, data = layout.lines, ~labelled_totals(layout, columns, notes)
+    lines, data = layout.lines, ~labelled_totals(layout, columns, notes, labels)
     kept, causes = data.copy(), []
     for name, column in columns.items():
         if (gaps := np.isnan(column.values) & data).any():
             kept &= ~gaps
             causes.append(name_gaps(name, column, lines[gaps]))
+    if labels is not None:
+        if (gaps := (labels == "") & data).any():
+            kept &= ~gaps
+            causes.append(f"{group!r} has no label on {name_lines(np.sort(lines[gaps]).tolist())}")
+        if causes and (lost := sorted(set(labels[data]) - {"", *labels[kept]})):
+            causes.append(f"no row is left of {name_some(list(map(repr, lost)))}")
     if causes:
         notes.append(f"left out {data.sum() - kept.sum():,} of {data.sum():,} rows: {'; '.join(causes)}")
     if kept.sum() < 2:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +15,23 @@ from srlab.tables.cells import naming, read_cells
 from srlab.tables.columns import Column, how_read, read_as_dates, to_columns
 from srlab.tables.deviations import given_deviations, input_deviations, written_deviations
 from srlab.tables.groups import Groups
+from srlab.tables.labels import read_labels, to_groups
 from srlab.tables.layout import Layout, find_layout
 from srlab.tables.names import distinct_names, find_column, symbols_for
 from srlab.tables.neighbours import join_neighbours
 from srlab.tables.scales import Scale, numbers_as_dates
 
 _DATE_HEADER = re.compile(r"(?<![a-z])(date|datum|fecha|day|y+mmdd)(?![a-z])", re.IGNORECASE)
+_ROLES = ("target", "sigma column", "weights column", "trials column")
+
+
+class Target(NamedTuple):
+    """The column to explain, and those that say how sure each of its rows is."""
+
+    name: str | None = None
+    sigma: str | None = None
+    weights: str | None = None
+    trials: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +57,15 @@ class Table:
         names = tuple(symbols or (f"x{place}" for place in range(X.shape[1])))
         return cls(X, y, names, names, "y")
 
+    def on_rows(self, rows: np.ndarray) -> "Table":
+        by_row = {name: getattr(self, name) for name in ("X", "y", "sigma", "weights", "trials", "lines")}
+        return replace(
+            self,
+            **{name: values[rows] for name, values in by_row.items() if values is not None},
+            input_sigmas={place: sigma[rows] for place, sigma in self.input_sigmas.items()},
+            groups=self.groups and self.groups.on_rows(rows),
+        )
+
 
 def read_table(
     source: str | Path,
@@ -54,65 +76,106 @@ def read_table(
     weights: str | None = None,
     trials: str | None = None,
     sigma_of: Mapping[str, str] | None = None,
+    group: str | None = None,
 ) -> Table:
     """Read a text, xlsx or Parquet file, or "-" for standard input. The target defaults to the last number column.
 
     `sigma_of` has, for some of the inputs, the column of their standard deviations.
     """
+    return read_tables(source, [Target(target, sigma, weights, trials)], ignore, sheet, sigma_of, group)[0]
+
+
+def read_tables(
+    source: str | Path,
+    targets: Sequence[Target],
+    ignore: Iterable[str] = (),
+    sheet: str | None = None,
+    sigma_of: Mapping[str, str] | None = None,
+    group: str | None = None,
+) -> list[Table]:
+    """One for each target, with all the rows that are complete for it. No target is another's input."""
     with naming(source):
-        ignore, sigma_of = list(ignore), sigma_of or {}
-        asked = [target, sigma, weights, trials]
-        named = [*ignore, *filter(None, asked), *sigma_of, *sigma_of.values()]
-        layout = find_layout(read_cells(source, sheet), asked=named)
+        ignore, sigma_of, labelled = list(ignore), sigma_of or {}, group is not None
+        named = [*ignore, *filter(None, [*chain(*targets), group]), *sigma_of, *sigma_of.values()]
+        layout = find_layout(read_cells(source, sheet, labelled), asked=named, labelled=labelled)
         notes = list(layout.notes)
         names = distinct_names(layout.names, notes)
-        ignored = {find_column(name, names) for name in ignore}
-        target, sigma, weights, trials = (None if name is None else find_column(name, names) for name in asked)
+
+        def header(name: str | None) -> str | None:
+            return None if name is None else find_column(name, names)
+
+        ignored, group = {find_column(name, names) for name in ignore}, header(group)
+        targets = [Target(*map(header, target)) for target in targets]
         sigma_of = {find_column(name, names): find_column(own, names) for name, own in sigma_of.items()}
-        if sigma and sigma == target:
-            raise InputError(f"the column {sigma!r} cannot be both the target and its sigma")
-        aids = [(sigma, "sigma column"), (weights, "weights column"), (trials, "trials column")]
-        aids += [(name, "sigma column") for name in sigma_of.values()]
-        roles = _roles([(target, "target"), *aids, *((name, "input") for name in sigma_of)])
+        roles = _roles(targets, sigma_of, group)
         if clash := ignored.intersection(roles):
             raise InputError(f"the {roles[min(clash)]} {min(clash)!r} is also ignored")
-        places = {name: place for place, name in enumerate(names) if name not in ignored}
+        places = {name: place for place, name in enumerate(names) if name not in ignored and name != group}
         columns = _measurements(layout, places, roles, notes)
+        labels = None if group is None else read_labels(layout, names.index(group), group, notes)
 
-        rows = sifting.measured_rows(layout, columns, notes)
-        aid = {name: columns.pop(name) for name in dict(aids) if name}
-        free = [name for name in columns if name not in sigma_of]
-        if len(columns) < 2 or not free:
-            raise InputError("; ".join(["a target and at least one other column of numbers are needed", *notes]))
-        target = target or [*free, *(name for name in free if not columns[name].times)][-1]
-        notes += [note for name, column in columns.items() for note in how_read(name, column, name == target)]
-        scales = {name: column.scale for name, column in columns.items() if column.scale}
-        measured = columns.pop(target)
-        deviations = (
-            given_deviations(sigma, aid[sigma], measured, rows, layout.lines, notes)
-            if sigma
-            else written_deviations(target, measured, rows, layout.lines, notes)
-        )
-        X = np.empty((len(rows), len(columns)), order="F")
-        for out, column in zip(X.T, columns.values()):
-            column.values.take(rows, out=out, mode="clip")  # which, unlike "raise", needs no buffer
-        y, symbols = measured.values[rows], tuple(symbols_for(list(columns)))
-        target = f"{target} ({measured.scale})" if measured.times else target
-        input_sigmas = {
-            place: input_deviations(sigma_of[name], aid[sigma_of[name]], name, column, rows, notes)
-            for place, (name, column) in enumerate(columns.items())
-            if name in sigma_of
-        }
-        return replace(
-            Table(X, y, tuple(columns), symbols, target, tuple(notes), deviations, tuple(names), scales),
-            weights=aid[weights].values[rows] if weights else None,
-            trials=aid[trials].values[rows] if trials else None,
-            input_sigmas=input_sigmas,
-            lines=layout.lines[rows],
-        )
+        def table_for(target: Target, notes: list[str]) -> Table:
+            mine = {*target, *sigma_of, *sigma_of.values()}
+            own = {name: column for name, column in columns.items() if name in mine or name not in roles}
+            rows = sifting.measured_rows(layout, own, notes, group, labels)
+            table = _gather(own, target, sigma_of, rows, layout.lines, notes)
+            groups = None if labels is None else to_groups(str(group), names.index(str(group)), labels, rows, notes)
+            return replace(table, notes=tuple(notes), headers=tuple(names), groups=groups)
+
+        return [table_for(target, list(notes)) for target in targets]
 
 
-def _roles(claims: list[tuple[str | None, str]]) -> dict[str, str]:
+def _gather(
+    columns: dict[str, Column],
+    asked: Target,
+    sigma_of: Mapping[str, str],
+    rows: np.ndarray,
+    lines: np.ndarray,
+    notes: list[str],
+) -> Table:
+    """These rows of the columns, each in its role."""
+    target, sigma, weights, trials = asked
+    aid = {name: columns.pop(name) for name in {sigma, weights, trials, *sigma_of.values()} if name}
+    free = [name for name in columns if name not in sigma_of]
+    if len(columns) < 2 or not free:
+        raise InputError("; ".join(["a target and at least one other column of numbers are needed", *notes]))
+    target = target or [*free, *(name for name in free if not columns[name].times)][-1]
+    notes += [note for name, column in columns.items() for note in how_read(name, column, name == target)]
+    scales = {name: column.scale for name, column in columns.items() if column.scale}
+    measured = columns.pop(target)
+    deviations = (
+        given_deviations(sigma, aid[sigma], measured, rows, lines, notes)
+        if sigma
+        else written_deviations(target, measured, rows, lines, notes)
+    )
+    X = np.empty((len(rows), len(columns)), order="F")
+    for out, column in zip(X.T, columns.values()):
+        column.values.take(rows, out=out, mode="clip")  # which, unlike "raise", needs no buffer
+    y, symbols = measured.values[rows], tuple(symbols_for(list(columns)))
+    target = f"{target} ({measured.scale})" if measured.times else target
+    input_sigmas = {
+        place: input_deviations(sigma_of[name], aid[sigma_of[name]], name, column, rows, notes)
+        for place, (name, column) in enumerate(columns.items())
+        if name in sigma_of
+    }
+    return replace(
+        Table(X, y, tuple(columns), symbols, target, sigma=deviations, scales=scales),
+        weights=aid[weights].values[rows] if weights else None,
+        trials=aid[trials].values[rows] if trials else None,
+        input_sigmas=input_sigmas,
+        lines=lines[rows],
+    )
+
+
+def _roles(targets: Sequence[Target], sigma_of: Mapping[str, str], group: str | None) -> dict[str, str]:
+    for at, target in enumerate(targets):
+        if target.sigma and target.sigma == target.name:
+            raise InputError(f"the column {target.name!r} cannot be both the target and its sigma")
+        if target.name in (other.name for other in targets[:at]):
+            raise InputError(f"the target {target.name!r} is given twice")
+    claims = [claim for target in targets for claim in zip(target, _ROLES)]
+    claims += [(name, "sigma column") for name in sigma_of.values()]
+    claims += [*((name, "input") for name in sigma_of), (group, sifting.GROUPING)]
     roles: dict[str, str] = {}
     for name, role in claims:
         if name and roles.setdefault(name, role) != role:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -71,17 +72,19 @@ def _long_text(content: bytes) -> Cells:
     check_limit(len(first.cells) * (len(starts) - 1), MAX_CELLS, "cells")
     cells, source = [row.cells for row in sample], io.BytesIO(content)
     mark = decimal_mark(cells[-100:])
-    source.seek(starts[first.line - 1])
+
+    def read(**options: Any) -> Any:
+        source.seek(starts[first.line - 1])
+        sep = r"\s+" if separator == " " else separator
+        return pd.read_csv(source, sep=sep, header=None, skip_blank_lines=False, **options)
+
+    def written(place: int, lines: np.ndarray) -> Iterator[str]:
+        places = {"names": range(max(len(first.cells), place + 1)), "usecols": [place], "index_col": False}
+        column = read(**places, dtype=object, na_filter=False, skipinitialspace=True)[place]
+        return map(str.strip, column.to_numpy()[lines - first.line])
+
     try:
-        chunks = pd.read_csv(
-            source,
-            sep=r"\s+" if separator == " " else separator,
-            decimal="." if separator == "," else mark,
-            header=None,
-            skip_blank_lines=False,
-            chunksize=CHUNK,
-            low_memory=False,
-        )
+        chunks = read(decimal="." if separator == "," else mark, chunksize=CHUNK, low_memory=False)
         bulk, odd = read_bulk(cells, chunks, first.line, mark)
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise Irregular from error
@@ -95,7 +98,8 @@ def _long_text(content: bytes) -> Cells:
     lines = _lines(b"".join(content[starts[number - 1] : starts[number]] for number in numbers).decode())
     rest = [row._replace(line=numbers[row.line - 1]) for row in _split(lines, separator)]
     blank = [number for number in blank if number < first.line] + [numbers[at - 1] for at in _blank(lines)]
-    return Cells([row for row in head if row.line < first.line] + rest, separator, bulk=without(bulk, odd), blank=blank)
+    bulk = without(bulk._replace(written=written), odd)
+    return Cells([row for row in head if row.line < first.line] + rest, separator, bulk=bulk, blank=blank)
 
 
 def _separator(lines: list[str]) -> str:
