@@ -15,6 +15,7 @@ from srlab.fitting.laws import GivenLaw, read_law
 from srlab.fitting.structures import Given, Plain
 from srlab.laws import Catalogue
 from srlab.options import unknown
+from srlab.problem.column_units import read_units
 from srlab.problem.dataset import Dataset
 from srlab.problem.problem import Constraint, Problem
 from srlab.results.derived import read_derivations
@@ -108,12 +109,13 @@ def _several(value: Any) -> tuple[Any, ...]:
 
 
 def pose(table: Table, question: Question = Question()) -> Problem:
-    data, searches = Dataset.of(table), question.formula is None
+    units, unread = read_units(table, question.units, question.target_unit, question.strict_units)
+    data, searches = replace(Dataset.of(table), units=units), question.formula is None
     likelihoods = likelihoods_for(data, question.noise or ("auto" if searches else "constant"), question.robust)
     # A law that is asked for by name is found also where the catalogue is otherwise left out.
     texts = (*question.formulas, *_several(question.start))
     given = tuple(_read_users_form(text, table, Catalogue.load(question.law_files)) for text in texts)
-    notes = table.notes
+    notes = table.notes + unread
     own_forms = (structure.form for structure in given if not isinstance(structure, GivenLaw))
     if names := dict.fromkeys(name for form in own_forms for name in form.names):
         whose = "formulas'" if given[1:] else "formula's"
