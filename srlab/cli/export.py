@@ -12,6 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="written by `srlab solve --save`")
     parser.add_argument("format", choices=FORMATS)
     parser.add_argument("--pick", type=int, metavar="N", help="a row of the front (default: the chosen one)")
+    parser.add_argument("--group", metavar="LABEL", help="only this group's formula (default: those of all)")
+    parser.add_argument("--target", metavar="COLUMN", help="only this target's formula (default: those of all)")
     parser.add_argument("--named", action="store_true", help="for latex: the constants' names, not their values")
 
 
@@ -20,7 +22,8 @@ def run(args: argparse.Namespace) -> int:
 
     if args.named and args.format != "latex":
         raise InputError("--named is only for latex")
-    model = saved.load(args.model)
+    models = [m if args.group is None else m.in_group(args.group) for m in saved.load_all(args.model, args.target)]
     write = partial(formats.latex, named=True) if args.named else formats.FORMATS[args.format]
-    print(write(model, model.pick(args.pick)).rstrip())
+    texts = [write(model, model.pick(args.pick)).rstrip() for model in models]
+    print(formats.joined(args.format, texts, [model.target for model in models]) if texts[1:] else texts[0])
     return 0

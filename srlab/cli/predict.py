@@ -3,8 +3,10 @@
 import argparse
 import csv
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from srlab.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -13,7 +15,16 @@ if TYPE_CHECKING:
 
 BATCH = 10_000  # rows that are turned into text at once
 
-Output = tuple[dict[str, "np.ndarray"], list[str], list[str]]  # the columns, the notes and the warnings
+Output = tuple[dict[str, "np.ndarray"], list[str]]  # the columns and the warnings
+
+
+class Rows(NamedTuple):
+    """What one model reads of the table."""
+
+    X: "np.ndarray"  # NaN in the columns that it does not need
+    y: "np.ndarray"  # empty, unless it is inverted
+    groups: "np.ndarray"  # their numbers
+    unlabelled: "np.ndarray"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,67 +32,104 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="written by `srlab solve --save`")
     add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first visible table)")
+    add("--target", metavar="COLUMN", help="only this one of the model's targets")
     add("--pick", type=int, metavar="N", help="a row of the front (default: the chosen one)")
     add("--intervals", type=float, nargs="?", const=0.95, metavar="LEVEL", help="add intervals (default level: 0.95)")
     add("--invert", metavar="COLUMN", help="solve for this input; the table holds the target, and any other inputs")
 
 
 def run(args: argparse.Namespace) -> int:
-    from srlab.export.saved import load
+    from srlab.export.saved import load_all
     from srlab.report.progress import announcing_compilation
 
+    models, notes = load_all(args.model, args.target), list[str]()
+    if args.invert is not None and models[1:]:
+        targets = ", ".join(repr(model.target) for model in models)
+        raise InputError(f"the model has several targets, so say with --target which to invert: {targets}")
     with announcing_compilation():
-        table, notes, warnings = (_forwards if args.invert is None else _backwards)(load(args.model), args)
+        if args.invert is None:
+            table, warnings = _joined(models, _forwards(models, args, notes))
+        else:
+            table, warnings = _backwards(models[0], args, notes)
     for message in [*(f"note: {note}" for note in notes), *(f"warning: {warning}" for warning in warnings)]:
         print(message, file=sys.stderr)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(table)
-    for first in range(0, len(table["prediction"]), BATCH):
+    for first in range(0, len(next(iter(table.values()))), BATCH):
         writer.writerows(zip(*(column[first : first + BATCH].tolist() for column in table.values())))
     return 0
 
 
-def _forwards(model: "Model", args: argparse.Namespace) -> Output:
+def _forwards(models: Sequence["Model"], args: argparse.Namespace, notes: list[str]) -> Iterator[Output]:
     import numpy as np
 
-    used = model.pick(args.pick).expression.variables
-    X, _, notes = _read(model, args, used)
-    table, gaps = model.predict(X, args.pick, args.intervals), np.isnan(X[:, used]).any(axis=1)
-    warnings = model.extrapolations(X, args.pick)
-    if undefined := np.count_nonzero(~np.isfinite(table["prediction"][~gaps])):
-        warnings.append(f"the formula has no finite value in {undefined:,} of {len(X):,} rows")
-    return {key: np.where(gaps, np.nan, column) for key, column in table.items()}, notes, warnings
+    needs = [model.used(args.pick) for model in models]
+    for model, used, (X, _, groups, unlabelled) in zip(models, needs, _read(models, needs, args, notes)):
+        table, gaps = model.predict(X, args.pick, args.intervals, groups), np.isnan(X[:, used]).any(axis=1) | unlabelled
+        warnings = model.extrapolations(X, args.pick)
+        if undefined := np.count_nonzero(~np.isfinite(table["prediction"][~gaps])):
+            warnings.append(f"the formula has no finite value in {undefined:,} of {len(X):,} rows")
+        yield {key: np.where(gaps, np.nan, column) for key, column in table.items()}, warnings
 
 
-def _backwards(model: "Model", args: argparse.Namespace) -> Output:
+def _joined(models: Sequence["Model"], outputs: Iterator[Output]) -> Output:
+    """Of several targets, each prediction bears its target's name, and the ends of its intervals begin with that."""
+    from srlab.results.knowledge import printable
+
+    if len(models) == 1:
+        return next(outputs)
+    columns, warnings = [], list[str]()
+    for model, (own, remarks) in zip(models, outputs):
+        name = "'" * model.target.lstrip().startswith(tuple("=+-@")) + printable(model.target)  # no sheet may run it
+        columns += [(name if key == "prediction" else f"{name}_{key}", column) for key, column in own.items()]
+        warnings += [f"for {model.target!r}, {remark}" for remark in remarks]
+    if len(dict(columns)) < len(columns):
+        raise InputError("two columns of the output would have one name; take one target at a time, with --target")
+    return dict(columns), warnings
+
+
+def _backwards(model: "Model", args: argparse.Namespace, notes: list[str]) -> Output:
     from srlab.results.inversion import as_text, invert, place_of
 
     place = place_of(model, args.invert, args.pick)
-    others = [other for other in model.pick(args.pick).expression.variables if other != place]
-    X, y, notes = _read(model, args, others, with_target=True)
-    table, warnings = invert(model, X, y, place, args.pick, args.intervals)
+    others = [other for other in model.used(args.pick) if other != place]
+    X, y, groups, unlabelled = next(_read([model], [others], args, notes))
+    y[unlabelled] = float("nan")
+    table, warnings = invert(model, X, y, place, args.pick, args.intervals, groups)
     if scale := model.columns[place].scale:
         notes.append(f"gave {model.names[place]!r} as {scale}")
         if scale.origin:
             table |= {f"{key}_{scale.kind}": as_text(scale, column) for key, column in table.items()}
-    return table, notes, warnings
+    return table, warnings
 
 
 def _read(
-    model: "Model", args: argparse.Namespace, places: Sequence[int], with_target: bool = False
-) -> tuple["np.ndarray", "np.ndarray", list[str]]:
-    """The inputs at these places, and any that only the bands read, with NaN for the rest; the target; and notes."""
+    models: Sequence["Model"], needs: Sequence[list[int]], args: argparse.Namespace, notes: list[str]
+) -> Iterator[Rows]:
+    """For each model, the inputs at the places that it needs, and any that only its bands read. It reads once."""
     import numpy as np
 
     from srlab.tables.new_rows import read_columns
 
-    spare = [place for place in model.used(args.pick, args.intervals) if place not in model.used(args.pick)]
-    names, optional = ([model.names[place] for place in part] for part in (places, spare))
-    scales = {column.name: column.scale for column in model.columns if column.scale}
-    if with_target:
-        names.append(model.target.removesuffix(f" ({model.target_scale})"))
-        scales |= {names[-1]: model.target_scale} if model.target_scale else {}
-    given, notes = read_columns(args.table, names, scales, args.sheet, optional)
-    X = np.full((len(given), len(model.columns)), np.nan, order="F")
-    X[:, places], X[:, spare] = given[:, : len(places)], given[:, len(names) :]
-    return X, given[:, len(places) : len(names)].ravel(), notes
+    first = models[0]
+    names = list(dict.fromkeys(model.names[place] for model, places in zip(models, needs) for place in places))
+    spare = ({*model.used(args.pick, args.intervals)} - {*model.used(args.pick)} for model in models)
+    optional = sorted({model.names[place] for model, places in zip(models, spare) for place in places} - {*names})
+    scales = {column.name: column.scale for model in models for column in model.columns if column.scale}
+    if any(column.scale != scales.get(column.name) for model in models for column in model.columns):
+        raise InputError("the targets count their times in different ways; take one at a time, with --target")
+    targets = [] if args.invert is None else [first.target.removesuffix(f" ({first.target_scale})")]
+    scales |= {target: first.target_scale for target in targets if first.target_scale}
+    group = first.groups.name if first.groups else None
+    given = read_columns(args.table, [*names, *targets], scales, args.sheet, optional, group)
+    notes += given.notes
+    columns, y = dict(zip([*names, *targets, *optional], given.X.T)), given.X[:, len(names) :][:, : len(targets)]
+    for model in models:
+        X, groups = np.full((len(y), len(model.columns)), np.nan, order="F"), np.zeros(len(y), int)
+        for place, name in enumerate(model.names):
+            if name in columns:
+                X[:, place] = columns[name]
+        unlabelled = (given.labels == "") & bool(model.groups)
+        if model.groups:
+            groups[~unlabelled] = model.groups.index(given.labels[~unlabelled])
+        yield Rows(X, y.ravel(), groups, unlabelled)

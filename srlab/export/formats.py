@@ -1,15 +1,19 @@
-"""A formula in other languages. A column's name reaches them only as a checked symbol or as quoted text."""
+"""A formula in other languages. A name or a label reaches them only as a checked symbol or as quoted text."""
 
 import ast
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from srlab.export.times import NUMPY_HELPER, numpy_column, sheet_column
+from srlab.errors import InputError
+from srlab.export.sheets import spreadsheet
+from srlab.export.times import NUMPY_HELPER, numpy_column
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
+from srlab.expr.latex_text import latex_text
 from srlab.expr.text import to_text, write_call, written_out
 from srlab.expr.typeset import to_latex
 from srlab.results.legible import legible
@@ -18,59 +22,68 @@ from srlab.tables.names import symbols_for
 
 
 def sympy_text(model: Model, equation: Equation) -> str:
-    return to_text(equation.expression, model.symbols)
+    """With groups, a line for each, whose comment names it."""
+    if model.groups is None:
+        return to_text(equation.expression, model.symbols)
+    own = ((equation.in_group(number), label) for number, label in enumerate(model.groups.texts))
+    return "\n".join(f"{to_text(formula.expression, model.symbols)}  # {label!r}" for formula, label in own)
 
 
 def latex(model: Model, equation: Equation, digits: int | None = None, named: bool = False) -> str:
     """`named` shows the constants by their names, and not by their values."""
+    if model.groups and equation.by_group and not named:
+        labels = (latex_text(f"{model.groups.name}: {label}") for label in model.groups.texts)
+        cases = (rf"{latex(model, equation.in_group(n), digits)} & \text{{{text}}}" for n, text in enumerate(labels))
+        return "\\begin{cases}\n" + " \\\\\n".join(cases) + "\n\\end{cases}"
     columns = {f"v{place}": name for place, name in enumerate(model.names)}
-    constants = {f"c{place}": name for place, name in enumerate(equation.form.names)}
+    constants = {f"c{place}": name for place, name in enumerate(model.constant_names(equation))}
     shown = equation if named else legible(equation, digits)
     return to_latex(shown.text(list(columns), digits, list(constants) if named else None), columns, constants)
 
 
 def numpy_source(model: Model, equation: Equation) -> str:
-    columns, constants, formula = _python(model, equation, "numpy", "{}", _numpy_call)
+    columns, names, formula = _python(model, equation, "numpy", None, _numpy_call)
+    values = [f"np.float64({value!r})" for value in equation.values.tolist()]
+    if own := equation.by_group:
+        values = [
+            f"np.array({v.tolist()})[groups]" if varies else one
+            for one, v, varies in zip(values, own.values.T, own.varies)
+        ]
     body = [
         "X = np.asarray(X)" if _has_times(model) else "X = np.asarray(X, dtype=float)",
         *columns,
-        *(f"{name} = np.float64({value!r})" for name, value in constants.items()),
+        *_numbering(model),
+        *(f"{name} = {value}" for name, value in zip(names, values)),
         f"return {formula}",
     ]
     imports = ["import math", ""] * ("(math." in formula) + ["import numpy as np"]
     helper = [NUMPY_HELPER, "", ""] * any(" = elapsed(" in line for line in columns)
-    return "\n".join([*imports, "", "", *helper, "def formula(X):", *_indented(body, 1), ""])
+    return "\n".join([*imports, "", "", *helper, f"def formula({_arguments(model)}):", *_indented(body, 1), ""])
 
 
 def torch_source(model: Model, equation: Equation) -> str:
-    columns, constants, formula = _python(model, equation, "torch", "self.constants[{1}]", _torch_call)
-    values = f"torch.tensor({list(constants.values())}, dtype=torch.float64)"
+    varies, parameters = equation.varies, {"constants": equation.values[~equation.varies]}
+    if equation.by_group:
+        parameters["by_group"] = equation.by_group.values[:, varies]
+    references = [
+        f"self.by_group[groups, {varies[:place].sum()}]"
+        if is_own
+        else f"self.constants[{place - varies[:place].sum()}]"
+        for place, is_own in enumerate(varies)
+    ]
+    columns, _, formula = _python(model, equation, "torch", references, _torch_call)
+    tensors = {name: f"torch.tensor({values.tolist()}, dtype=torch.float64)" for name, values in parameters.items()}
     lines = [
         "import torch",
         "\n",
         "class Formula(torch.nn.Module):",
         "    def __init__(self):",
-        *_indented(["super().__init__()", f"self.constants = torch.nn.Parameter({values})"], 2),
+        *_indented(["super().__init__()", *(f"self.{n} = torch.nn.Parameter({t})" for n, t in tensors.items())], 2),
         "",
-        "    def forward(self, X):",
-        *_indented(["X = X.to(self.constants.dtype)", *columns, f"return {formula}"], 2),
+        f"    def forward(self, {_arguments(model)}):",
+        *_indented(["X = X.to(self.constants.dtype)", *columns, *_numbering(model), f"return {formula}"], 2),
     ]
     return "\n".join([*lines, ""])
-
-
-def spreadsheet(model: Model, equation: Equation) -> str:
-    """For row 2 of a sheet whose columns stand as they did in the table."""
-    cells = list(map(sheet_column, model.columns))
-    text = to_text(equation.expression, cells, digits=17, language="sheet")
-
-    class ForSheets(ast.NodeTransformer):
-        def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-            self.generic_visit(node)  # In a sheet, -A2^2 is positive, so powers are written as calls.
-            is_power = isinstance(node.op, ast.Pow)
-            return ast.Call(ast.Name("power"), [node.left, node.right], []) if is_power else node
-
-    formula = ast.unparse(ForSheets().visit(ast.parse(text, mode="eval")))
-    return "=" + re.sub(r"\bpi\b", "pi()", formula).replace(" ", "").upper()
 
 
 FORMATS: dict[str, Callable[[Model, Equation], str]] = {
@@ -83,7 +96,39 @@ FORMATS: dict[str, Callable[[Model, Equation], str]] = {
 
 
 def exports(model: Model, equation: Equation) -> dict[str, str]:
-    return {name: write(model, equation) for name, write in FORMATS.items()}
+    """In each format that can hold it."""
+    texts = {}
+    for name, write in FORMATS.items():
+        with suppress(InputError):
+            texts[name] = write(model, equation)
+    return texts
+
+
+def joined(language: str, texts: Sequence[str], targets: Sequence[str]) -> str:
+    """The exports of several targets as one text, in which each bears its target's name."""
+    symbols = symbols_for(targets)
+    if language in ("numpy", "torch"):
+        lines = (line for text in texts for line in text.splitlines())
+        imports = sorted({line for line in lines if line.startswith("import ")})
+        bodies = (re.sub(r"(?m)^import .*\n", "", text).strip() for text in texts)
+        named = (re.sub(r"(?m)^(def formula|class Formula)\(", rf"\1_{s}(", body) for body, s in zip(bodies, symbols))
+        return "\n\n\n".join(["\n".join(imports), *named])
+    if language == "latex":
+        return " \\\\\n".join(f"{to_latex('y', {'y': target})} = {text}" for target, text in zip(targets, texts))
+    mark = " = " if language == "sympy" else "\t"  # pasted into a sheet, a tab begins the next cell
+    return "\n".join(symbol + mark + line for symbol, text in zip(symbols, texts) for line in text.splitlines())
+
+
+def _arguments(model: Model) -> str:
+    return "X, groups" if model.groups else "X"
+
+
+def _numbering(model: Model) -> list[str]:
+    """Code that turns `groups`, a label for each row, into numbers."""
+    if model.groups is None:
+        return []
+    numbers = {label: number for number, label in enumerate(model.groups.texts)}
+    return [f"labels = {numbers!r}  # {model.groups.name!r}", 'groups = [labels[f"{label}"] for label in groups]']
 
 
 def _numpy_call(name: str, operands: Sequence[str]) -> str:
@@ -102,13 +147,15 @@ def _torch_call(name: str, operands: Sequence[str]) -> str:
 
 
 def _python(
-    model: Model, equation: Equation, language: op.Language, reference: str, call: Callable[[str, Sequence[str]], str]
-) -> tuple[list[str], dict[str, float], str]:
-    """The lines that name the columns, the constants, and the formula, in which `reference` spells a constant."""
-    module, taken = (
-        "np" if language == "numpy" else language,
-        ["np", "torch", "math", "X", "self"] + ["elapsed"] * _has_times(model),
-    )
+    model: Model,
+    equation: Equation,
+    language: op.Language,
+    references: Sequence[str] | None,
+    call: Callable[[str, Sequence[str]], str],
+) -> tuple[list[str], list[str], str]:
+    """The lines that name the columns, the constants' names, and the formula with those or with `references`."""
+    module, taken = "np" if language == "numpy" else language, ["np", "torch", "math", "X", "self"]
+    taken += ["elapsed"] * _has_times(model) + ["groups", "labels"] * bool(model.groups)
     names = symbols_for([*taken, *model.symbols, *equation.form.names])[len(taken) :]
     symbols, constants = names[: len(model.columns)], names[len(model.columns) :]
     used = equation.expression.variables
@@ -116,13 +163,12 @@ def _python(
     if language == "numpy" and _has_times(model):
         taken_out = list(map(numpy_column, model.columns, taken_out))
     columns = [f"{symbols[place]} = {taken_out[place]}  # {model.columns[place].label!r}" for place in used]
-    references = [reference.format(name, index) for index, name in enumerate(constants)]
     expression = _numbers_folded(written_out(equation.form.expression, language))
-    text = to_text(expression, [*symbols, *references], language=language, call=call)
+    text = to_text(expression, [*symbols, *(references or constants)], language=language, call=call)
     text = re.sub(r"\bpi\b", f"{module}.pi", text)
     zeros = "np.zeros(len(X))" if language == "numpy" else f"{module}.zeros_like(X[:, 0])"
     formula = text if used else f"{zeros} + ({text})"
-    return columns, dict(zip(constants, equation.values.tolist())), formula
+    return columns, constants, formula
 
 
 def _numbers_folded(expression: Expression) -> Expression:

@@ -4,14 +4,17 @@ import math
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from srlab import __version__
+from srlab.expr.form import grouping_column
 from srlab.methods import Effort
 from srlab.methods.question import Question
 from srlab.problem.dataset import SCREENING_ROWS
 from srlab.problem.noise import degrees_of_freedom
 from srlab.problem.problem import Problem
-from srlab.report.wording import contenders, left_side, percent
+from srlab.report.constants import matches
+from srlab.report.wording import contenders, functions, left_side, percent
 from srlab.results.answer import Answer
 from srlab.results.evidence import TEMPERATURE
 from srlab.results.model import LEVEL, Equation, Model
@@ -24,10 +27,11 @@ ADVICE = re.compile(r"; (if|check|give) .*")  # how a warning ends if it tells t
 def methods_paragraph(question: Question, problem: Problem, effort: Effort, answer: Answer) -> str:
     model = answer.model
     if question.formulas:
-        sentences = [*_fit(question, effort, model), *_noise(problem, model), *_rivals(model)]
+        sentences = [*_fit(question, effort, model), *_known(question, model), *_noise(problem, model), *_rivals(model)]
     else:
-        sentences = [*_search(question, effort, answer), *_noise(problem, model)]
-        sentences += [*_prior(question), *_choice(model)]
+        sentences = [*_search(question, effort, answer), *_known(question, model), *_noise(problem, model)]
+        sentences += [*_prior(question), *_units(problem), *_choice(model)]
+    sentences += _findings(model)
     sentences += _errors(answer)
     sentences += [f"srlab warned: {ADVICE.sub('', warning)}" for warning in model.warnings]
     return " ".join(f"{sentence}." for sentence in sentences)
@@ -77,12 +81,60 @@ def _search(question: Question, effort: Effort, answer: Answer) -> Iterator[str]
         yield f"The search compared formulas on a sample of about {SCREENING_ROWS:,} rows, and refitted the best"
     if rows := answer.details.get("fitted_rows"):
         yield f"For want of time, the constants and their errors come from {rows:,} rows drawn at random"
+    if model.continued:
+        yield f"It went on from the formulas of {model.continued} earlier search{'es' * (model.continued > 1)}"
     if question.start is not None:
         yield f"It began from {question.start}"
     if (operators := question.operators) is not None:
         yield f"Its operators were limited to {operators if isinstance(operators, str) else ', '.join(operators)}"
     if question.max_size is not None:
         yield f"A formula could have at most {question.max_size} operators, variables and numbers"
+
+
+def _known(question: Question, model: Model) -> Iterator[str]:
+    if model.groups:
+        is_told = grouping_column([*question.formulas, question.template or ""]) and not model.is_searched
+        how = "" if is_told else ", and the evidence decided which constants differ between them"
+        yield f"The rows fell into {len(model.groups.labels):,} groups by {model.groups.name}; one form served all{how}"
+    if question.template is not None:
+        yield f"The form was held to the template {question.template}, whose unknown functions were sought"
+    if defined := _texts(question.define):
+        yield f"The definition{'s' * (len(defined) > 1)} {_listed(defined)} could be used"
+    if used := _texts(question.use):
+        yield f"The formula had to contain {_listed(used)}"
+
+
+def _units(problem: Problem) -> Iterator[str]:
+    if units := problem.data.units:
+        rule = (
+            "no fitted constant could have a dimension"
+            if units.strict
+            else "a formula paid for each constant that needs a dimension"
+        )
+        yield f"The columns' units were taken into account: {rule}"
+
+
+def _findings(model: Model) -> Iterator[str]:
+    best = model.best
+    if model.groups and len(best.values):
+        own, shared = (list(compress(best.form.names, is_so)) for is_so in (best.varies, ~best.varies))
+        parts = [f"{_listed(own)} differed by group"] * bool(own)
+        parts += [f"{_listed(shared)} {'were' if shared[1:] else 'was'} shared by all groups"] * bool(shared)
+        yield f"Of its constants, {', and '.join(parts)}"
+    if best.by_group and best.by_group.spread is not None:
+        yield (
+            "Those that differ were taken to scatter about a typical value (log-normally, if they keep their sign), "
+            "with a spread that was estimated, so that groups with few rows borrow from the others"
+        )
+    if filled := functions(model):
+        yield f"In the template, {_listed(filled)}"
+    for shape in model.shapes:
+        how = "proved by interval arithmetic" if shape.proved else "only checked on a grid"
+        cost = f"; the data spoke against it, at a cost of {shape.cost:,.1f} nats" * (shape.cost > 0)
+        yield f"The shape '{shape.text}' was required, and was {how}{cost}"
+    if units := [f"{name} in {unit}" for name, unit in zip(best.form.names, best.units) if unit not in (None, "1")]:
+        yield f"The units are those of the table, with {_listed(units)}"
+    yield from (f"Within its error, {match}" for match in matches(model))
 
 
 def _noise(problem: Problem, model: Model) -> Iterator[str]:
@@ -130,7 +182,7 @@ def _errors(answer: Answer) -> Iterator[str]:
         is_widened = model.is_searched and best.profiled is not None
         if is_widened and with_factors(best.form, best.values, answer.sample.X).names != best.form.names:
             yield "The intervals also allow for a free coefficient on any term that has none"
-    if derived := [f"{quantity.name} = {quantity.text}" for quantity in model.derived if math.isfinite(quantity.value)]:
+    if derived := list(dict.fromkeys(f"{d.name} = {d.text}" for d in model.derived if math.isfinite(d.value))):
         whence = ", each from the most probable formula that has its constants" * bool(model.others)
         yield f"Errors and intervals of {_listed(derived)} were found in the same way{whence}"
     if model.averaged()[1:]:
@@ -143,7 +195,11 @@ def _errors(answer: Answer) -> Iterator[str]:
 
 def _form(model: Model, equation: Equation) -> str:
     law = f" ({equation.law})" if equation.law else ""
-    return f"{left_side(model)} = {equation.text(model.symbols, constants=equation.form.names)}{law}"
+    return f"{left_side(model)} = {equation.text(model.symbols, constants=model.constant_names(equation))}{law}"
+
+
+def _texts(given: str | Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(map(str, given or ()))
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -1,11 +1,14 @@
 """An answer as plain values, which is what `srlab solve --json` prints."""
 
 import math
+from itertools import compress
 from typing import Any
 
 from srlab.expr.text import to_text
 from srlab.results.answer import Answer
-from srlab.results.model import Equation
+from srlab.results.derived import Derived
+from srlab.results.estimates import Estimate, estimates
+from srlab.results.model import Equation, Model
 
 FORMAT_VERSION = 1
 
@@ -30,9 +33,9 @@ def summary(answer: Answer, known_laws: bool = True) -> dict[str, Any]:
         "relevance": dict(zip(symbols, map(_number, answer.relevance))),
         "law": best.law,
         "known_laws": known_laws,
-        "constants": list(map(_estimate, best.form.names, best.values, best.stderr, *best.intervals.T)),
-        "derived": [_estimate(d.name, d.value, d.stderr, d.low, d.high) for d in model.derived],
-        "covariance": [list(map(_number, line)) for line in best.covariance],
+        "constants": [_estimate(model, e) | ({"matches": e.match} if e.match else {}) for e in estimates(best)],
+        "derived": [_estimate(model, quantity) for quantity in model.derived],
+        "covariance": _covariance(best),
         "exact": [
             {"exact": float(number.exact), "value": _number(number.value), "stderr": _number(number.stderr)}
             for number in answer.unsnapped
@@ -66,11 +69,44 @@ def summary(answer: Answer, known_laws: bool = True) -> dict[str, Any]:
         content["kept"] = [symbols[column] for column in answer.details["kept_columns"]]
     if seen := answer.details.get("seen_columns"):
         content["seen"] = [symbols[column] for column in seen]
+    return content | _known(model)
+
+
+def _known(model: Model) -> dict[str, Any]:
+    """The keys that come with groups, a template and required shapes."""
+    best, content = model.best, dict[str, Any]()
+    if model.groups:
+        own = {label: best.in_group(number) for number, label in enumerate(model.groups.texts)}
+        content["group"] = model.groups.name
+        content["form"] = to_text(best.form.expression, [*model.symbols, *model.constant_names(best)])
+        content["formulas"] = {label: to_text(equation.expression, model.symbols) for label, equation in own.items()}
+        content["covariances"] = {label: _covariance(equation) for label, equation in own.items()}
+    if best.by_group and best.by_group.spread is not None:
+        spreads = compress(zip(best.form.names, best.by_group.spread), best.varies)
+        content["spread"] = {name: _number(spread) for name, spread in spreads}
+    if model.template is not None:
+        content["template"] = model.template
+        content["functions"] = [
+            {
+                "name": f.name,
+                "arguments": list(f.arguments),
+                "formula": to_text(best.of_function(f).expression, f.arguments),
+            }
+            for f in best.functions
+        ]
+    if model.shapes:
+        content["shapes"] = [{"text": s.text, "proved": bool(s.proved), "cost": _number(s.cost)} for s in model.shapes]
     return content
 
 
-def _estimate(name: str, *numbers: float) -> dict[str, Any]:
-    return {"name": name} | dict(zip(("value", "stderr", "low", "high"), map(_number, numbers), strict=True))
+def _covariance(equation: Equation) -> list[list[float | None]]:
+    return [list(map(_number, line)) for line in equation.covariance]
+
+
+def _estimate(model: Model, estimate: Estimate | Derived) -> dict[str, Any]:
+    numbers = {key: _number(getattr(estimate, key)) for key in ("value", "stderr", "low", "high")}
+    group = model.groups.texts[estimate.group] if model.groups and estimate.group is not None else None
+    return {"name": estimate.name, **numbers, "group": group, "unit": estimate.unit}
 
 
 def _number(value: float | None) -> float | None:

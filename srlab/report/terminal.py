@@ -1,22 +1,26 @@
 """An answer as plain text that fits a screen. No markup, so a header is shown as it is, and formulas copy whole."""
 
-from rich.cells import cell_len
+from itertools import zip_longest
 
-from srlab.report import wording
+from rich.cells import cell_len, set_cell_size
+
+from srlab.report import constants, wording
 from srlab.results.answer import Answer
-from srlab.results.legible import legible
 from srlab.results.model import Model
 
 MAX_FORMULAS = 7  # after a search; rivals are all shown
 MAX_COLUMNS = 8  # Of more, those that are not used are only counted.
+MAX_GROUPS, FIRST_GROUPS = 12, 5  # Of more than the former, the first few are shown, and the spread of all.
+LABEL_WIDTH = 30
 
 
 def render(answer: Answer) -> str:
     model = answer.model
     sections = [
-        [*_headline(model), wording.law(model.best)],
-        [wording.quality(answer)],
-        _aligned(wording.constants(answer) + wording.derived(model)),
+        [*_headline(model), *wording.functions(model), wording.law(model.best)],
+        [wording.quality(answer), *wording.shapes(model)],
+        [*_aligned(constants.shared(answer) + constants.derived(model)), *constants.matches(model)],
+        _groups(model),
         [*_formulas(model), *wording.doubt(answer)],
         _columns(answer),
     ]
@@ -24,11 +28,23 @@ def render(answer: Answer) -> str:
 
 
 def _headline(model: Model) -> list[str]:
-    best, names, left = model.best, model.best.form.names, wording.left_side(model)
-    lines = [f"{left} = {legible(best).text(model.symbols)}"]
-    if len(names) > 1 or (names and (best.law or not model.is_searched)):
+    best, names, left = model.best, model.constant_names(model.best), wording.left_side(model)
+    lines = [f"{left} = {wording.text(model, best)}"]
+    if not best.varies.all() and (len(names) > 1 or best.law or not model.is_searched):
         lines.append(f"{' ' * cell_len(left)} = {best.text(model.symbols, constants=names)}")
     return lines
+
+
+def _groups(model: Model) -> list[str]:
+    rows, rest = constants.by_group(model), ""
+    if len(rows) > 1 + MAX_GROUPS:
+        rest = f"{len(rows) - 1 - FIRST_GROUPS:,} more groups in --json and --report"
+        rows = [*rows[: 1 + FIRST_GROUPS], ["..."], *constants.spread(model)]
+    return [*_aligned([[_cut(label), *cells] for label, *cells in rows]), rest, constants.borrowing(model)]
+
+
+def _cut(label: str) -> str:
+    return label if cell_len(label) <= LABEL_WIDTH else set_cell_size(label, LABEL_WIDTH - 3) + "..."
 
 
 def _formulas(model: Model) -> list[str]:
@@ -64,6 +80,6 @@ def _columns(answer: Answer) -> list[str]:
 
 
 def _aligned(rows: wording.Rows) -> list[str]:
-    widths = [max(map(cell_len, column)) for column in zip(*rows)]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
     padded = ([cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths)] for row in rows)
     return ["  ".join(row).rstrip() for row in padded]

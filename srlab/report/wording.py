@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from srlab.expr.expression import Expression
-from srlab.expr.text import to_text
 from srlab.nrsr import verdict
 from srlab.problem.dataset import Column
 from srlab.problem.noise import OUTLIER, degrees_of_freedom
+from srlab.report.constants import Rows, like
 from srlab.results.answer import Answer
-from srlab.results.legible import legible
-from srlab.results.model import LEVEL, Equation, Model
+from srlab.results.knowledge import Shape
+from srlab.results.legible import in_numbers
+from srlab.results.model import Equation, Model
 from srlab.results.rivals import Rival
-
-Rows = list[list[str]]
 
 ALTERNATIVES = 3  # shown beside the front
 SLIGHT = 0.01  # a smaller probability is shown only as such
@@ -36,14 +35,37 @@ def left_side(model: Model) -> str:
     return f"P({model.target})" if model.best.noise.is_of_trials else model.target
 
 
+def text(model: Model, equation: Equation, digits: int | None = None) -> str:
+    """With numbers for the constants, but for those that differ by group."""
+    return in_numbers(equation, model.symbols, model.constant_names(equation), digits)
+
+
+def functions(model: Model) -> list[str]:
+    """Such as `f(T) = 2.5*T**2`, for each of the template's."""
+    best, lines = model.best, []
+    for function in best.functions:
+        body = best.of_function(function)
+        filled = in_numbers(body, function.arguments, model.constant_names(body))
+        lines.append(f"{function.head} = {filled}")
+    return lines
+
+
+def shapes(model: Model) -> list[str]:
+    def verdict(shape: Shape) -> str:
+        cost = f"; the data speak against it, at a cost of {shape.cost:,.1f} nats" * (shape.cost > 0)
+        return ("proved" if shape.proved else "only checked on a grid") + cost
+
+    return [f"Required: {shape.text} ({verdict(shape)})" for shape in model.shapes]
+
+
 def law(equation: Equation) -> str:
     """Such as `Michaelis-Menten (Langmuir, Monod): Vmax = 212.7, Km = 0.0641`; empty if the form has no name."""
     if equation.law is None:
         return ""
     name = equation.law[:1].upper() + equation.law[1:]
     name += f" ({', '.join(equation.aliases[:ALIASES])})" if equation.aliases else ""
-    constants = zip(equation.form.names, equation.values, equation.stderr)
-    values = ", ".join(f"{constant} = {_like(value, value, error)}" for constant, value, error in constants)
+    constants = compress(zip(equation.form.names, equation.values, equation.stderr), ~equation.varies)
+    values = ", ".join(f"{constant} = {like(value, value, error)}" for constant, value, error in constants)
     return f"{name}: {values}" if values else name
 
 
@@ -57,26 +79,8 @@ def quality(answer: Answer) -> str:
         noise += ", for a row of mean weight"
     if best.noise.is_of_trials:
         noise += "; the formula is the probability of success"
-    return f"R2 = {_r2(best.r2)} on {model.rows:,} rows{_without_outliers(answer)}; {noise}"
-
-
-def constants(answer: Answer) -> Rows:
-    """The fitted constants, then the numbers that were taken as exact, each as the data alone would have it."""
-    best = answer.model.best
-    rows = list(map(_estimate, best.form.names, best.values, best.stderr, *best.intervals.T))
-    for number in answer.unsnapped:
-        margin = best.reach(LEVEL) * number.stderr
-        exact = to_text(Expression.number(number.exact), [])
-        rows.append(
-            _estimate(f"taken as {exact}", number.value, number.stderr, number.value - margin, number.value + margin)
-        )
-        if abs(number.value - number.exact) > max(margin, 1e-8):
-            rows[-1][-1] += f", so {exact} is only an approximation"
-    return _estimates("Constant", rows)
-
-
-def derived(model: Model) -> Rows:
-    return _estimates("Derived", [_estimate(d.name, d.value, d.stderr, d.low, d.high) for d in model.derived])
+    groups = f" in {count:,} group{'s' * (count > 1)}" if (count := model.groups and len(model.groups.labels)) else ""
+    return f"R2 = {_r2(best.r2)} on {model.rows:,} rows{groups}{_without_outliers(answer)}; {noise}"
 
 
 def formulas(model: Model) -> tuple[list[str], list[Entry]]:
@@ -106,6 +110,7 @@ def doubt(answer: Answer) -> list[str]:
     if answer.next_measurement:
         by_symbol = dict(zip(model.symbols, model.columns))
         place = ", ".join(_setting(by_symbol[symbol], value) for symbol, value in answer.next_measurement.items())
+        place += f", in the group {model.groups.texts[0]!r}," if model.groups else ""
         sentences.append(f"A new measurement at {place} would help most.")
     return sentences
 
@@ -140,7 +145,7 @@ def _without_outliers(answer: Answer) -> str:
     best, sample = answer.model.best, answer.sample
     if best.noise.dof == math.inf:
         return ""
-    misses = sample.y - best.expression(sample.X)
+    misses = sample.y - sample.predicted(best)
     kept = ~(np.abs(sample.standardised_residuals(best)) > OUTLIER)
     if kept.all() or len(set(sample.y[kept])) < 2:
         return ""
@@ -151,7 +156,7 @@ def _without_outliers(answer: Answer) -> str:
 def _found(model: Model, row: int | None, equation: Equation) -> Entry:
     label = f"{'-' if row is None else row} {_mark(model, equation)}".strip()
     cells = [label, str(equation.complexity), _r2(equation.r2), percent(equation.probability)]
-    return Entry(cells, equation, legible(equation).text(model.symbols), equation.law)
+    return Entry(cells, equation, text(model, equation), equation.law)
 
 
 def _rival(model: Model, rival: Rival) -> Entry:
@@ -159,7 +164,7 @@ def _rival(model: Model, rival: Rival) -> Entry:
         return Entry(["", "", "", "no fit", ""], None, rival.formula, rival.law)
     equation, aicc = model.front[rival.row], f"{rival.aicc:.1f}" if math.isfinite(rival.aicc) else "too few rows"
     cells = [_mark(model, equation), _r2(equation.r2), aicc, percent(rival.probability), str(rival.row)]
-    return Entry(cells, equation, legible(equation).text(model.symbols), rival.law)
+    return Entry(cells, equation, text(model, equation), rival.law)
 
 
 def _mark(model: Model, equation: Equation) -> str:
@@ -172,32 +177,6 @@ def _setting(column: Column, value: float) -> str:
     digits = 2 + math.ceil(math.log10(abs(value) / width)) if abs(value) > width > 0 else 3
     unit = f" ({column.scale})" if column.scale and column.scale.unit else ""
     return f"{column.symbol} = {float(f'{value:.{digits}g}'):.15g}{unit}"
-
-
-def _estimates(title: str, rows: Rows) -> Rows:
-    return [[title, "Value", "Standard error", f"{LEVEL:.0%} interval"], *rows] if rows else []
-
-
-def _estimate(name: str, value: float, error: float, low: float, high: float) -> list[str]:
-    if math.isnan(value):
-        return [name, "not defined", "", ""]
-    start, end = _like(low, value, error), _like(high, value, error)
-    if math.isfinite(low) and math.isfinite(high):
-        interval = f"{start} to {end}"
-    else:
-        interval = f"above {start}" if math.isfinite(low) else f"below {end}" if math.isfinite(high) else "unbounded"
-    if not math.isfinite(error):
-        return [name, _like(value, value, error), "not determined", "" if interval == "unbounded" else interval]
-    return [name, _like(value, value, error), _like(error, error, error) if error else "0", interval]
-
-
-def _like(number: float, value: float, error: float) -> str:
-    """With the digits that take the value to the second digit of its error."""
-    if not math.isfinite(error):
-        return f"{number:.6g}"
-    decades = math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)) if error else 12
-    text = format(number, f"#.{max(decades + 2, 2)}g" if decades < 10 else ".12g").rstrip(".")
-    return f"{float(text):.0f}" if "e+" in text and abs(number) < 1e6 else text
 
 
 def _r2(r2: float) -> str:

@@ -22,7 +22,7 @@ def estimates(equation: Equation) -> list[Estimate]:
     tables = [list(zip(e.values, e.stderr, *e.intervals.T)) for e in map(equation.in_group, range(count))]
     units, matches = (part or [None] * len(equation.values) for part in (equation.units, equation.matches))
     return [
-        Estimate(name, *tables[group or 0][place], group, units[place], matches[place])
+        Estimate._make([name, *tables[group or 0][place], group, units[place], matches[place]])
         for place, (name, varies) in enumerate(zip(equation.form.names, equation.varies))
         for group in (range(count) if varies else [None])
     ]

@@ -20,6 +20,7 @@ class ByGroup(NamedTuple):
     varies: np.ndarray  # (constants,)
     covariance: np.ndarray  # (groups, constants, constants): each group's own part of the whole
     profiled: np.ndarray | None = None  # (groups, constants, 2): the profile intervals
+    spread: np.ndarray | None = None  # (constants,): their scatter over their size; None unless groups borrow
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class GroupColumn:
 
     def index(self, labels: Iterable[Hashable]) -> np.ndarray:
         """The number of each label's group. A label's text does as well as the label, since a file has only text."""
-        labels = list(labels)
-        found = [self._numbers.get(label, self._numbers.get(str(label), -1)) for label in labels]
+        labels, numbers = list(labels), self._numbers
+        found = [numbers[label] if label in numbers else numbers.get(str(label), -1) for label in labels]
         if unseen := list(dict.fromkeys(str(label) for label, number in zip(labels, found) if number < 0)):
             raise InputError(
                 f"the model has not seen the group{'s' * (len(unseen) > 1)} {some_of(unseen)} of {self.name!r}; "
@@ -53,7 +54,11 @@ class Filled(NamedTuple):
 
     name: str
     arguments: tuple[str, ...]  # names, which are the columns of its form
-    form: Form  # its names are those of the whole formula's constants
+    form: Form  # its names are those of the whole formula's constants, or it has none
+
+    @property
+    def head(self) -> str:
+        return f"{self.name}({', '.join(self.arguments)})"
 
 
 class Shape(NamedTuple):
@@ -62,6 +67,11 @@ class Shape(NamedTuple):
     text: str  # with the range over which it holds
     proved: bool  # by interval arithmetic; otherwise it was only checked on a grid
     cost: float = 0.0  # in nats, against the best formula found that breaks it; 0 unless the data speak against it
+
+
+def printable(text: str) -> str:
+    """One line, with nothing that a terminal would take as a command."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def some_of(texts: list[str]) -> str:

@@ -25,13 +25,7 @@ def legible(equation: Equation, digits: int | None = None) -> Equation:
 
 def in_numbers(equation: Equation, symbols: Sequence[str], names: Sequence[str], digits: int | None = None) -> str:
     """The legible text, in which only the constants that differ by group go by their `names`."""
-    form, varies = equation.form, equation.varies
-    if varies.any():  # they become further columns
-        places = form.width + np.argsort(np.argsort(~varies, kind="stable"))
-        expression = form.expression.substitute(list(map(Expression.variable, [*range(form.width), *places])))
-        form = Form(expression, form.width + int(varies.sum()), tuple(compress(form.names, ~varies)))
-        equation = replace(equation, form=form, values=equation.values[~varies], by_group=None)
-    return legible(equation, digits).text([*symbols, *compress(names, varies)], digits)
+    return legible(equation.by_group_as_columns(), digits).text([*symbols, *compress(names, equation.varies)], digits)
 
 
 def _worked_out(part: Expression, equation: Equation) -> Expression:

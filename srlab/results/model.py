@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from numbers import Integral
 
 import numpy as np
@@ -89,6 +90,22 @@ class Equation:
         values, covariance = own.values[number], own.covariance[number]
         return replace(self, values=values, covariance=covariance, profiled=profiled, by_group=None)
 
+    def by_group_as_columns(self) -> "Equation":
+        """With only the shared constants. The others are further columns, in their order."""
+        form, varies = self.form, self.varies
+        if not varies.any():
+            return self
+        places = form.width + np.argsort(np.argsort(~varies, kind="stable"))
+        expression = form.expression.substitute(list(map(Expression.variable, [*range(form.width), *places])))
+        form = Form(expression, form.width + int(varies.sum()), tuple(compress(form.names, ~varies)))
+        covariance = self.covariance[np.ix_(~varies, ~varies)]
+        return replace(self, form=form, values=self.values[~varies], covariance=covariance, by_group=None)
+
+    def of_function(self, function: Filled) -> "Equation":
+        """One of its `functions`, as a formula in that one's arguments."""
+        whole = self if function.form.names else replace(self, values=np.empty(0), by_group=None)
+        return replace(whole, form=function.form)
+
     def on_rows(self, X: np.ndarray, groups: np.ndarray | None) -> tuple[Expression, np.ndarray]:
         """An expression, and the rows to give it, with which each row has the constants of its group.
 
@@ -160,6 +177,7 @@ class Model:
     groups: GroupColumn | None = None
     shapes: tuple[Shape, ...] = ()  # those that were required
     template: str | None = None  # as the user wrote it
+    continued: int = 0  # how many times its search was taken up again
 
     @property
     def best(self) -> Equation:
@@ -199,7 +217,8 @@ class Model:
             raise InputError(f"there is no group {str(label)!r}, since the model was fitted without groups")
         number = int(self.groups.index([label])[0])
         front, others = (tuple(e.in_group(number) for e in part) for part in (self.front, self.others))
-        return replace(self, front=front, others=others, groups=None)
+        derived = tuple(d._replace(group=None) for d in self.derived if d.group in (None, number))
+        return replace(self, front=front, others=others, derived=derived, groups=None)
 
     def pick(self, index: int | None) -> Equation:
         if index is not None and not (isinstance(index, Integral) and -len(self.front) <= index < len(self.front)):

@@ -109,7 +109,7 @@ def chance_of_levels(levels: np.ndarray, residuals: np.ndarray) -> float:
     between, within = len(sizes) - 1, len(levels) - len(sizes)
     if not (between and within):
         return 1.0
-    explained = min(np.sum(np.bincount(places, ranks) ** 2 / sizes) / (ranks @ ranks), 1 - 1e-12)
+    explained = min(float(np.sum(np.bincount(places, ranks) ** 2 / sizes) / (ranks @ ranks)), 1 - 1e-12)
     return float(tails.f_tail(between, within, explained / between / (1 - explained) * within))
 
 

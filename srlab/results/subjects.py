@@ -46,6 +46,6 @@ def _numbers_subjects(model: Model, sample: Sample, place: int) -> bool:
     rows = np.tile(np.median(sample.X, axis=0), (len(levels), 1))
     rows[:, place] = levels
     with np.errstate(all="ignore"):
-        turns = np.count_nonzero(np.diff(np.diff(model.best.expression(rows)) > 0))
+        turns = int(np.diff(np.diff(model.best.expression(rows)) > 0).sum())
     is_misfit = model.best.r2 < 1 - 1e-12 and chance_of_levels(x, sample.standardised_residuals(model.best)) < UNLIKELY
     return turns >= max(2, len(levels) / 3) or is_misfit

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,18 @@ from srlab.errors import InputError
 from srlab.tables import sifting
 from srlab.tables.cells import naming, read_cells
 from srlab.tables.columns import Column, how_read, read_as_dates, to_columns
+from srlab.tables.labels import read_labels
 from srlab.tables.layout import Layout, find_layout
 from srlab.tables.names import distinct_names, find_column
 from srlab.tables.neighbours import is_date_and_clock, join_times
+from srlab.tables.rows import name_lines
 from srlab.tables.scales import PERCENT, Scale
+
+
+class NewRows(NamedTuple):
+    X: np.ndarray
+    notes: list[str]  # on the reading
+    labels: np.ndarray  # of each row's group, and "" where there is none
 
 
 def read_columns(
@@ -23,13 +32,15 @@ def read_columns(
     scales: Mapping[str, Scale] = {},
     sheet: str | None = None,
     optional: Sequence[str] = (),
-) -> tuple[np.ndarray, list[str]]:
-    """The named columns on a model's scales, for every row of data and with NaN for gaps, and notes on the reading.
+    group: str | None = None,
+) -> NewRows:
+    """The named columns on a model's scales, for every row of data and with NaN for gaps.
 
     The `optional` columns follow the wanted ones, and are NaN if they are absent or cannot be read.
     """
     with naming(source):
-        layout = find_layout(read_cells(source, sheet), 2 if len(wanted) > 1 else 1, wanted)
+        labelled, asked = group is not None, [*wanted, *filter(None, [group])]
+        layout = find_layout(read_cells(source, sheet, labelled), 2 if len(wanted) > 1 else 1, asked, labelled)
         notes = list(layout.notes)
         names = distinct_names(layout.names, notes)
         found = [find_column(name, names) for name in wanted]
@@ -58,10 +69,24 @@ def read_columns(
             with suppress(InputError):
                 _put_on_scale(name, columns, scales.get(name), layout, [])
                 X[: len(layout.lines), place] = columns[name].values
-        totals = np.r_[sifting.labelled_totals(layout, columns, notes), np.zeros(len(layout.empty), bool)]
-        X[totals] = np.nan
+        own = None if group is None else read_labels(layout, _place_of_groups(group, names), group, notes)
+        totals = np.r_[sifting.labelled_totals(layout, columns, notes, own), np.zeros(len(layout.empty), bool)]
+        labels = np.full(len(lines), "", object)
+        if own is not None:
+            labels[: len(own)] = own
+            if (gaps := (labels == "") & ~totals).any():
+                notes.append(f"{group!r} has no label on {name_lines(np.sort(lines[gaps]).tolist())}")
+        X[totals], labels[totals] = np.nan, ""
         order, last = np.argsort(lines, kind="stable"), layout.lines[~totals[: len(layout.lines)]].max(initial=0)
-        return X[order[~(totals & (lines > last))[order]]], notes  # A total at the foot gets no row.
+        kept = order[~(totals & (lines > last))[order]]  # A total at the foot gets no row.
+        return NewRows(X[kept], notes, labels[kept])
+
+
+def _place_of_groups(group: str, names: list[str]) -> int:
+    try:
+        return names.index(find_column(group, names))
+    except InputError as error:
+        raise InputError(f"the model needs each row's group: {error}") from error
 
 
 def _put_on_scale(name: str, columns: dict[str, Column], scale: Scale | None, layout: Layout, notes: list[str]) -> None:

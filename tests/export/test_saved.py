@@ -46,7 +46,7 @@ def test_a_failed_save_keeps_the_good_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 3', "format 3, from a newer srlab"),
+        ('"version": 1', '"version": 99', "format 99, from a newer srlab"),
         ('"srlab model"', '"other"', "no model"),
         ('"exp"', '"system"', "'system', which is no operator"),
         ('"add",', "", "not a complete prefix"),

@@ -9,7 +9,7 @@ import sympy
 from solving import answer
 
 from srlab.fitting.simplify import Unsnapped
-from srlab.report import wording
+from srlab.report import constants
 from srlab.report.progress import announcing_compilation
 from srlab.report.summary import summary
 from srlab.report.terminal import render
@@ -131,4 +131,4 @@ def test_rivals_begin_with_their_marks_and_not_with_numbers_that_look_like_ranks
 
 
 def test_an_estimate_of_zero_has_the_digits_of_its_error():
-    assert wording._estimate("n", 0.0, 0.105, 0.0, 0.20585743501)[-1].endswith(" to 0.21")
+    assert constants._estimate("n", 0.0, 0.105, 0.0, 0.20585743501)[-1].endswith(" to 0.21")
