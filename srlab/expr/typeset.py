@@ -24,6 +24,7 @@ _CONSTANT = re.compile(
     rf"(?![dp][A-Z])({'|'.join(_GREEK)}|eps|[A-Z]{{2}}(?=\d)|[A-Za-z{''.join(_GREEK.values())}])"
     rf"(?:_([A-Za-z0-9]+)|({_SUBSCRIPTS}|[0-9]+|[A-Za-z]))?"
 )
+_BY_GROUP = re.compile(r"(\w+)\[(\w+)\]")  # Vm[state]
 _FUNCTIONS = {operator.name_in("sympy"): operator.name_in("print") for operator in OPERATORS}
 _LATEX_FUNCTIONS = re.compile(r"\\operatorname\{(exp|ln|log|min|max|(?:arc)?(?:sin|cos|tan)|cot|(?:sin|cos|tan)h)\}")
 
@@ -107,6 +108,8 @@ def to_latex(text: str, names: Mapping[str, str], constants: Mapping[str, str] |
         return r"\infty" if word == "inf" else commands.get(word, word if word.isdigit() else rf"\mathrm{{{word}}}")
 
     def show_constant(name: str) -> str:
+        if by := _BY_GROUP.fullmatch(name):
+            return f"{show_constant(by[1])}[{show(by[2])}]"
         base, index = _parts(name)
         return _LATEX.subscript % (show(base), upright(index)) if index else show(base)
 
@@ -125,6 +128,8 @@ def to_mathml(text: str, names: Mapping[str, str], constants: Mapping[str, str] 
         return _MATHML.subscript % (letter, index) if index else letter
 
     def show_constant(name: str) -> str:
+        if by := _BY_GROUP.fullmatch(name):
+            return f"{show_constant(by[1])}<mrow><mo>[</mo>{show(by[2])}<mo>]</mo></mrow>"
         base, index = _parts(name)
         return _MATHML.subscript % (show(base), (_GREEK | {"inf": "∞"}).get(index, index)) if index else show(base)
 
