@@ -31,6 +31,8 @@ class Effort:
     checkpoint: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # override the method's settings
     progress: Progress | None = None
+    front: tuple["Expression", ...] = ()  # an earlier search's formulas to go on from, its answer first
+    continued: int = 0  # how many searches came before; each draws other random numbers
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:

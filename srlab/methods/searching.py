@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -33,7 +33,8 @@ LARGEST_INPUT = 1e304  # past this, the sum of a column leaves the range of doub
 def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort) -> Answer:
     """`work` fills the archive, unless the target is constant: that is exact, and nothing should stand in for it."""
     warm_up()
-    start, limit, rng = time.monotonic(), effort.time_limit or math.inf, np.random.default_rng(effort.seed)
+    start, limit = time.monotonic(), effort.time_limit or math.inf
+    rng = np.random.default_rng([effort.seed, effort.continued] if effort.continued else effort.seed)
     seconds = max(SEARCH_SHARE * limit - WEIGHING_SECONDS - SECONDS_PER_ROW * len(problem.data.y), 0.4 * limit)
     part, warnings = problem.on_rows(problem.data.screening_rows()), []
     if (size := np.abs(part.data.X).max(initial=0)) > LARGEST_INPUT:
@@ -45,11 +46,13 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
         try:
             with unwrapping_signals():
                 if np.ptp(problem.data.y):
+                    starts.extend(_take_up(search, effort.front))
                     starts.extend(_try_starts(search, start + START_SHARE * limit))
                     work(search)
         except KeyboardInterrupt:
             warnings.append("the search was interrupted; this is the best formula so far")
-        return conclude(search, problem, effort.method, start + limit, starts).warning(*warnings)
+        found = conclude(search, problem, effort.method, start + limit, starts).warning(*warnings)
+    return replace(found, model=replace(found.model, continued=effort.continued))
 
 
 def choose(formulas: Iterable[Expression], problem: Problem, effort: Effort, polish: bool = True) -> Answer:
@@ -68,6 +71,15 @@ def warm_up() -> None:
     x = np.arange(1.0, 4.0)
     problem, line = pose(Table.of(x[:, None], x)), Expression.variable(0)
     Scorer(problem, problem.likelihoods[0], line).candidate(line).expression.subtree(0)
+
+
+def _take_up(search: Search, front: Sequence[Expression]) -> Iterator[Expression]:
+    """Whatever the budget. Their answer is weighed again as it stands, under every likelihood, so none worse wins."""
+    if front:
+        answer, *_ = [search.score(formula) for formula in front]
+        if answer.score < math.inf:
+            yield canonical(front[0])
+        settle(search)
 
 
 def _try_starts(search: Search, deadline: float) -> Iterator[Expression]:
