@@ -33,8 +33,10 @@ class Unit(NamedTuple):
 
     def equals(self, other: Unit) -> bool:
         """In dimension and size, however they are spelled, and wherever their zeros lie."""
-        pairs = zip((*self.exponents, math.log(self.factor)), (*other.exponents, math.log(other.factor)))
-        return all(abs(one - two) < 1e-9 for one, two in pairs)
+        return self.has_dimension_of(other) and math.isclose(self.factor, other.factor)
+
+    def has_dimension_of(self, other: Unit) -> bool:
+        return math.dist(self.exponents, other.exponents) < 1e-9
 
 
 @dataclass(frozen=True)

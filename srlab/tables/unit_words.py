@@ -6,7 +6,7 @@ from all that Pint reads: to it, `rat` is a ronto-atmosphere, `k` is Boltzmann's
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,6 +48,7 @@ class Word(NamedTuple):
     is_angle: bool
 
 
+@lru_cache(256)
 def stored(word: str) -> Word | None:
     if (line := _lines().get(word)) is None:
         return None
@@ -106,7 +107,7 @@ def table() -> str:
     for (name, exponents, factor, offset, is_angle), words in sorted(spellings.items()):
         powers = " ".join(f"{exponent:g}" for exponent in exponents)
         lines.append(
-            f"{name}\t{' '.join(words)}\t{powers}\t{factor:.12g}\t{offset:g}\t{'angle' if is_angle else '-'}\n"
+            f"{name}\t{' '.join(words)}\t{powers}\t{factor:.12g}\t{offset:.12g}\t{'angle' if is_angle else '-'}\n"
         )
     return "".join(lines)
 
