@@ -46,12 +46,12 @@ class Conversion:
     def forth(self, part: Expression) -> Expression:
         if self.shift:
             return Expression.apply(op.ADD, part, Expression.number(self.shift))
-        return Expression.apply(op.DIV, Expression.apply(op.MUL, _PI, part), Expression.number(self.half_turn))
+        return _scaled(part, _PI, Expression.number(self.half_turn))
 
     def back(self, part: Expression) -> Expression:
         if self.shift:
             return Expression.apply(op.SUB, part, Expression.number(self.shift))
-        return Expression.apply(op.DIV, Expression.apply(op.MUL, Expression.number(self.half_turn), part), _PI)
+        return _scaled(part, Expression.number(self.half_turn), _PI)
 
     def to_si(self, part: Expression) -> Expression:
         """As a known law takes it."""
@@ -61,6 +61,13 @@ class Conversion:
     def shows_in(self, numbers: Iterable[float]) -> bool:
         """Among a formula's exact numbers. A shift may have been multiplied out."""
         return any(abs(n) > self.shift / 3 and n % 1 if self.shift else n == math.pi for n in numbers)
+
+
+def _scaled(part: Expression, above: Expression, below: Expression) -> Expression:
+    """Term by term, since the canonical form would keep a sum in brackets."""
+    if part.codes[0] in (op.ADD, op.SUB):
+        return Expression.apply(int(part.codes[0]), *(_scaled(term, above, below) for term in part.operands(0)))
+    return Expression.apply(op.DIV, Expression.apply(op.MUL, above, part), below)
 
 
 @dataclass(frozen=True)

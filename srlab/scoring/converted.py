@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.problem.conversions import Conversions
 from srlab.problem.dataset import Dataset, Frame
@@ -21,9 +22,16 @@ class WithConversions(Prior):
         self.others, self.conversions = others, conversions
 
     def form(self, formula: Expression, n_columns: int) -> float:
-        plainer = (used.in_converted_terms(formula) for used in self.conversions.used_by(formula))
-        costs = (self.others.form(one, n_columns) + CONVERSION for one in plainer if len(one) < len(formula))
-        return min([self.others.form(formula, n_columns), *costs])
+        cost = self.others.form(formula, n_columns)
+        for used in self.conversions.used_by(formula):
+            if (converted := self.others.form(used.in_converted_terms(formula), n_columns) + CONVERSION) < cost:
+                cost = converted if self._needs_them(formula) else cost
+        return cost
 
     def constants(self, formula: Expression, sensitivity: np.ndarray, signal: float, frame: Frame) -> float:
         return self.others.constants(formula, sensitivity, signal, frame)
+
+    def _needs_them(self, formula: Expression) -> bool:
+        """`a*(T + 273.15) + b` does not: it is `a*T + b` in other words, and that has all of its probability."""
+        plain = canonical(formula, expand=True)
+        return len(plain.constants) > len(formula.constants) or bool(self.conversions.used_by(plain))

@@ -14,7 +14,7 @@ from srlab.scoring.scorer import Scorer
 from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Search
 
-FOR_TARGET = 0.25  # the twin's work, as a share of the other's, while only the target's conversion matters
+FOR_OFFSET = 0.25  # the twin's work, as a share of the other's, while it differs only by an offset of the target
 HANDED_OVER = 5  # leaders, after each of its rounds
 
 
@@ -59,7 +59,8 @@ class _Twins:
     def _share(self, one: Search) -> float:
         if one is self.search or not self.conversions.columns.keys().isdisjoint(self.search.columns):
             return 1.0
-        return FOR_TARGET if self.conversions.target else 0.0
+        target = self.conversions.target
+        return 0.0 if target is None else FOR_OFFSET if target.shift else 1.0
 
     def _hand_over(self, giver: Search, formulas: list[Expression]) -> None:
         for formula in formulas:
