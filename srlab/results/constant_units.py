@@ -59,7 +59,7 @@ def _of_quantity(form: Form, units: list[Unit | None]) -> Unit | None:
 
 def _converting_numbers(units: Units) -> dict[float, Unit]:
     """The 180 of `pi*theta/180` is in degrees, and the 5/9 of Fahrenheit in kelvin for each degree."""
-    numbers = {}
+    numbers: dict[float, Unit] = {}
     for unit in filter(None, {*units.columns, units.target}):
         per_unit: Powers = tuple((word, -power) for word, power in unit.powers)
         if (conversion := Conversion.of(unit)) and conversion.half_turn:

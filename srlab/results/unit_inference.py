@@ -62,8 +62,8 @@ class _Claims:
         self.terms: list[Linear] = []
         self.bases: list[Linear] = []
         self.sums.append(_over({"": 1.0}, self._unit(0, False)))
-        self.target = [{"": 1.0, target: -1.0}] if target else []
-        self.unknown_target = [] if target else [{"": 1.0, _Unknown(-1): -1.0}]
+        self.target: list[Linear] = [{"": 1.0, target: -1.0}] if target else []
+        self.unknown_target: list[Linear] = [] if target else [{"": 1.0, _Unknown(-1): -1.0}]
 
     def ranks(self) -> Iterator[list[Linear]]:
         yield from (self.sums, self.known, self.target, self.arguments, self.unknown, self.factors)

@@ -4,12 +4,11 @@ No proposer knows of that. The two searches share the budget, and each hands the
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.problem.conversions import Conversions
-from srlab.problem.problem import Constraint, Problem
 from srlab.scoring.scorer import Scorer
 from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Search
@@ -24,20 +23,10 @@ def scheduled(search: Search, plan: Plan) -> Iterator[None]:
     return _Twins(search, conversions).run(plan) if conversions else Schedule(search, plan).run()
 
 
-@dataclass(frozen=True)
-class _InUsersTerms(Constraint):
-    problem: Problem
-    conversions: Conversions
-
-    def allows(self, formula: Expression) -> bool:
-        return self.problem.allows(self.conversions.in_users_terms(formula))
-
-
 class _Twins:
     def __init__(self, search: Search, conversions: Conversions) -> None:
         self.search, self.conversions, problem = search, conversions, search.problem
-        constraints = (_InUsersTerms(problem, conversions),) * bool(problem.constraints)
-        problem = replace(problem, data=conversions.applied(problem.data), constraints=constraints)
+        problem = replace(problem, data=conversions.applied(problem.data))
         self.twin = Search(Scorer(problem, problem.likelihoods[0]), search.budget, search.rng)
         self.handed: set[tuple[bool, bytes, int]] = set()
 
