@@ -22,8 +22,9 @@ from srlab.search.proposers.local import LocalSearch
 from srlab.search.proposers.polynomials import Rational, Regression
 from srlab.search.proposers.products import Products
 from srlab.search.proposers.pursuit import Pursuit
-from srlab.search.schedule import Plan, Schedule
+from srlab.search.schedule import Plan
 from srlab.search.state import Search
+from srlab.search.twin import scheduled
 
 DEFAULT_EVALUATIONS = 100_000  # with no other limit
 # In the order of their turns, the cheapest first, each with the option that switches it off.
@@ -62,7 +63,7 @@ def _search(plan: Plan, model: Proposer | None, n_jobs: int, progress: Progress 
         shown = None
         if model:  # only this process asks it
             plan = replace(plan, proposers=[lambda: model, *plan.proposers])
-        for _ in Schedule(search, plan).run():
+        for _ in scheduled(search, plan):
             if others:
                 others.collect(wait=False)
             if progress and search.best is not shown:

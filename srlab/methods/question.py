@@ -11,6 +11,7 @@ from typing import Any
 from srlab.errors import InputError
 from srlab.expr.form import read_form
 from srlab.expr.operators import OPCODES
+from srlab.fitting.kelvin import in_kelvin
 from srlab.fitting.laws import GivenLaw, read_law
 from srlab.fitting.structures import Given, Plain
 from srlab.laws import Catalogue
@@ -20,6 +21,7 @@ from srlab.problem.dataset import Dataset
 from srlab.problem.problem import Constraint, Problem
 from srlab.results.derived import read_derivations
 from srlab.scoring.constraints import MaxSize, Operators
+from srlab.scoring.converted import with_conversions
 from srlab.scoring.known import with_laws
 from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.prior import Estimated, Flat
@@ -115,6 +117,7 @@ def pose(table: Table, question: Question = Question()) -> Problem:
     # A law that is asked for by name is found also where the catalogue is otherwise left out.
     texts = (*question.formulas, *_several(question.start))
     given = tuple(_read_users_form(text, table, Catalogue.load(question.law_files)) for text in texts)
+    given = tuple(in_kelvin(structure, text, units) for structure, text in zip(given, texts))
     notes = table.notes + unread
     own_forms = (structure.form for structure in given if not isinstance(structure, GivenLaw))
     if names := dict.fromkeys(name for form in own_forms for name in form.names):
@@ -129,6 +132,7 @@ def pose(table: Table, question: Question = Question()) -> Problem:
     if not searches:
         return replace(problem, structure=given[0], rivals=given)
     prior = Estimated() if laws is None else with_laws(Estimated(), laws, data.frame)
+    prior = with_conversions(prior, data)  # outermost, so that the others see kelvin and radians
     return replace(problem, prior=prior, constraints=question.constraints(), starts=given)
 
 

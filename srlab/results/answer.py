@@ -10,6 +10,7 @@ import numpy as np
 
 from srlab.fitting.simplify import Unsnapped
 from srlab.results.bands import NO_ROOM, Unseen
+from srlab.results.constant_units import with_units
 from srlab.results.derived import Source, derive
 from srlab.results.diagnostics import Sample, doubts, relevance
 from srlab.results.equations import equation, with_digits
@@ -85,6 +86,7 @@ def answer(
         target_scale=data.target_scale,
         unseen=Unseen.of(chosen.expression(data.X), scorer.deviations(chosen.expression)) if searched else NO_ROOM,
     )
+    model = with_units(model, data.units, scorer.problem.derivations)
     warnings = *scorer.remarks(chosen.expression), *doubts(model, sample, scorer.likelihood.robust, unsnapped)
     found = Answer(model, sample, relevance(model.best, sample.X), scorer.problem.notes, unsnapped).warning(*warnings)
     setting = most_telling([model.best, *model.contenders], sample, data.frame)

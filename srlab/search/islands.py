@@ -18,8 +18,9 @@ from threadpoolctl import threadpool_limits
 
 from srlab.errors import ctrl_c_held_back
 from srlab.scoring.scorer import Scorer
-from srlab.search.schedule import Plan, Schedule
+from srlab.search.schedule import Plan
 from srlab.search.state import Search
+from srlab.search.twin import scheduled
 
 SENT = 20  # best formulas, beside the front
 GRACE = 0.2  # seconds past the deadline for sending them
@@ -84,7 +85,7 @@ def _search_alone(task: tuple, plan: Plan, rng: np.random.Generator, sender: Con
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         search = Search(Scorer(problem, problem.likelihoods[0]), budget, rng)
         search.score_all(starts)
-        for _ in Schedule(search, plan).run():
+        for _ in scheduled(search, plan):
             if sys.platform != "win32" and os.getppid() != parent:  # it was killed before it could end this one
                 return
     sender.send((search.archive.leaders(SENT), budget))
