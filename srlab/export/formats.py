@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import compress
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from srlab.expr.expression import Expression
 from srlab.expr.latex_text import latex_text
 from srlab.expr.text import to_text, write_call, written_out
 from srlab.expr.typeset import to_latex
-from srlab.results.legible import legible
+from srlab.results.legible import in_numbers
 from srlab.results.model import Equation, Model
 from srlab.tables.names import symbols_for
 
@@ -30,15 +31,19 @@ def sympy_text(model: Model, equation: Equation) -> str:
 
 
 def latex(model: Model, equation: Equation, digits: int | None = None, named: bool = False) -> str:
-    """`named` shows the constants by their names, and not by their values."""
-    if model.groups and equation.by_group and not named:
-        labels = (latex_text(f"{model.groups.name}: {label}") for label in model.groups.texts)
-        cases = (rf"{latex(model, equation.in_group(n), digits)} & \text{{{text}}}" for n, text in enumerate(labels))
-        return "\\begin{cases}\n" + " \\\\\n".join(cases) + "\n\\end{cases}"
+    """`named` shows the constants by their names. Otherwise a table follows of those that differ by group."""
     columns = {f"v{place}": name for place, name in enumerate(model.names)}
     constants = {f"c{place}": name for place, name in enumerate(model.constant_names(equation))}
-    shown = equation if named else legible(equation, digits)
-    return to_latex(shown.text(list(columns), digits, list(constants) if named else None), columns, constants)
+    if named:
+        return to_latex(equation.text([*columns], digits, [*constants]), columns, constants)
+    formula = to_latex(in_numbers(equation, [*columns], [*constants], digits), columns, constants)
+    if not (model.groups and (own := equation.by_group)):
+        return formula
+    names = [to_latex("c", {}, {"c": name}) for name in compress(equation.form.names, own.varies)]
+    numbers = ([to_latex(f"{v:.{digits or equation.digits}g}", {}) for v in row] for row in own.values[:, own.varies])
+    labelled = zip([model.groups.name, *model.groups.texts], [names, *numbers])
+    rows = " \\\\\n".join(" & ".join([rf"\text{{{latex_text(label)}}}", *cells]) for label, cells in labelled)
+    return f"{formula} \\qquad \\begin{{array}}{{{'l' * (1 + len(names))}}}\n{rows}\n\\end{{array}}"
 
 
 def numpy_source(model: Model, equation: Equation) -> str:

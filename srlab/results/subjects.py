@@ -1,4 +1,4 @@
-"""Columns that a search took for quantities, though they may only number the subjects."""
+"""Columns on which a formula or its noise depends, though they may only number the subjects."""
 
 import re
 import shlex
@@ -23,11 +23,13 @@ UNLIKELY = 0.001
 def subject_numbers(model: Model, sample: Sample) -> Iterator[str]:
     if model.groups or not model.is_searched or len(model.columns) < 2:
         return
-    for place in model.best.expression.variables:
-        if _numbers_subjects(model, sample, place):
-            name = model.names[place]
+    used, noise = model.best.expression.variables, model.best.noise
+    for place, name in enumerate(model.names):
+        plays_part = place in used or (noise.shared and _is_misfit(model, sample, place))
+        if plays_part and _numbers_subjects(model, sample, place):
+            role = "enters the formula" if place in used else "goes with the formula's errors"
             yield (
-                f"{name!r} enters the formula, but looks like the number of a subject or batch; "
+                f"{name!r} {role}, but looks like the number of a subject or batch; "
                 f"if it is one, use --group {shlex.quote(name)} (groups= in Python)"
             )
 
@@ -41,11 +43,16 @@ def _numbers_subjects(model: Model, sample: Sample, place: int) -> bool:
     words = [word.lower() for word in _WORD.findall(column.name)]
     if (words := words[: -1 if words and words[-1] in _NUMBERING else None]) and _NAMES.fullmatch(words[-1]):
         return True
-    if len(levels) < 3 or np.ptp(levels) >= len(levels) or len(model.best.expression.variables) < 2:
+    if len(levels) < 3 or np.ptp(levels) >= len(levels) or not {*model.best.expression.variables} - {place}:
         return False
     rows = np.tile(np.median(sample.X, axis=0), (len(levels), 1))
     rows[:, place] = levels
     with np.errstate(all="ignore"):
         turns = int(np.diff(np.diff(model.best.expression(rows)) > 0).sum())
-    is_misfit = model.best.r2 < 1 - 1e-12 and chance_of_levels(x, sample.standardised_residuals(model.best)) < UNLIKELY
-    return turns >= max(2, len(levels) / 3) or is_misfit
+    return turns >= max(2, len(levels) / 3) or _is_misfit(model, sample, place)
+
+
+def _is_misfit(model: Model, sample: Sample, place: int) -> bool:
+    """Whether the residuals differ from one of the column's values to the next."""
+    residuals = sample.standardised_residuals(model.best)
+    return model.best.r2 < 1 - 1e-12 and chance_of_levels(sample.X[:, place], residuals) < UNLIKELY
