@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from fractions import Fraction
@@ -66,7 +67,7 @@ def to_text(
         if value == math.pi:
             return _Text("pi", _Binding.ATOM)
         if code == op.NUMBER:
-            return _number(str(exact(value)))
+            return _number(_exact_text(value))
         if code == op.CONSTANT:
             return _number(f"{value:.{digits}g}" if digits else str(Fraction(repr(value)) if as_fractions else value))
         operands = [write(as_fractions or node in fragile) for _ in range(op.arity(code))]
@@ -132,6 +133,12 @@ def _plain_term(formula: Expression) -> float:
     return 0.0
 
 
+def _exact_text(value: float) -> str:
+    """273.15 is no fraction to a reader."""
+    number = exact(value)
+    return str(value if value % 1 and abs(number.numerator) > 999 and 100 % number.denominator == 0 else number)
+
+
 def _number(text: str) -> _Text:
     return _Text(text, _Binding.PRODUCT if text.startswith("-") or "/" in text else _Binding.ATOM)
 
@@ -148,6 +155,8 @@ def _operation(code: int, left: _Text, right: _Text | None = None) -> _Text:
         return _Text(f"{left.text} {tail}", _Binding.SUM)
     if code == op.SUB:
         return _Text(f"{left.text} - {_factor(right, _Binding.PRODUCT)}", _Binding.SUM)
+    if code == op.MUL and re.fullmatch(r"1/\d+", left.text) and re.fullmatch(r"pi\*\w+", right.text):
+        return _Text(right.text + left.text[1:], _Binding.PRODUCT)  # pi*theta/180
     if code == op.MUL:
         return _Text(f"{left.inside(_Binding.PRODUCT)}*{_factor(right, _Binding.PRODUCT)}", _Binding.PRODUCT)
     if code == op.DIV:

@@ -1,0 +1,29 @@
+"""What a template and the user's own functions make of a search."""
+
+from dataclasses import replace
+
+from srlab.expr.form import Definitions
+from srlab.expr.skeleton import Skeleton, template_notes
+from srlab.fitting.tied import Tied
+from srlab.problem.defined import Defined
+from srlab.problem.layout import WHOLE
+from srlab.problem.problem import Problem
+from srlab.problem.template import Template
+from srlab.scoring.constraints import Operators
+from srlab.scoring.parts import ByParts, InParts
+
+
+def with_layout(problem: Problem, skeleton: Skeleton | None, defined: Definitions) -> Problem:
+    """Its prior and its operators then hold for the search's own parts. Any other constraint is on the whole."""
+    layout = calls if (calls := Defined(defined)).functions else WHOLE
+    if (layout := Template(skeleton, layout) if skeleton else layout) is WHOLE:
+        return problem
+    constraints = (InParts(one, layout) if isinstance(one, Operators) else one for one in problem.constraints)
+    return replace(
+        problem,
+        structure=Tied(layout, len(problem.data.columns), skeleton),
+        prior=ByParts(problem.prior, layout),
+        constraints=(layout, *constraints),
+        notes=(*problem.notes, *(template_notes(skeleton, defined) if skeleton else ())),
+        layout=layout,
+    )

@@ -1,0 +1,124 @@
+"""Which parts of a formula are the search's own. A template, or a function that the user defined, fixes the rest.
+
+A formula is always written out in full, so that whatever evaluates, stores or exports it needs no layout. The parts are
+read back from it, and a part that stands in several places has the same constants in all.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from operator import itemgetter
+
+import numpy as np
+
+from srlab.expr.canonical import canonical
+from srlab.expr.expression import Expression
+from srlab.expr.operators import CONSTANT, DIV, MUL, NUMBER, is_column
+
+Price = Callable[[Expression, int], float]  # of a form in so many columns
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One formula, taken apart."""
+
+    parts: Sequence[Expression]  # each in variables of its own
+    build: Callable[[Sequence[Expression]], Expression] = itemgetter(0)  # from the parts, and then the named constants
+    tables: Callable[[np.ndarray], Sequence[np.ndarray]] | None = None  # from X, each part's; None if it is all one
+    named: Sequence[Expression] = ()  # the constants to which the user gave names
+
+    def with_part(self, place: int, part: Expression) -> Expression:
+        return self.build([*self.parts[:place], part, *self.parts[place + 1 :], *self.named])
+
+    def on(self, X: np.ndarray) -> Iterable[tuple[Expression, np.ndarray]]:
+        """Each part, with the values of its variables."""
+        return zip(self.parts, self.tables(X) if self.tables else [X], strict=True)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Which constant stands at each free leaf, counted from the left; -1 at the user's own numbers."""
+        return self._numbered[0]
+
+    @property
+    def constants(self) -> list[np.ndarray]:
+        """Which ones each part has, and then each named one: -1, if the formula does without that."""
+        return self._numbered[1]
+
+    def copies(self, node: int) -> list[int]:
+        """Where an operator or number of the formula stands, with all that repeat it; nowhere, if it is the user's."""
+        if not self.tables:
+            return [node]
+        return np.flatnonzero(self._traced == self._traced[node]).tolist() if self._traced[node] < 0 else []
+
+    @cached_property
+    def _marked(self) -> list[Expression]:
+        """With a negative code of its own for each node but the variables, which `build` lets pass."""
+        pieces = *self.parts, *self.named
+        firsts = accumulate(map(len, pieces), initial=1)
+        return [
+            Expression(np.where(is_column(piece.codes), piece.codes, -first - np.arange(len(piece))), piece.values)
+            for piece, first in zip(pieces, firsts)
+        ]
+
+    @cached_property
+    def _traced(self) -> np.ndarray:
+        return self.build(self._marked).codes
+
+    @cached_property
+    def _numbered(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        pieces = zip(self._marked, (*self.parts, *self.named))
+        marks = [marked.codes[piece.codes == CONSTANT].tolist() for marked, piece in pieces]
+        free = set().union(*marks)
+        leaves = [code for code in self._traced.tolist() if code in free or code == CONSTANT]
+        numbers = {mark: number for number, mark in enumerate(dict.fromkeys(mark for mark in leaves if mark < 0))}
+        owners, *constants = (np.array([numbers.get(m, -1) for m in some], np.int64) for some in (leaves, *marks))
+        return owners, constants
+
+
+class Layout:
+    """By default, the whole formula is one part."""
+
+    names: tuple[str, ...] = ()  # of the constants that the user wrote
+
+    def read(self, formula: Expression) -> Reading:
+        return Reading([formula])
+
+    def allows(self, formula: Expression) -> bool:
+        return True
+
+    def canonical(self, formula: Expression) -> Expression:
+        return canonical(formula)
+
+    def price(self, formula: Expression, n_columns: int, of_form: Price) -> float:
+        """In nats, for what the search had to choose."""
+        return of_form(formula, n_columns)
+
+    def edited(
+        self, formula: Expression, X: np.ndarray, edit: Callable[[Expression, np.ndarray], Iterable[Expression]]
+    ) -> Iterator[Expression]:
+        """With one part at a time changed in each of the ways that `edit` gives."""
+        reading = self.read(formula)
+        for place, (part, table) in enumerate(reading.on(X)):
+            yield from (reading.with_part(place, new) for new in edit(part, table))
+
+    def rewritten(
+        self, formula: Expression, X: np.ndarray, rewrite: Callable[[Expression, np.ndarray], Expression]
+    ) -> Expression:
+        """In every part. It is the same object, if each part is."""
+        reading = self.read(formula)
+        parts = [rewrite(part, table) for part, table in reading.on(X)]
+        is_same = all(new is old for new, old in zip(parts, reading.parts))
+        return formula if is_same else reading.build([*parts, *reading.named])
+
+
+WHOLE = Layout()
+
+
+def scaled(part: Expression, layout: Layout = WHOLE) -> Expression:
+    """With a free factor, to price a part whose scale another one sets. An exact factor must still be paid for."""
+    if part.codes[0] in (MUL, DIV) and part.codes[1] in (CONSTANT, NUMBER):
+        return part
+    wider = layout.canonical(Expression.apply(MUL, Expression.constant(1.0), part))
+    before, after = (np.sum((one.codes == NUMBER) & (np.abs(one.values) != 1)) for one in (part, wider))
+    return wider if before == after else part

@@ -1,0 +1,134 @@
+"""Fills in a template: each function gets a plain search of its own, on the values that the rest wants of it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+
+import numpy as np
+
+from srlab.errors import InputError
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression
+from srlab.fitting.starts import DRAWS, ManyStarts
+from srlab.fitting.tied import Tied
+from srlab.problem.problem import Problem
+from srlab.problem.template import Filling
+from srlab.scoring.likelihoods import likelihoods_for
+from srlab.scoring.prior import Flat
+from srlab.scoring.scorer import by_score
+from srlab.search.catalogue import fill, joined
+from srlab.search.proposers import Proposer
+from srlab.search.schedule import ROUND_WORK, Plan
+from srlab.search.stand_ins import with_stand_ins
+from srlab.search.state import Search
+from srlab.search.twin import scheduled
+from srlab.search.wanted import fitted, inner_search, template_of, wanted, weighted
+
+GROWTH = 1.4  # of each function's work, from one sweep to the next
+LEADERS = 8  # of each function, beside its front, that are tried in the whole formula
+MOST_DRAWN = 8  # constants; random starts do not find more at once
+
+
+class Backfit(Proposer):
+    """The sweeps take turns in what they hold the rest to be: stand-ins, or the best formula."""
+
+    first_round = 0
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.steps: Iterator[list[Filling]] | None = None
+        self.known: dict[int, list[Expression]] = {}  # each function's leaders in the last sweep
+
+    def share(self, search: Search) -> float:
+        return 0.75
+
+    def propose(self, search: Search) -> Iterable[Expression]:
+        self.steps = self.steps or self._steps(search)
+        return map(template_of(search).written, next(self.steps))
+
+    def _steps(self, search: Search) -> Iterator[list[Filling]]:
+        template = template_of(search)
+        functions = range(len(template.skeleton.functions))
+        seeds = list(_seeds(search))
+        for sweep in count():
+            best = template.filling(search.best.expression) or seeds[sweep % len(seeds)]
+            if sweep % 3 == 0:
+                contexts = [with_stand_ins(search, best, functions)] * len(functions)
+            elif sweep % 3 == 1:
+                best = _from_many_starts(search, best) if template.start else best
+                contexts = [best] * len(functions)
+            else:
+                contexts = [with_stand_ins(search, best, [function]) for function in functions]
+            yield [best]
+            yield from self._sweep(search, contexts, sweep % 3 == 1, ROUND_WORK * GROWTH ** min(sweep + 1, 20))
+
+    def _sweep(self, search: Search, contexts: Sequence[Filling], invert: bool, work: float) -> Iterator[list[Filling]]:
+        """The functions' searches go on side by side, and what they find is put together as it comes."""
+        tables = [
+            wanted(search, context, function, invert and search.misfit) for function, context in enumerate(contexts)
+        ]
+        inner = {function: inner_search(search, function, table) for function, table in enumerate(tables) if table}
+        for function, own in inner.items():
+            own.score_all(self.known.get(function, ()))
+        runs = {function: scheduled(own, self.plan) for function, own in inner.items()}
+        spent, budget = dict.fromkeys(runs, 0.0), search.budget
+
+        def together() -> Filling:
+            bodies = tuple(
+                inner[i].best.expression if i in inner else Expression.constant(1.0) for i in range(len(tables))
+            )
+            return contexts[0]._replace(bodies=bodies)
+
+        while runs:
+            function = min(runs, key=spent.__getitem__)
+            own, before = inner[function], budget.evaluations
+            leader, is_over = own.best, next(runs[function], True)
+            spent[function] += budget.evaluations - before
+            if is_over or spent[function] > work:
+                del runs[function]
+                self.known[function] = own.archive.leaders(LEADERS)
+            yield [together()] if own.best is not leader else []
+        yield from self._combined(search, together(), inner)
+        if best := template_of(search).filling(search.best.expression):
+            yield from self._combined(search, best, inner)
+
+    def _combined(self, search: Search, chosen: Filling, functions: Iterable[int]) -> Iterator[list[Filling]]:
+        """Each function in turn takes the one of its leaders that does best in the whole formula."""
+        template = template_of(search)
+        for function in functions:
+            trials = [chosen, *(chosen.having(function, body) for body in self.known[function])]
+            scored = sorted(
+                zip(search.score_all(map(template.written, trials)), trials), key=lambda pair: by_score(pair[0])
+            )
+            chosen = scored[0][1] if scored else chosen  # as it was before the fit, which may shift a factor
+            yield [template.filling(candidate.expression) or trial for candidate, trial in scored[: self.polished]]
+
+
+def _seeds(search: Search) -> Iterator[Filling]:
+    """Constant functions, and linear ones. Both are scored."""
+    template, sizes = template_of(search), np.abs(search.X).max(axis=0)
+    skeleton, flat, sloping = template.skeleton, [], []
+    for function in range(len(skeleton.functions)):
+        columns = enumerate(skeleton.arguments_of(function))
+        terms = [fill("u*v", 0.1 / (sizes[one.variables[0]] or 1.0), Expression.variable(i)) for i, one in columns]
+        flat.append(Expression.constant(0.5 + 0.1 * function))
+        sloping.append(joined(op.ADD, [*terms, flat[-1]]))
+    for bodies in flat, sloping:
+        seed = Filling(tuple(bodies), template.start)
+        if template.start or fitted(search, seed, 0, 1.0)[0] == np.inf:
+            seed = _from_many_starts(search, seed)
+        search.score(template.written(seed))
+        yield seed
+
+
+def _from_many_starts(search: Search, filling: Filling) -> Filling:
+    """As for a formula that the user gives. A frequency, say, is not found by descent."""
+    template, data = template_of(search), weighted(search.X, search.y, search.weights)
+    given = Tied(template, template.width, template.skeleton).given(template.written(filling))
+    if given and len(given.start) <= MOST_DRAWN:
+        with suppress(InputError):  # too few rows, or no finite fit
+            problem = Problem(data, given, likelihoods_for(data, "constant", False), Flat())
+            starts = ManyStarts(problem, search.rng, search.budget.deadline)
+            search.budget.screened += DRAWS * starts.searched.sum() ** 2 / 2
+            return template.filling(starts.fit()) or filling
+    return filling

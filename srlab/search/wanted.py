@@ -1,0 +1,116 @@
+"""One function of a template as a problem of its own: the values that it should take, given the rest of the formula."""
+
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from srlab.expr.expression import Expression
+from srlab.expr.operators import VARIABLE
+from srlab.expr.patterns import spliced, table_of
+from srlab.fitting.tied import Tied
+from srlab.problem.dataset import TARGET_DECADES, Column, Dataset, Frame
+from srlab.problem.problem import Problem
+from srlab.problem.template import Filling, Template
+from srlab.problem.units import Unit, Units
+from srlab.scoring.constraints import MaxSize
+from srlab.scoring.converted import with_conversions
+from srlab.scoring.known import with_laws
+from srlab.scoring.likelihoods import likelihoods_for
+from srlab.scoring.parts import ByParts, InParts
+from srlab.scoring.prior import Estimated
+from srlab.scoring.scorer import Scorer
+from srlab.search.state import Search
+
+NEWTON_STEPS = 12
+
+
+class Wanted(NamedTuple):
+    """The table's rows, once for each call of the function."""
+
+    X: np.ndarray  # its arguments
+    y: np.ndarray
+    weights: np.ndarray
+    slopes: np.ndarray  # of the prediction, along the function's value
+
+
+def template_of(search: Search) -> Template:
+    return cast(Template, search.problem.layout)
+
+
+def wanted(search: Search, filling: Filling, function: int, invert: bool = False) -> Wanted | None:
+    """To first order, which keeps the noise as it is. `invert` suits a poor formula: it solves each row outright."""
+    template = template_of(search)
+    skeleton, calls = template.skeleton, template.skeleton.calls_of(function)
+    places = {variable: place for place, variable in enumerate(skeleton.form.expression.variables)}
+    frame = spliced(skeleton.form.expression, {old: Expression.variable(new) for old, new in places.items()})
+    meanings = template.meanings(filling)
+    inputs = table_of((meanings.get(variable, Expression.variable(variable)) for variable in places), search.X)
+    columns = [places[skeleton.first_call + call] for call in calls]
+    misses, now = search.y - frame(inputs), inputs[:, columns].T.ravel()
+    slopes = np.concatenate([_with_slope(frame, inputs, column)[1] for column in columns])
+    if invert and len(calls) == 1:
+        slopes = _secants(frame, inputs, columns[0], search.y)
+    y, weights = now + np.tile(misses, len(calls)) / slopes, np.tile(search.weights, len(calls)) * slopes**2
+    X, usable = template.table(filling, function, search.X), (np.abs(y) < 10.0**TARGET_DECADES) & (weights > 0)
+    usable &= weights < np.inf
+    if usable.mean() < 0.5 or not np.isfinite(X).all():
+        return None
+    y, weights = np.where(usable, y, np.median(y[usable])), np.where(usable, weights, 1e-6 * weights[usable].min())
+    return Wanted(X, y, weights / weights.max(), np.where(usable, slopes, 0.0))
+
+
+def _with_slope(frame: Expression, inputs: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray]:
+    values, slopes = frame.with_slopes(inputs, np.flatnonzero(frame.codes == VARIABLE + column))
+    return values, slopes.sum(axis=0)
+
+
+def _secants(frame: Expression, inputs: np.ndarray, column: int, y: np.ndarray) -> np.ndarray:
+    """The slopes from where each row is to where damped Newton steps take it."""
+    start, trial, damping = inputs[:, column], inputs.copy("F"), np.ones(len(y))
+    first, tangents = _with_slope(frame, inputs, column)
+    at, values, slopes = start, first, tangents
+    for _ in range(NEWTON_STEPS):
+        trial[:, column] = at + damping * (y - values) / slopes
+        new = trial[:, column], *_with_slope(frame, trial, column)
+        is_nearer = np.abs(y - new[1]) < np.abs(y - values)
+        at, values, slopes = np.where(is_nearer, new, (at, values, slopes))
+        damping = np.where(is_nearer, np.minimum(2 * damping, 1.0), damping / 5)
+    return np.where(np.abs(at - start) > 1e-6 * np.abs(start), (values - first) / (at - start), tangents)
+
+
+def weighted(X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Dataset:
+    frame = Frame.of(X)
+    columns = tuple(Column(f"x{i}", f"x{i}", i, *ends) for i, ends in enumerate(zip(frame.low, frame.high)))
+    return Dataset(X, y, None, frame, columns, "y", np.maximum(weights / weights.mean(), 1e-300))
+
+
+def inner_search(search: Search, function: int, table: Wanted) -> Search:
+    """A plain search of that table, which draws on the same budget."""
+    outer, layout = search.problem, template_of(search).inner
+    data = replace(weighted(*table[:3]), units=_units(search, function))
+    prior = Estimated() if outer.laws is None else with_laws(Estimated(), outer.laws, data.frame)
+    prior = ByParts(with_conversions(prior, data), layout)
+    constraints = [replace(one, layout=layout) for one in outer.constraints if isinstance(one, InParts)]
+    sizes = [one for one in outer.constraints if isinstance(one, MaxSize)]
+    structure, likelihoods = Tied(layout, len(data.columns)), likelihoods_for(data, "constant", False)
+    problem = Problem(data, structure, likelihoods, prior, (*constraints, *sizes), laws=outer.laws, layout=layout)
+    return Search(Scorer(problem, likelihoods[0]), search.budget, search.rng)
+
+
+def _units(search: Search, function: int) -> Units | None:
+    """Of those arguments that are columns, and in one unit at every call."""
+    if not (units := search.data.units):
+        return None
+    skeleton, known = template_of(search).skeleton, list[Unit | None]()
+    for arguments in zip(*(skeleton.calls[call].arguments for call in skeleton.calls_of(function))):
+        own = {units.columns[one.variables[0]] if len(one) == 1 else None for one in arguments}
+        known.append(own.pop() if len(own) == 1 else None)
+    return Units(tuple(known), None)
+
+
+def fitted(search: Search, filling: Filling, steps: int, tolerance: float) -> tuple[float, Expression]:
+    """All its constants together, as it is written."""
+    problem, formula = search.problem, template_of(search).written(filling)
+    search.budget.fitted += 1
+    return problem.structure.descend(formula, problem.data, search.scorer.root_weights, steps, tolerance)
