@@ -17,6 +17,10 @@ class Plain(Structure):
 
     owners, bounds = FREE
 
+    def ties(self, formula: Expression) -> tuple[np.ndarray, np.ndarray]:
+        """The fitter's `owners` and `bounds`."""
+        return self.owners, self.bounds
+
     def linearised(self, formula: Expression, data: Rows) -> tuple[np.ndarray, np.ndarray]:
         return formula.with_slopes(data.X, np.flatnonzero(formula.codes == CONSTANT))
 

@@ -10,6 +10,7 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit
 from srlab.fitting.terms import summands
+from srlab.problem.layout import WHOLE, Layout
 
 PERIODS = {op.SIN: 2 * math.pi, op.COS: 2 * math.pi, op.TAN: math.pi, op.COT: math.pi}
 OFF_GRID = 0.03  # of a step: inputs are rounded when they are written down
@@ -32,13 +33,15 @@ def alias_ratio(angles: np.ndarray, period: float = 2 * math.pi) -> float:
     return 1.0
 
 
-def lowest_waves(formula: Expression, fit: Callable[[Expression], Fit], X: np.ndarray) -> Expression:
+def lowest_waves(
+    formula: Expression, fit: Callable[[Expression], Fit], X: np.ndarray, layout: Layout = WHOLE
+) -> Expression:
     """In the usual spelling, unless the rows can tell that from the formula's own."""
-    if (usual := usual_waves(formula, X)) is formula:
+    if (usual := layout.rewritten(formula, X, usual_waves)) is formula:
         return formula
     old, new = fit(formula), fit(usual)
     is_alike = new.rss <= old.rss * math.exp(2 * ALIAS_SLACK / len(X)) + 1e-18 * np.sum(formula(X) ** 2)
-    return usual_waves(new.expression, X) if is_alike else formula
+    return layout.rewritten(new.expression, X, usual_waves) if is_alike else formula
 
 
 def usual_waves(formula: Expression, X: np.ndarray) -> Expression:

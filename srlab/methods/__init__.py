@@ -65,6 +65,8 @@ def solve(problem: "Problem", effort: Effort) -> "Answer":
     if forms:
         derived.check_given(problem.derivations, {name for given in forms for name in given.form.names})
     elif problem.derivations:
-        derived.check_searched(problem.derivations, problem.laws.constants if problem.laws else ())
+        derived.check_searched(
+            problem.derivations, {*(problem.laws.constants if problem.laws else ()), *problem.layout.names}
+        )
     with np.errstate(all="ignore"):  # most formulas are bad ones, and lose by being NaN
         return load("formula" if forms else effort.method)(problem, effort)

@@ -15,6 +15,7 @@ from srlab.problem.problem import Problem
 from srlab.registry import PROPOSERS
 from srlab.results.answer import Answer
 from srlab.search.islands import islands
+from srlab.search.plans import plan_for
 from srlab.search.proposers import Proposer, sparse
 from srlab.search.proposers.curves import Curves
 from srlab.search.proposers.known import KnownLaws
@@ -59,11 +60,15 @@ def solve(problem: Problem, effort: Effort) -> Answer:
 
 def _search(plan: Plan, model: Proposer | None, n_jobs: int, progress: Progress | None, search: Search) -> None:
     with ExitStack() as stack:
-        others = stack.enter_context(islands(search, plan, search.rng.spawn(n_jobs - 1))) if n_jobs > 1 else None
+        others = (
+            stack.enter_context(islands(search, plan_for(search.problem, plan), search.rng.spawn(n_jobs - 1)))
+            if n_jobs > 1
+            else None
+        )
         shown = None
         if model:  # only this process asks it
             plan = replace(plan, proposers=[lambda: model, *plan.proposers])
-        for _ in scheduled(search, plan):
+        for _ in scheduled(search, plan_for(search.problem, plan)):
             if others:
                 others.collect(wait=False)
             if progress and search.best is not shown:

@@ -9,12 +9,15 @@ from numbers import Integral
 from typing import Any
 
 from srlab.errors import InputError
-from srlab.expr.form import read_form
+from srlab.expr.definitions import defined_name, read_definitions
+from srlab.expr.form import Definitions, Form, read_form
 from srlab.expr.operators import OPCODES
+from srlab.expr.skeleton import Skeleton, read_template
 from srlab.fitting.kelvin import in_kelvin
 from srlab.fitting.laws import GivenLaw, read_law
 from srlab.fitting.structures import Given, Plain
 from srlab.laws import Catalogue
+from srlab.methods.layouts import with_layout
 from srlab.options import unknown
 from srlab.problem.column_units import read_units
 from srlab.problem.dataset import Dataset
@@ -57,6 +60,10 @@ class Question:
     def __post_init__(self) -> None:
         if not all(isinstance(text, str) for text in self.formulas) or not isinstance(self.start, str | None):
             raise InputError("a formula must be given as text, such as 'a*exp(-b*x)'")
+        if not all(isinstance(text, str) for text in _several(self.define)) or not isinstance(
+            self.template, str | None
+        ):
+            raise InputError("a template or a definition must be given as text, such as 'f(x)*exp(-k*t)'")
         if self.formula is not None and not self.formulas:
             raise InputError("the list of formulas is empty; for a search, give None")
         if not all(isinstance(text, str) for text in self.derivations):
@@ -68,6 +75,7 @@ class Question:
         self.constraints()
         for name, value in {
             "start": self.start,
+            "template": self.template,
             "list of operators": self.operators,
             "maximum size": self.max_size,
         }.items():
@@ -97,10 +105,11 @@ class Question:
                 re.findall(r"\*\*|\w+|[^\s,]", self.operators) if isinstance(self.operators, str) else self.operators
             )
             names = [_OPERATOR_SIGNS.get(word, word) for word in words]
+            own = [name for text in _several(self.define) if (name := defined_name(text))]  # these are always allowed
             for name in names or [""]:
-                if name not in OPCODES:
-                    raise unknown("operator", name, [*OPCODES, *"+-*/^"])
-            found.append(Operators(frozenset(OPCODES[name] for name in names)))
+                if name not in (*OPCODES, *own):
+                    raise unknown("operator", name, [*OPCODES, *own, *"+-*/^"])
+            found.append(Operators(frozenset(OPCODES[name] for name in names if name in OPCODES)))
         return tuple(found)
 
 
@@ -116,7 +125,8 @@ def pose(table: Table, question: Question = Question()) -> Problem:
     likelihoods = likelihoods_for(data, question.noise or ("auto" if searches else "constant"), question.robust)
     # A law that is asked for by name is found also where the catalogue is otherwise left out.
     texts = (*question.formulas, *_several(question.start))
-    given = tuple(_read_users_form(text, table, Catalogue.load(question.law_files)) for text in texts)
+    defined = read_definitions(_several(question.define), {*_names_in(table)[0], table.target})
+    given = tuple(_read_users_form(text, table, Catalogue.load(question.law_files), defined) for text in texts)
     given = tuple(in_kelvin(structure, text, units) for structure, text in zip(given, texts))
     notes = table.notes + unread
     own_forms = (structure.form for structure in given if not isinstance(structure, GivenLaw))
@@ -127,17 +137,22 @@ def pose(table: Table, question: Question = Question()) -> Problem:
         notes += ("nothing was fitted, since the formula has no constants; its numbers stay as they are written",)
     has_laws = question.known_laws or question.law_files
     laws = Catalogue.load(question.law_files, shipped=question.known_laws) if has_laws else None
-    derivations = read_derivations(question.derivations)
+    derivations = read_derivations(question.derivations, defined)
     problem = Problem(data, Plain(), likelihoods, Flat(), notes=notes, laws=laws, derivations=derivations)
     if not searches:
         return replace(problem, structure=given[0], rivals=given)
     prior = Estimated() if laws is None else with_laws(Estimated(), laws, data.frame)
     prior = with_conversions(prior, data)  # outermost, so that the others see kelvin and radians
-    return replace(problem, prior=prior, constraints=question.constraints(), starts=given)
+    problem = replace(problem, prior=prior, constraints=question.constraints(), starts=given)
+    skeleton = None if question.template is None else _read_template(question.template, table, defined)
+    return with_layout(problem, skeleton, defined)
 
 
-def _read_users_form(text: str, table: Table, laws: Catalogue) -> Given:
-    """A column goes by its header, its symbol or, where that is its alone, its plain name, such as E for `E (eV)`."""
+def _names_in(table: Table) -> tuple[dict[str, int], dict[str, str]]:
+    """A column goes by its header, its symbol or, where that is its alone, its plain name, such as E for `E (eV)`.
+
+    With the inputs' names come those that a formula may not use.
+    """
     plain = [plain_name(column) for column in table.columns]
     counts = Counter(plain)
     columns = {name: place for place, name in enumerate(plain) if counts[name] == 1}
@@ -147,15 +162,32 @@ def _read_users_form(text: str, table: Table, laws: Catalogue) -> Given:
         for header in table.headers
         for name in (header, plain_name(header))
     }
-    if law := read_law(text, laws, columns, len(table.columns), barred):
+    return columns, barred
+
+
+def _read_users_form(text: str, table: Table, laws: Catalogue, defined: Definitions) -> Given:
+    columns, barred = _names_in(table)
+    is_own = re.split(r"\W", text.strip(), maxsplit=1)[0] in defined  # which goes before a law of that name
+    if not is_own and (law := read_law(text, laws, columns, len(table.columns), barred)):
         return law
-    form, hints = read_form(text, columns, len(table.columns), barred)
+    form, hints = read_form(text, columns, len(table.columns), barred, defined)
     used = [place for place in form.expression.variables if place < form.width]
     if not used and len(form.names) > 1:
         raise InputError(f"the formula uses none of the columns, which are {', '.join(table.symbols)}")
-    # One letter in another case is often another quantity, as t is beside T. A word is a slip.
+    _check_case(form, columns, used)
+    return Given(form, hints)
+
+
+def _read_template(text: str, table: Table, defined: Definitions) -> Skeleton:
+    columns, barred = _names_in(table)
+    skeleton = read_template(text, columns, len(table.columns), barred, defined)
+    _check_case(skeleton.form, columns, skeleton.columns)
+    return skeleton
+
+
+def _check_case(form: Form, columns: Mapping[str, int], used: Collection[int]) -> None:
+    """One letter in another case is often another quantity, as t is beside T. A word is a slip."""
     unused = {name.casefold(): name for name, place in columns.items() if place not in used and len(name) > 2}
     for name in form.names:
         if column := unused.get(name.casefold()):
             raise InputError(f"{name!r} would be a constant to fit; write {column!r} for the column, or rename it")
-    return Given(form, hints)

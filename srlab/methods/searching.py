@@ -10,7 +10,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from srlab.errors import InputError, unwrapping_signals
-from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.starts import ManyStarts
@@ -78,7 +77,7 @@ def _take_up(search: Search, front: Sequence[Expression]) -> Iterator[Expression
     if front:
         answer, *_ = [search.score(formula) for formula in front]
         if answer.score < math.inf:
-            yield canonical(front[0])
+            yield search.problem.layout.canonical(front[0])
         settle(search)
 
 
@@ -87,6 +86,6 @@ def _try_starts(search: Search, deadline: float) -> Iterator[Expression]:
         problem = replace(search.problem, structure=given)
         formula = ManyStarts(problem, search.rng, deadline).fit()
         formula = fit_likelihood(formula, problem, problem.likelihoods[0], ROBUST_ROUNDS)
-        if not problem.allows(canonical(formula)):
+        if not problem.allows(problem.layout.canonical(formula)):
             raise InputError("the starting formula is past the maximum size, or has an operator that is not allowed")
         yield search.score(formula).expression

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from srlab.expr import operators as op
-from srlab.expr.canonical import MAX_FIXED, canonical, exact
+from srlab.expr.canonical import MAX_FIXED, exact
 from srlab.expr.expression import Expression, as_columns
 from srlab.problem.dataset import Dataset, Frame
+from srlab.problem.layout import WHOLE, Layout
 from srlab.problem.units import Unit, Units
 
 _PI = Expression.number(math.pi)
@@ -103,14 +104,14 @@ class Conversions:
         sigma = None if data.sigma is None else data.sigma * self.target.factor
         return replace(data, y=data.y * self.target.factor + self.target.shift, sigma=sigma)
 
-    def in_users_terms(self, formula: Expression) -> Expression:
+    def in_users_terms(self, formula: Expression, layout: Layout = WHOLE) -> Expression:
         """From a formula for the converted table."""
         formula = self.inside(formula, Conversion.forth)
-        return canonical(self.target.back(formula) if self.target else formula)
+        return layout.canonical(self.target.back(formula) if self.target else formula)
 
-    def in_converted_terms(self, formula: Expression) -> Expression:
+    def in_converted_terms(self, formula: Expression, layout: Layout = WHOLE) -> Expression:
         formula = self.inside(formula, Conversion.back)
-        return canonical(self.target.forth(formula) if self.target else formula)
+        return layout.canonical(self.target.forth(formula) if self.target else formula)
 
     def used_by(self, formula: Expression) -> list[Conversions]:
         """Those that it may hold: of its columns alone, and with the target's."""

@@ -18,6 +18,7 @@ from srlab.expr.form import Derivation, Form
 from srlab.laws import Catalogue
 from srlab.problem.dataset import Dataset, Frame, Rows
 from srlab.problem.inputs import effective, log_widening
+from srlab.problem.layout import WHOLE, Layout
 from srlab.problem.noise import Noise
 
 CAP = 2.0  # times a row's information
@@ -132,6 +133,7 @@ class Problem:
     laws: Catalogue | None = None  # unless the known laws are left out
     rivals: tuple[Structure, ...] = ()  # given forms to compare
     derivations: tuple[Derivation, ...] = ()  # functions of the constants to report
+    layout: Layout = WHOLE  # which parts of a formula the search may change
 
     def allows(self, formula: Expression) -> bool:
         return all(constraint.allows(formula) for constraint in self.constraints)

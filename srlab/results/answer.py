@@ -15,6 +15,7 @@ from srlab.results.derived import Source, derive
 from srlab.results.diagnostics import Sample, doubts, relevance
 from srlab.results.equations import equation, with_digits
 from srlab.results.experiment import most_telling
+from srlab.results.functions import template_text
 from srlab.results.intervals import Intervals
 from srlab.results.model import Equation, Model
 from srlab.results.profile import Quantity
@@ -83,6 +84,7 @@ def answer(
         method,
         others=tuple(with_digits(member, sample) for member in sorted(others, key=lambda e: -e.probability)),
         derived=derived,
+        template=template_text(scorer.problem),
         target_scale=data.target_scale,
         unseen=Unseen.of(chosen.expression(data.X), scorer.deviations(chosen.expression)) if searched else NO_ROOM,
     )

@@ -13,6 +13,7 @@ from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
 from srlab.results.equations import equation
 from srlab.results.evidence import WEIGHED, Entry, sharing, weigh
 from srlab.results.exactness import exact_numbers
+from srlab.results.functions import functions_in, template_text
 from srlab.results.model import Equation
 from srlab.results.naming import recognise, special_case_of
 from srlab.scoring.scorer import Scorer
@@ -34,7 +35,7 @@ def conclude(
     if len(search.y) < len(data.y):
         entries = list(_on_all_rows(entries, problem, deadline))
         entries = sharing(min(sum(entry.probability for entry in entries), 1.0), entries)
-    if not np.ptp(data.y):  # least squares would round it
+    if not np.ptp(data.y) and problem.layout.allows(Expression.constant(data.y[0])):  # least squares would round it
         entries = [replace(entries[0], formula=Expression.constant(data.y[0]), probability=1.0)]
     leader, (chosen, scorer) = entries[0], _equation(entries[0], named=True)
     if chosen.law is None and (law := special_case_of(leader.formula, leader.fitted_on or scorer)):
@@ -74,7 +75,7 @@ def _equation(entry: Entry, named: bool) -> tuple[Equation, Scorer]:
     """With its scorer. If `named`, a known law is written in the usual way, where the user's constraints allow that."""
     formula, scorer, part = entry.formula, entry.scorer, entry.fitted_on
     known = recognise(formula, part or scorer) if named else None
-    if known and scorer.problem.allows(known.formula):
+    if known and scorer.problem.allows(known.formula) and not template_text(scorer.problem):
 
         def of_law(old: Scorer) -> Scorer:
             return Scorer(replace(old.problem, structure=known.structure), old.likelihood, known.formula)
@@ -83,6 +84,7 @@ def _equation(entry: Entry, named: bool) -> tuple[Equation, Scorer]:
         if len(known.structure.start) < len(entry.formula.constants):  # then it is only a least-squares fit
             formula = fit_likelihood(formula, (part or scorer).problem, scorer.likelihood, 5)
     found = replace(equation(formula, scorer, part), probability=entry.probability)
+    found = replace(found, functions=functions_in(found.form, found.values, scorer.problem))
     return replace(found, law=known.law.name, aliases=known.law.aliases) if known else found, scorer
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from srlab.errors import InputError
-from srlab.expr.form import Derivation, read_derivation
+from srlab.expr.form import NONE, Definitions, Derivation, read_derivation
 from srlab.options import unknown
 
 if TYPE_CHECKING:
@@ -45,8 +45,8 @@ class Findings(NamedTuple):
     refusals: tuple[str, ...]  # one for each that needs a constant which no formula has
 
 
-def read_derivations(texts: str | Sequence[str] | None) -> tuple[Derivation, ...]:
-    derivations = tuple(map(read_derivation, [texts] if isinstance(texts, str) else texts or ()))
+def read_derivations(texts: str | Sequence[str] | None, defined: Definitions = NONE) -> tuple[Derivation, ...]:
+    derivations = tuple(read_derivation(text, defined) for text in ([texts] if isinstance(texts, str) else texts or ()))
     names = [derivation.name for derivation in derivations]
     for place, name in enumerate(names):
         if name in names[:place]:

@@ -2,12 +2,11 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.waves import lowest_waves
@@ -49,22 +48,26 @@ class Entry:
 
 def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list[Entry]:
     """The leaders, the front and the starts, the best first."""
-    scorer, archive = search.scorer, search.archive
+    scorer, archive, layout = search.scorer, search.archive, search.problem.layout
+
+    def wider(formula: Expression) -> Iterator[Expression]:
+        return layout.edited(formula, search.X, lambda part, _: neighbours(part))
+
     front = [member.expression for member in archive.front()]
     for leader in archive.ranked()[: 0 if search.is_exact() else WIDENED]:
-        for neighbour in neighbours(leader.expression):
+        for neighbour in wider(leader.expression):
             archive.add(scorer.candidate(neighbour))
 
     equivalents, ranked = Equivalents(scorer), archive.ranked() or [archive.best]
 
     def usual(formula: Expression) -> Expression:
-        return equivalents.first(lowest_waves(formula, scorer.fit, search.X))
+        return equivalents.first(lowest_waves(formula, scorer.fit, search.X, layout))
 
     def are_twins(leader: Entry, other: Entry) -> bool:
         tight, loose = sorted((leader.formula, other.formula), key=lambda formula: len(formula.constants))
         if other.score > leader.score + math.log(TIE_ODDS) or len(loose.constants) != len(tight.constants) + 1:
             return False
-        return any(usual(canonical(neighbour)).form == loose.form for neighbour in neighbours(tight))
+        return any(usual(layout.canonical(neighbour)).form == loose.form for neighbour in wider(tight))
 
     leaders: dict[Expression, Candidate] = {}
     for taken, candidate in enumerate(ranked[:LOOKED_AT], 1):  # noqa: B007

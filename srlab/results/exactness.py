@@ -11,11 +11,11 @@ import numpy as np
 
 from srlab import tails
 from srlab.expr import operators as op
-from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
 from srlab.fitting.constants import fit_likelihood
-from srlab.fitting.simplify import CLOSE_ENOUGH, EXPONENTS, Unsnapped, freed
+from srlab.fitting.simplify import CLOSE_ENOUGH, EXPONENTS, Unsnapped
+from srlab.fitting.tied import freed_everywhere
 from srlab.results.model import LEVEL
 from srlab.scoring.scorer import Scorer
 
@@ -38,20 +38,24 @@ def exact_numbers(formula: Expression, scorer: Scorer) -> tuple[Unsnapped, ...]:
         return min(map(scorer.deviance, (formula, refitted))), _freedom(formula, scorer) - 1
 
     terms = {term for node in formula.nodes(op.ADD, op.SUB) for term in (node + 1, formula.second(node))}
-    for node in formula.nodes(op.NUMBER, *EXPONENTS):
+    copies = problem.layout.read(formula).copies
+    for node in (node for node in formula.nodes(op.NUMBER, *EXPONENTS) if copies(node)[:1] == [node]):
         code, end = int(formula.codes[node]), node + len(formula.subtree(node))
         if node in terms and abs(formula.values[node]) == 1:
             continue
         if code in EXPONENTS and (formula.subtree(node + 1)(problem.data.X) < 0).any():
             continue
-        exact, place = EXPONENTS.get(code, float(formula.values[node])), np.sum(formula.codes[:end] == op.CONSTANT)
-        trial = scorer.fit(start := freed(formula, Unsnapped(node, exact, exact, 0.0)), 20, 1e-10)
+        exact, leaf = EXPONENTS.get(code, float(formula.values[node])), np.sum(formula.codes[:end] == op.CONSTANT)
+        trial = scorer.fit(
+            start := freed_everywhere(problem.layout, formula, Unsnapped(node, exact, exact, 0.0)), 20, 1e-10
+        )
+        place = problem.layout.read(start).owners[leaf]
         if np.isfinite(trial.standard_errors()[place]):
             start = min(trial.expression, start, key=scorer.deviance)  # least squares may be impossible
             fitted = fit_likelihood(start, problem, scorer.likelihood, ROUNDS)
             error, deviance = math.sqrt(scorer.covariance(fitted)[place, place]), scorer.deviance(fitted)
             if error < math.inf and deviance < math.inf:
-                value, (least, dof) = float(fitted.constants[place]), as_it_is()
+                value, (least, dof) = float(fitted.constants[leaf]), as_it_is()
                 implied = abs(value - exact) / max(FLAT, tails.profile_t(least - deviance, rows, dof))
                 numbers.append(Unsnapped(node, exact, value, max(error, implied)))
     return tuple(numbers)
@@ -62,9 +66,9 @@ def loosened(formula: Expression, scorer: Scorer) -> Expression:
 
     Two kinds are left to the score: one that is right to three digits, and a 1, which is seldom an estimate.
     """
-    reach = tails.reach(LEVEL, _freedom(formula, scorer))
+    reach, layout = tails.reach(LEVEL, _freedom(formula, scorer)), scorer.problem.layout
     for number in sorted(_outside(exact_numbers(formula, scorer), reach), key=_errors_off, reverse=True):
-        trial = scorer.fit(canonical(freed(formula, number)))
+        trial = scorer.fit(layout.canonical(freed_everywhere(layout, formula, number)))
         is_wrong = abs(number.exact) != 1 and abs(number.value - number.exact) > CLOSE_ENOUGH * abs(number.exact)
         is_better = scorer.score(trial, exactly=True) < scorer.score(scorer.fit(formula), exactly=True)
         is_possible = scorer.problem.allows(trial.expression) and scorer.score(trial) < math.inf
@@ -84,7 +88,8 @@ def approximations(numbers: Iterable[Unsnapped], reach: float) -> Iterator[str]:
 
 
 def _freedom(formula: Expression, scorer: Scorer) -> float:
-    return math.inf if scorer.noise(formula).is_known else len(scorer.weights) - len(formula.constants)
+    count = scorer.problem.layout.read(formula).owners.max(initial=-1) + 1
+    return math.inf if scorer.noise(formula).is_known else len(scorer.weights) - count
 
 
 def _outside(numbers: Iterable[Unsnapped], reach: float) -> list[Unsnapped]:

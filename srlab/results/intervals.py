@@ -22,7 +22,7 @@ class Intervals:
     def __init__(self, fitted: Equation, scorer: Scorer, searched: bool, deadline: float = math.inf) -> None:
         own, data = Profile(fitted, scorer, deadline), scorer.problem.data
         self.count, self.profiles = len(fitted.values), [own]
-        if not (searched and self.count) or own.is_huge:
+        if not (searched and self.count) or own.is_huge or scorer.problem.layout.read(fitted.expression).tables:
             return
         form = with_factors(fitted.form, fitted.values, data.X[data.random_rows(SCREENING_ROWS)])
         if more := len(form.names) - self.count:

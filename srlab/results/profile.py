@@ -12,7 +12,8 @@ from srlab import tails
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, Hints
 from srlab.fitting.constants import fit_likelihood
-from srlab.fitting.structures import Given
+from srlab.fitting.least_squares import FREE
+from srlab.fitting.structures import Given, Plain
 from srlab.problem.dataset import Rows
 from srlab.results.equations import settled
 from srlab.results.model import LEVEL, Equation
@@ -49,7 +50,9 @@ class Profile:
     def __init__(self, equation: Equation, scorer: Scorer, deadline: float = math.inf) -> None:
         self.equation, self.scorer, self.deadline = equation, scorer, deadline
         count, structure, self.rows = len(equation.values), scorer.problem.structure, len(scorer.problem.data.y)
-        self.low, self.high = structure.bounds if isinstance(structure, Given) else np.outer([-1, 1], [np.inf] * count)
+        self.low, self.high = (structure.ties(equation.expression) if isinstance(structure, Plain) else FREE)[1][
+            :, :count
+        ]
         self.reach, is_known = equation.reach(LEVEL), equation.noise.is_known
         self.work = max(self.rows * count * equation.complexity, LEAST_WORK) * (1 if scorer.is_squares else REWEIGHTED)
         self.spent, self.is_huge = 0.0, FEWEST_REFITS * self.work > MAX_WORK

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit, reweighted
 from srlab.problem.dataset import RESOLUTION
@@ -68,7 +67,7 @@ class Scorer:
         `bar` is the score to beat. Far behind it, the weighted squares stand for the likelihood. Near it, the fit takes
         a step under the likelihood's own weights.
         """
-        formula = canonical(formula)
+        formula = self.problem.layout.canonical(formula)
         if not self.problem.allows(formula):
             return Candidate(math.inf, math.inf, formula)
         fitted = self.fit(formula, steps)

@@ -4,6 +4,7 @@ import math
 
 from srlab.fitting.rewriting import spellings
 from srlab.fitting.simplify import simpler, snapped
+from srlab.fitting.tied import in_parts
 from srlab.fitting.waves import lowest_waves
 from srlab.scoring.scorer import Candidate, by_score
 from srlab.search.state import Search
@@ -16,16 +17,17 @@ NOISE_ROUNDS = 5  # reweighting against outliers needs several
 
 def polish(search: Search, current: Candidate) -> Candidate:
     """Takes the best simplification, or else the best spelling, for as long as one scores better."""
+    layout, X = search.problem.layout, search.X
     while (
         current.score < math.inf and (visit := (current.expression.form, round(current.score))) not in search.polished
     ):
         search.polished.add(visit)
-        if (lowest := lowest_waves(current.expression, search.scorer.fit, search.X)) is not current.expression:
+        if (lowest := lowest_waves(current.expression, search.scorer.fit, X, layout)) is not current.expression:
             current = search.score(lowest)  # an alias would be snapped to a number that means nothing
-        trials = dict.fromkeys(simpler(search.linearised(current.expression), search.X))
+        trials = dict.fromkeys(in_parts(layout, simpler, search.linearised(current.expression), X))
         best = min([current, *search.score_all(trials, steps=10)], key=by_score)
         if best.expression.form == current.expression.form and best.score < search.best.score + SPELLING_GAIN:
-            best = min([best, *search.score_all(spellings(best.expression, search.X), steps=10)], key=by_score)
+            best = min([best, *search.score_all(layout.edited(best.expression, X, spellings), steps=10)], key=by_score)
         current = best
     return current
 
@@ -33,7 +35,10 @@ def polish(search: Search, current: Candidate) -> Candidate:
 def snap(search: Search, current: Candidate) -> Candidate:
     """The cheap part of polishing, for a formula that it could make the best: constants become exact numbers."""
     while current.score - SNAP_GAIN * len(current.expression.constants) < search.best.score:
-        best = min([current, *search.score_all(snapped(search.linearised(current.expression)))], key=by_score)
+        trials = in_parts(
+            search.problem.layout, lambda fit, _: snapped(fit), search.linearised(current.expression), search.X
+        )
+        best = min([current, *search.score_all(trials)], key=by_score)
         if best is current:
             break
         current = best

@@ -9,6 +9,7 @@ from dataclasses import replace
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.problem.conversions import Conversions
+from srlab.problem.template import Template
 from srlab.scoring.scorer import Scorer
 from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Search
@@ -18,8 +19,8 @@ HANDED_OVER = 5  # leaders, after each of its rounds
 
 
 def scheduled(search: Search, plan: Plan) -> Iterator[None]:
-    """As `Schedule.run`."""
-    conversions = Conversions.of(search.data.units)
+    """As `Schedule.run`. A template is in the user's own terms, and only its functions' searches have twins."""
+    conversions = None if isinstance(search.problem.layout, Template) else Conversions.of(search.data.units)
     return _Twins(search, conversions).run(plan) if conversions else Schedule(search, plan).run()
 
 
@@ -57,7 +58,7 @@ class _Twins:
                 continue
             self.handed.add(key)
             if giver is self.search:
-                self.twin.score(self.conversions.in_converted_terms(formula))
+                self.twin.score(self.conversions.in_converted_terms(formula, giver.problem.layout))
             else:  # multiplied out, it may need no conversion
-                self.search.score(own := self.conversions.in_users_terms(formula))
+                self.search.score(own := self.conversions.in_users_terms(formula, giver.problem.layout))
                 self.search.score_all({canonical(own, expand=True)} - {own})

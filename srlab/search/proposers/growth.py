@@ -26,12 +26,18 @@ class _Site(NamedTuple):
     effect: np.ndarray  # on the weighted prediction, of a unit added to the node or to a factor of it
 
 
-def grown(parent: Expression, library: Library, search: Search, evidence: float, count: int) -> Iterator[Expression]:
-    """The `count` best insertions, where a fall in log(error) is worth `evidence` / 2 nats."""
+def grown(
+    parent: Expression, library: Library, search: Search, evidence: float, count: int, others: np.ndarray | None = None
+) -> Iterator[Expression]:
+    """The `count` best insertions, where a fall in log(error) is worth `evidence` / 2 nats.
+
+    `others` are the derivatives of all constants that will be fitted again, if the parent is part of a formula.
+    """
     n, root_weights = len(search.y), search.scorer.root_weights
     prediction, slopes = parent.with_slopes(search.X, np.arange(len(parent)))
     slopes *= root_weights
-    basis = _orthonormal(np.vstack([slopes[parent.codes == op.CONSTANT], prediction * root_weights]))
+    refitted = slopes[parent.codes == op.CONSTANT] if others is None else others * root_weights
+    basis = _orthonormal(np.vstack([refitted, prediction * root_weights]))
     residuals = (search.y - prediction) * root_weights
     residuals -= basis.T @ (basis @ residuals)
     error = np.linalg.norm(residuals)

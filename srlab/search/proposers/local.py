@@ -8,6 +8,7 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.fitting.simplify import pruned, simpler
+from srlab.fitting.tied import in_parts
 from srlab.scoring.scorer import Candidate
 from srlab.search.catalogue import fill, shapes
 from srlab.search.proposers import Proposer
@@ -40,7 +41,8 @@ class Population:
     def add(self, candidate: Candidate) -> None:
         form = candidate.expression.form
         is_new = candidate.rss < 0.999 * self.known.get(form, math.inf)
-        if is_new and len(candidate.expression) <= MAX_SIZE and candidate.score < math.inf:
+        parts = self.search.problem.layout.read(candidate.expression).parts if is_new else ()
+        if is_new and sum(map(len, parts)) <= MAX_SIZE and candidate.score < math.inf:
             self.known[form] = candidate.rss
             self.members.append(candidate)
             error = round(math.log(max(candidate.rss, self.scorer.exact_rss)), 5)
@@ -77,30 +79,47 @@ class LocalSearch(Proposer):
         return ()
 
     def _survivors(self, search: Search, population: Population) -> list[Expression]:
-        rng, n = search.rng, len(search.y)
-        evidence = math.exp(rng.uniform(math.log(max(3, n / 40)), math.log(max(12, n / 2 if n < 200 else n))))
+        rng, evidence = search.rng, drawn_evidence(search)
         member, fresh = population.pick(evidence)
         parent, children = member.expression, []
         if fresh:
-            simplified = list(dict.fromkeys(simpler(search.linearised(parent), search.X)))
-            children += [simplified[i] for i in rng.permutation(len(simplified))[:SIMPLIFICATIONS]]
-            children.append(_with_exact_exponents(parent))
+            children += some_simpler(parent, search)
         elif len(parent) > 3:  # its neighbours have been seen: cut something off, and grow from there
             cuts = list(pruned(parent, search.X))
             parent = _tried(search, cuts[rng.integers(len(cuts))])[1]
         children += grown(parent, library_for(search), search, 2 * evidence, INSERTIONS)
-        for node in rng.integers(len(parent), size=EDITS) * (rng.random(EDITS) > 0.1):
-            children.append(parent.replace(node, _edited(parent, parent.subtree(node), search)))
+        children += random_edits(parent, search)
         small = (c for c in dict.fromkeys(children) if len(c) <= MAX_SIZE + 8 and len(c.constants) <= MAX_CONSTANTS)
         return search.shortlist((_tried(search, child) for child in small), evidence, SURVIVORS)
 
 
-def _tried(search: Search, formula: Expression) -> tuple[float, Expression]:
-    """Fits it only far enough to rank it, with a free factor in front unless it is a sum or has one."""
-    search.budget.fitted += 1
+def drawn_evidence(search: Search) -> float:
+    n = len(search.y)
+    return math.exp(search.rng.uniform(math.log(max(3, n / 40)), math.log(max(12, n / 2 if n < 200 else n))))
+
+
+def some_simpler(parent: Expression, search: Search) -> list[Expression]:
+    every = list(dict.fromkeys(in_parts(search.problem.layout, simpler, search.linearised(parent), search.X)))
+    return [*(every[i] for i in search.rng.permutation(len(every))[:SIMPLIFICATIONS]), _with_exact_exponents(parent)]
+
+
+def random_edits(parent: Expression, search: Search) -> list[Expression]:
+    nodes = search.rng.integers(len(parent), size=EDITS) * (search.rng.random(EDITS) > 0.1)
+    return [parent.replace(node, _edited(parent, parent.subtree(node), search)) for node in nodes]
+
+
+def with_factor(formula: Expression) -> Expression:
+    """With a free one in front, unless it is a sum or has one."""
     first = formula.codes[0]
-    if not (first in (op.ADD, op.SUB, op.CONSTANT) or (first in (op.MUL, op.DIV) and formula.codes[1] == op.CONSTANT)):
-        formula = fill("1.0*u", formula)
+    if first in (op.ADD, op.SUB, op.CONSTANT) or (first in (op.MUL, op.DIV) and formula.codes[1] == op.CONSTANT):
+        return formula
+    return fill("1.0*u", formula)
+
+
+def _tried(search: Search, formula: Expression) -> tuple[float, Expression]:
+    """Fits it only far enough to rank it."""
+    search.budget.fitted += 1
+    formula = with_factor(formula)
     return search.problem.structure.descend(formula, search.data, search.scorer.root_weights, 4, 1e-2)
 
 
