@@ -6,14 +6,16 @@ import os
 import shlex
 import sys
 from dataclasses import fields, replace
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from srlab import methods
 from srlab.errors import InputError
 
 if TYPE_CHECKING:
+    from srlab.methods.targets import Task
     from srlab.results.answer import Answer
-    from srlab.tables.table import Table
+    from srlab.tables.table import Table, Target
 
 TIME_LIMIT = 10.0  # seconds, unless a budget is given
 NOISES = "auto, constant, proportional, log, student, poisson, binomial, correlated"
@@ -35,14 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the table").add_argument
     add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first visible)")
-    add("--target", metavar="COLUMN", help="the column to explain (default: the last of numbers)")
+    add("--target", action="append", metavar="COLUMN", help="to explain (default: the last of numbers); repeatable")
     add("--ignore", nargs="+", action="extend", default=[], metavar="COL", help="columns to leave out")
     add("--group", metavar="COLUMN", help="subjects or batches, whose constants may differ")
     add = parser.add_argument_group("the noise").add_argument
-    add("--sigma", metavar="COLUMN", help="the target's absolute standard deviations")
+    add("--sigma", action="append", metavar="COLUMN", help="the target's absolute standard deviations")
     add("--sigma-of", action="append", default=[], metavar="COL=COL", help="an input, and its standard deviations")
-    add("--weights", metavar="COLUMN", help="the rows' relative weights")
-    add("--trials", metavar="COLUMN", help="the trials, of which the target counts the successes")
+    add("--weights", action="append", metavar="COLUMN", help="the rows' relative weights")
+    add("--trials", action="append", metavar="COLUMN", help="the trials, of which the target counts the successes")
     add("--noise", metavar="KIND", help="see below (default: auto; constant with --formula)")
     add("--robust", action="store_true", help="let outliers count for little")
     add = parser.add_argument_group("what you know").add_argument
@@ -59,7 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-known-laws", dest="known_laws", action="store_false", help="leave the catalogue of named laws out")
     add = parser.add_argument_group("the search").add_argument
     add("--start", metavar="TEXT", help="begin from this formula")
-    add("--time-limit", type=float, metavar="SECONDS", help=f"default: {TIME_LIMIT:g}")
+    add("--continue", metavar="MODEL", help="go on from the formulas that --save wrote")
+    add("--time-limit", type=float, metavar="SECONDS", help=f"for all targets together (default: {TIME_LIMIT:g})")
     add("--max-evaluations", type=int, metavar="N", help="a repeatable budget; lifts the default time limit")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--jobs", type=int, default=1, metavar="N", help="cores to use; -1 for all (default: 1)")
@@ -77,57 +80,83 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if "numpy" not in sys.modules:  # A search takes one thread, and the others would only slow its start by spinning.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from srlab.methods.brackets import bracketed_column, check_bracket
-    from srlab.methods.question import Question, pose
+    from srlab.export import saved
+    from srlab.methods.brackets import bracketed_column
+    from srlab.methods.question import Question
+    from srlab.methods.targets import naming_target, tasks_for
     from srlab.registry import load_plugins
-    from srlab.report.paragraph import methods_paragraph
     from srlab.report.progress import announcing_compilation, showing_progress
-    from srlab.report.summary import summary
-    from srlab.report.terminal import render
-    from srlab.tables.table import read_table
+    from srlab.tables.table import read_tables
 
     units = _pairs(args.units or [], "--units", "a column and its unit, as in v=km/h")
-    given: dict[str, Any] = vars(args) | {"units": None, "target_unit": None}  # They wait for the table's headers.
+    given: dict[str, Any] = vars(args) | {"units": units or None, "target_unit": None}
     question = Question(**{field.name: given[field.name] for field in fields(Question)})
     seconds = TIME_LIMIT if args.time_limit is None and args.max_evaluations is None else args.time_limit
     effort = methods.Effort(args.method, args.seed, seconds, args.max_evaluations, args.jobs, args.checkpoint)
     _check_outputs(args)
+    earlier = () if given["continue"] is None else saved.load_all(given["continue"])
     sigma_of = _pairs(args.sigma_of, "--sigma-of", "an input and the column of its errors, as in x=dx")
-    errors = {"weights": args.weights, "trials": args.trials, "sigma_of": sigma_of}
     group = bracketed_column(question) if args.group is None else args.group
-    table = read_table(args.table, args.target, args.ignore, args.sigma, args.sheet, **errors, group=group)
-    check_bracket(question, table)
-    for note in table.notes:
-        _tell(f"note: {note}")
-    _tell(f"target: {table.target}" + " (the last column of numbers; --target picks another)" * (args.target is None))
+    tables = read_tables(args.table, _targets(args), args.ignore, args.sheet, sigma_of, group)
+    _introduce(tables, args, seconds)
     load_plugins(args.plugin)
-    if units:
-        question = replace(question, **_units_in(table, units))
 
-    with announcing_compilation(), showing_progress(table.symbols) as progress:
-        problem = pose(table, question)
-        found = methods.solve(problem, replace(effort, progress=progress))
-    for note in found.notes[len(table.notes) :]:
-        _tell(f"note: {note}")
+    answers = []
+    with announcing_compilation():
+        tasks = tasks_for(tables, question, effort, earlier)
+        for table, task in zip(tables, tasks):
+            if tables[1:]:
+                _tell(f"target: {table.target}")
+            with naming_target(table, tables), showing_progress(table.symbols) as progress:
+                answers.append(methods.solve(task.problem, replace(task.effort, progress=progress)))
+            for note in answers[-1].notes[len(table.notes) :]:
+                _tell(f"note: {note}")
+    prefixes = [f"{table.target}: " * (len(tables) > 1) for table in tables]
     try:
-        print(json.dumps(summary(found, question.known_laws), indent=2) if args.json else render(found), flush=True)
+        print(_as_text(answers, args), flush=True)
     finally:  # Nor must a closed pipe cost the files.
-        for warning in found.model.warnings:
-            if warning not in found.refusals:
-                _tell(f"warning: {warning}")
-        _write_outputs(args, found, methods_paragraph(question, problem, effort, found))
-    if found.refusals:
-        raise InputError("; ".join(found.refusals))
+        for prefix, found in zip(prefixes, answers):
+            for warning in found.model.warnings:
+                if warning not in found.refusals:
+                    _tell(f"warning: {prefix}{warning}")
+        _write_outputs(args, tasks, answers)
+    if refusals := [prefix + refusal for prefix, found in zip(prefixes, answers) for refusal in found.refusals]:
+        raise InputError("; ".join(refusals))
     return 0
 
 
-def _units_in(table: "Table", units: dict[str, str]) -> dict[str, Any]:
-    """As `Question` takes them: the inputs' by their headers, and the target's apart."""
-    from srlab.tables.names import find_column
+def _targets(args: argparse.Namespace) -> list["Target"]:
+    from srlab.tables.table import Target
 
-    by_header = {find_column(name, list(table.headers)): unit for name, unit in units.items()}
-    inputs = {header: unit for header, unit in by_header.items() if header in table.columns}
-    return {"units": inputs or None, "target_unit": by_header.get(table.target)}
+    names = args.target or [None]
+    errors = {"--sigma": args.sigma or [None], "--weights": args.weights or [None], "--trials": args.trials or [None]}
+    for flag, columns in errors.items():
+        if len(columns) not in (1, len(names)):
+            raise InputError(f"{flag} is given {len(columns)} times; give it once, or once for each --target")
+    return list(map(Target, names, *map(cycle, errors.values())))
+
+
+def _introduce(tables: list["Table"], args: argparse.Namespace, seconds: float | None) -> None:
+    """What holds for all targets is said once."""
+    shared = [note for note in tables[0].notes if all(note in table.notes for table in tables)]
+    own = [f"{table.target}: {note}" for table in tables for note in table.notes if note not in shared]
+    for note in shared + own:
+        _tell(f"note: {note}")
+    if len(tables) == 1:
+        default = " (the last column of numbers; --target picks another)" * (args.target is None)
+        _tell(f"target: {tables[0].target}{default}")
+    elif seconds:
+        _tell(f"note: the {len(tables)} targets share the time limit, so each has {seconds / len(tables):.3g} s")
+
+
+def _as_text(answers: list["Answer"], args: argparse.Namespace) -> str:
+    from srlab.report.summary import summary
+    from srlab.report.terminal import render
+
+    if not args.json:
+        return f"\n\n{'-' * 40}\n\n".join(map(render, answers))
+    contents = [summary(found, args.known_laws) for found in answers]
+    return json.dumps({"targets": contents} if contents[1:] else contents[0], indent=2)
 
 
 def _pairs(texts: list[str], flag: str, wanted: str) -> dict[str, str]:
@@ -153,22 +182,28 @@ def _check_outputs(args: argparse.Namespace) -> None:
                 raise InputError(f"{flag} {path} would overwrite {taken[_place(path)]}")
             check_writable(path)
             taken[_place(path)] = f"the file of {flag}"
+        if earlier := vars(args)["continue"]:  # which only --save may replace
+            taken.setdefault(_place(earlier), "the model of --continue")
 
 
 def _place(path: str) -> str:
     return os.path.realpath(os.path.expanduser(path))
 
 
-def _write_outputs(args: argparse.Namespace, found: "Answer", paragraph: str) -> None:
+def _write_outputs(args: argparse.Namespace, tasks: list["Task"], answers: list["Answer"]) -> None:
     from srlab.export import files, formats, saved
 
     if args.save is not None:
-        saved.save(found.model, args.save)
+        saved.save([found.model for found in answers], args.save)
     if args.report is not None:
-        from srlab.report.page import render_page
+        from srlab.report.page import render_pages
+        from srlab.report.paragraph import methods_paragraph
 
-        exports = formats.exports(found.model, found.model.best)
-        files.write_atomically(args.report, render_page(found, _command(args), exports, paragraph))
+        parts = [
+            (found, formats.exports(found.model, found.model.best), methods_paragraph(*task, found))
+            for task, found in zip(tasks, answers)
+        ]
+        files.write_atomically(args.report, render_pages(parts, _command(args)))
 
 
 def _command(args: argparse.Namespace) -> str:

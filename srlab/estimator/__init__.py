@@ -5,42 +5,48 @@ from __future__ import annotations
 import numbers
 import os
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
+from sklearn.base import clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_random_state
 
 from srlab import methods
 from srlab.errors import InputError
-from srlab.estimator.arrays import as_table, with_errors
+from srlab.estimator.arrays import as_tables, with_errors
 from srlab.estimator.attributes import attributes
 from srlab.estimator.fitted import Fitted
 from srlab.estimator.labels import split_groups, with_groups
 from srlab.export import saved
 from srlab.fitting.simplify import Unsnapped
-from srlab.methods.brackets import bracketed_column, check_bracket
-from srlab.methods.question import File, Question, pose
+from srlab.methods.brackets import bracketed_column
+from srlab.methods.question import File, Question
+from srlab.methods.targets import Task, naming_target, tasks_for
 from srlab.migrations import upgrade_estimator
 from srlab.report.paragraph import methods_paragraph
 from srlab.report.progress import announcing_compilation
 from srlab.results.answer import Answer
+from srlab.results.model import Model
 from srlab.results.residuals import Sample
+from srlab.tables.table import Table
 
-PICKLE_FORMAT = 2
+PICKLE_FORMAT = 3
+_COLUMNS = ("n_features_in_", "feature_names_in_")
 
 
-class SymbolicRegressor(RegressorMixin, Fitted):
+class SymbolicRegressor(Fitted):
     """Finds a formula for y in the columns of X, or fits one that is given. Missing values are refused.
 
     Parameters
     ----------
     method : "auto", "dncl" or "nrsr"
     time_limit : float or None
-        Seconds for the search. One that the clock ends is not repeatable.
+        Seconds for the search, which the columns of y share equally. One that the clock ends is not repeatable.
     max_evaluations : int or None
         How many formulas may be tried: a budget that does not depend on the clock.
     n_jobs : int or None
@@ -81,6 +87,8 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         Columns that must appear.
     define : str, list of str or None
         Functions of your own, such as "hill(u, n) = u**n/(1 + u**n)".
+    warm_start : bool
+        Whether `fit` goes on from the formulas of the last fit, or of a loaded model.
 
     Attributes
     ----------
@@ -101,14 +109,22 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         For each column of dates or durations, the `unit` and the `origin` in which the formula counts it.
     constants_, covariance_ : DataFrame
         The chosen formula's constants by name, with `value`, `stderr` and the 95% profile interval `low` to `high`.
+        Where they apply, also `group`, `unit` and the physical constant that it `matches`. With groups, see
+        `covariance_.loc[label]`.
     derived_ : DataFrame
         The quantities of `derive`, with the columns of `constants_`.
     dof_, reduced_chi2_ : int, float
         The latter is NaN unless `sigma` was given.
     noise_ : Noise
         Its `kind` names the likelihood, `level` is its size, and `describe()` puts it in words.
+    groups_ : list or None
+        Their labels. The formulas of `equations_` have the first one's constants.
+    functions_, shapes_ : dict, DataFrame
+        What the search found for the template's functions; each required shape's `text`, `proved` and `cost`.
     methods_ : str or None
         A paragraph for a paper, on how this fit was made. A saved model has none.
+    estimators_ : list
+        Only if y has several columns: a fitted estimator for each. Each attribute above is then a list.
     """
 
     def __init__(
@@ -136,6 +152,7 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         require: str | Sequence[str] | None = None,
         use: str | Sequence[str] | None = None,
         define: str | Sequence[str] | None = None,
+        warm_start: bool = False,
     ) -> None:
         self.method = method
         self.time_limit = time_limit
@@ -159,6 +176,7 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         self.require = require
         self.use = use
         self.define = define
+        self.warm_start = warm_start
 
     def fit(
         self,
@@ -170,7 +188,9 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         sigma_of: Mapping[str | int, ArrayLike] | None = None,
         groups: ArrayLike | Sequence[Hashable] | str | None = None,
     ) -> Self:
-        """Each of these is one number for all rows, or one for each.
+        """Each column of y gets a formula of its own; if there are several, NaN leaves a row out for that one alone.
+
+        Errors, weights and trials are one number for all rows, or one for each. The first three may have y's shape.
 
         sigma : the absolute standard deviation of y.
         sample_weight : relative weights, in inverse proportion to the variances. Zero drops a row.
@@ -182,35 +202,76 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         limits = self.time_limit, self.max_evaluations, 1 if self.n_jobs is None else self.n_jobs
         checkpoint = None if self.checkpoint is None else os.fspath(self.checkpoint)
         effort = methods.Effort(self.method, _seed(self.random_state), *limits, checkpoint)
-        if self.__sklearn_is_fitted__():  # If this fit fails, the last formula must not meet the new columns.
-            del self.equations_
-        X, grouping = split_groups(X, groups, bracketed_column(question))
-        table = with_groups(with_errors(as_table(self, X, y), sigma, sample_weight, trials, sigma_of), grouping)
-        check_bracket(question, table)
-        problem = pose(table, question)
+        with self._starting_anew() as earlier:
+            X, grouping = split_groups(X, groups, bracketed_column(question))
+            grouped = [with_groups(table, grouping) for table in as_tables(self, X, y)]
+            tables = list(with_errors(grouped, sigma, sample_weight, trials, sigma_of))
+            return self._solve_all(tables, tasks_for(tables, question, effort, _for_targets(earlier, tables)))
+
+    @contextmanager
+    def _starting_anew(self) -> Iterator[list[Model]]:
+        """Gives the models to go on from. If the fit fails, no old formula may meet the new columns."""
+        before = dict(vars(self))
+        goes_on = self.warm_start and self.__sklearn_is_fitted__()
+        earlier = [part._model for part in self._parts()] if goes_on else []
+        self._forget()
+        try:
+            yield earlier
+        except BaseException:
+            if goes_on:  # A slip must not cost a long search.
+                self.__dict__ = before
+            raise
+
+    def _solve_all(self, tables: list[Table], tasks: list[Task]) -> Self:
+        if len(tasks) == 1:
+            return self._solve(tasks[0])
+        fitted = []
+        for table, task in zip(tables, tasks):
+            own = clone(self).set_params(**vars(task.question), time_limit=task.effort.time_limit)
+            vars(own).update({name: vars(self)[name] for name in _COLUMNS if name in vars(self)})
+            with naming_target(table, tables):
+                fitted.append(own._solve(task, f"{table.target}: "))
+        self._adopt_all(fitted)
+        return self
+
+    def _solve(self, task: Task, prefix: str = "") -> Self:
         with announcing_compilation():
-            self._answer = methods.solve(problem, effort)
+            self._answer = methods.solve(task.problem, task.effort)
         self._adopt(self._answer.model)
-        self.methods_ = methods_paragraph(question, problem, effort, self._answer)
+        self.methods_ = methods_paragraph(*task, self._answer)
         for message in self._model.warnings:
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(prefix + message, stacklevel=4)
         return self
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """A fitted estimator from a saved model. It has no data to plot."""
-        estimator, model = cls(), saved.load(path)
+        parts = list(map(cls._of, saved.load_all(path)))
+        if len(parts) == 1:
+            return parts[0]
+        estimator = cls()
+        estimator._adopt_all(parts)
+        return estimator
+
+    @classmethod
+    def _of(cls, model: Model) -> Self:
+        estimator = cls()
         estimator._answer, estimator.n_features_in_ = None, len(model.columns)
         if model.names != [f"x{i}" for i in range(len(model.columns))]:
             estimator.feature_names_in_ = np.array(model.names, dtype=object)
         estimator._adopt(model)
         return estimator
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
     def __getstate__(self) -> dict[str, Any]:
         """The parameters, the saved model and the rows for the plots: plain values, with no module path or opcode."""
         derived = {"_model", "_answer", *(attributes(self._model) if hasattr(self, "_model") else ())}
         state = {name: value for name, value in super().__getstate__().items() if name not in derived}
-        if self.__sklearn_is_fitted__():
+        if hasattr(self, "_model"):
             state["saved_model"] = saved.to_content(self._model)
             if found := self._answer:
                 rest = {"sample": tuple(found.sample), "unsnapped": list(map(tuple, found.unsnapped))}
@@ -229,6 +290,15 @@ class SymbolicRegressor(RegressorMixin, Fitted):
         if found:
             rest = {"sample": Sample(*found["sample"]), "unsnapped": tuple(Unsnapped(*n) for n in found["unsnapped"])}
             self._answer = Answer(self._model, **found | rest)
+
+
+def _for_targets(earlier: list[Model], tables: list[Table]) -> list[Model]:
+    """Targets that have no names, then or now, go by their places."""
+    old, new = [model.target for model in earlier], [table.target for table in tables]
+    unnamed = ["y"] if len(new) == 1 else [f"y{at}" for at in range(len(new))]
+    if len(old) != len(new) or unnamed not in (old, new):
+        return earlier
+    return [replace(model, target=name) for model, name in zip(earlier, new)]
 
 
 def _seed(random_state: Any) -> int:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 
-class Fitted(BaseEstimator):
+class Fitted(RegressorMixin, BaseEstimator):
     """`groups` is a label for each row, or one for all; by default, the column of X that has them.
 
     `group` picks one group's formula. With several targets, a result is a list, unless it is said otherwise.

@@ -50,6 +50,7 @@ class Table:
     input_sigmas: Mapping[int, np.ndarray] = field(default_factory=dict)  # standard deviations, by place in X
     lines: np.ndarray | None = None  # of each row in its file
     groups: Groups | None = None
+    cell_units: Mapping[str, str] = field(default_factory=dict)  # by header, for cells such as `12 kg`
 
     @classmethod
     def of(cls, X: np.ndarray, y: np.ndarray, symbols: Sequence[str] | None = None) -> "Table":
@@ -142,6 +143,7 @@ def _gather(
     target = target or [*free, *(name for name in free if not columns[name].times)][-1]
     notes += [note for name, column in columns.items() for note in how_read(name, column, name == target)]
     scales = {name: column.scale for name, column in columns.items() if column.scale}
+    cell_units = {name: column.unit for name, column in columns.items() if column.unit not in ("", "%", "±")}
     measured = columns.pop(target)
     deviations = (
         given_deviations(sigma, aid[sigma], measured, rows, lines, notes)
@@ -159,7 +161,7 @@ def _gather(
         if name in sigma_of
     }
     return replace(
-        Table(X, y, tuple(columns), symbols, target, sigma=deviations, scales=scales),
+        Table(X, y, tuple(columns), symbols, target, sigma=deviations, scales=scales, cell_units=cell_units),
         weights=aid[weights].values[rows] if weights else None,
         trials=aid[trials].values[rows] if trials else None,
         input_sigmas=input_sigmas,

@@ -124,6 +124,10 @@ def _split(lines: list[str], separator: str, strict: bool = True) -> Iterator[Ro
     # Comments are split too, since NumPy and others write the header as one.
     comments = {number for number, line in enumerate(lines, 1) if _COMMENT.match(line)}
     comments -= {n for n in comments if n - 1 not in comments and _is_header(lines[n - 1 : n + 1], separator)}
+    if numbered := {number for number in comments if re.match(r"#\d", lines[number - 1])}:
+        others = (line for number, line in enumerate(lines, 1) if number not in comments)
+        if not any(is_value(cell.strip()) for line in others for cell in line.split(separator)):
+            comments -= numbered  # They are all the data, so #1 is a label.
     bare = (_uncomment(line) if number in comments else line for number, line in enumerate(lines, 1))
     if separator == " ":
         for number, line in enumerate(bare, 1):

@@ -141,7 +141,7 @@ def test_a_given_formula_with_sigma_carries_its_statistics(solve):
     assert "took slope as the formula's constants" in err
     error, reach = information**-0.5, 1.959964 * information**-0.5
     expected = {"name": "slope", "value": slope, "stderr": error, "low": slope - reach, "high": slope + reach}
-    assert answer["constants"] == [pytest.approx(expected)]
+    assert answer["constants"] == [pytest.approx(expected | {"group": None, "unit": None})]
     assert (answer["covariance"], answer["dof"]) == ([[pytest.approx(1 / information)]], 39)
     assert answer["reduced_chi2"] == pytest.approx(np.sum(weights * (table["y"] - slope * table["x"]) ** 2) / 39)
     searched = json.loads(solve(table, "--sigma", "error", "--json", "--max-evaluations", "900")[0])

@@ -24,12 +24,24 @@ def blocks(labels, between=""):
 
 @pytest.mark.parametrize(
     "labels",
-    [["007", "7", "7.0"], ["NA", "None", "-"], ["1", "2", "-999"], ["01/02/2024", "2024-02-01"], ["a", "A", "5%", "3"]],
+    [
+        ["007", "7", "7.0"],
+        ["NA", "None", "-"],
+        ["1", "2", "-999"],
+        ["01/02/2024", "2024-02-01"],
+        ["a", "A", "5%", "3"],
+        ["#1", "#2"],
+    ],
 )
 def test_labels_stay_as_they_are_written(read, labels):
     table = read(blocks(labels), group="who")
     assert by_row(table.groups) == np.repeat(labels, 4).tolist()
     assert (table.columns, table.target, table.groups.place) == (("x",), "y", 0)
+
+
+def test_a_group_can_be_commented_out(read):
+    table = read(blocks(["1", "#2", "3"]), group="who")
+    assert table.groups.labels == ("1", "3") and "comments" in table.notes[0]
 
 
 def test_a_last_column_of_numbered_groups_is_not_the_target(read):

@@ -1,0 +1,68 @@
+"""A search that goes on from a saved front. Only its formulas carry over: they are fitted and scored anew."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from srlab.errors import InputError
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression
+from srlab.methods import Effort
+from srlab.problem.dataset import Column
+from srlab.problem.problem import Problem
+from srlab.results.model import Model
+from srlab.tables.names import plain_name
+from srlab.tables.rows import name_some
+from srlab.tables.scales import UNITS
+
+
+def matched(saved: Sequence[Model], targets: Sequence[str]) -> list[Model | None]:
+    """Each target's saved model. One at least must have one."""
+    places = [_place(target, [model.target for model in saved]) for target in targets]
+    if all(place is None for place in places):
+        old, new = (name_some(list(map(repr, names))) for names in ([model.target for model in saved], targets))
+        raise InputError(f"the formulas to continue from are for the target {old}, not for {new}")
+    return [None if place is None else saved[place] for place in places]
+
+
+def going_on(saved: Model, problem: Problem, effort: Effort) -> tuple[Problem, Effort]:
+    """The problem with notes on what carries over, and the effort with the saved formulas, the answer first."""
+    if problem.rivals:
+        raise InputError("a given formula is fitted with no search, so there is none to continue")
+    if effort.method == "nrsr":
+        raise InputError("the method nrsr learns from nothing but its own samples, so it cannot continue a saved front")
+    columns = problem.data.columns
+    places = [_place(column.name, [new.name for new in columns]) for column in saved.columns]
+    if lacking := [repr(saved.names[old]) for old in saved.best.expression.variables if places[old] is None]:
+        raise InputError(
+            f"the formula to continue from needs {name_some(lacking)}, "
+            f"but the inputs are {name_some([repr(column.name) for column in columns])}"
+        )
+    inputs = [_as_saved(old, columns[at or 0], at or 0) for old, at in zip(saved.columns, places)]
+    every = dict.fromkeys(equation.expression for equation in (*saved.alternatives, *saved.front))
+    front = tuple(old.substitute(inputs) for old in every if None not in (places[at] for at in old.variables))
+
+    notes = [f"went on from {len(front)} saved formula{'s' * (len(front) > 1)}"]
+    if len(front) < len(every):
+        notes[0] += f", and left out {len(every) - len(front)} whose columns are missing"
+    if saved.groups and not problem.data.groups:
+        notes.append(f"the saved formulas had constants for each {saved.groups.name!r}, but no groups are given now")
+    return replace(problem, notes=(*problem.notes, *notes)), replace(effort, front=front, continued=saved.continued + 1)
+
+
+def _place(name: str, names: Sequence[str]) -> int | None:
+    """A header may have gained or lost its unit."""
+    same = [at for at, other in enumerate(names) if other == name]
+    same = same or [at for at, other in enumerate(names) if plain_name(other) == plain_name(name)]
+    return same[0] if len(same) == 1 else None
+
+
+def _as_saved(old: Column, new: Column, place: int) -> Expression:
+    """New rows can give a column of times another unit and origin."""
+    column = Expression.variable(place)
+    if not (old.scale and new.scale and old.scale.unit and new.scale.unit):
+        return column
+    if old.scale.unit != new.scale.unit:
+        column = Expression.apply(op.MUL, Expression.constant(UNITS[new.scale.unit] / UNITS[old.scale.unit]), column)
+    if shift := (new.scale.start.replace(tzinfo=None) - old.scale.start.replace(tzinfo=None)).total_seconds():
+        column = Expression.apply(op.ADD, column, Expression.constant(shift / UNITS[old.scale.unit]))
+    return column
