@@ -22,6 +22,7 @@ _AMBIGUOUS = {
     "ms^-1": {r"(?i:speed|velo|^[uv]$)": "m/s"},
     "ms^-2": {"": "m/s^2"},
 }
+_MULTIPLES = "K", "M"  # `12K` may be twelve thousand
 _PAIRS = {"min": "max", "in": "out", "L": "R", "A": "B", "M": "F", "1": "2"}  # `T (min)` beside `T (max)` is no time
 
 
@@ -41,6 +42,8 @@ def read_units(
             units.append(_given(texts[place], header, name))
         elif own := table.scales.get(header) if place < len(table.columns) else scale:
             units.append(_of_scale(own))
+        elif (in_cells := table.cell_units.get(header)) and not text:
+            units.append(None if in_cells in _MULTIPLES else _in_header(in_cells, name))
         elif not text or (name, _PAIRS.get(text)) in written or (text in parts and f"{name}({text})" == header):
             units.append(None)  # the last is a function of another column, as in F(s)
         else:

@@ -124,6 +124,13 @@ def test_dates_and_percentages_have_the_units_of_their_scales(tmp_path):
     assert texts(read_table(path)) == ["day", "1"]
 
 
+def test_units_in_the_cells(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "mass,sales,length\n" + "".join(f"{n} kg,{n}M,{n}.5 cm\n" for n in (1, 4, 9))
+    )
+    assert texts(read_table(path)) == ["kg", None, "cm"]
+
+
 def test_the_stored_words_are_pints():
     """Else run `python -m srlab.tables.unit_words`."""
     for word in list(unit_words._lines())[::5]:
