@@ -39,8 +39,9 @@ def as_tables(estimator: BaseEstimator, X: ArrayLike, y: ArrayLike) -> list[Tabl
         raise InputError(f"the target {twice[0]!r} stands twice among the columns of X and y")
     # Copies, since compiled code takes neither read-only nor integer arrays.
     inputs, by_name = np.array(inputs, order="F"), {columns[at]: scales[at] for at in scales}
-    symbols = tuple(symbols_for(columns))
-    return [Table(inputs, np.array(own), columns, symbols, name, scales=by_name) for name, own in zip(names, targets.T)]
+    headers = (*columns, *names) if names[1:] else ()  # so that no formula takes another target for a constant
+    table = Table(inputs, targets, columns, tuple(symbols_for(columns)), "", headers=headers, scales=by_name)
+    return [replace(table, y=np.array(own), target=name) for name, own in zip(names, targets.T)]
 
 
 def with_errors(

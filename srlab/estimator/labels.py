@@ -49,7 +49,8 @@ def with_groups(table: Table, groups: Groups | None) -> Table:
     if len(groups.labels) == 1:
         warnings.warn(groups.lone_note(), stacklevel=3)
     place = min(groups.place, len(table.columns))
-    headers = (*table.columns[:place], groups.name, *table.columns[place:])
+    others = table.headers or table.columns
+    headers = (*others[:place], groups.name, *others[place:])
     return replace(table, groups=replace(groups, place=place), headers=headers)
 
 

@@ -41,9 +41,11 @@ def going_on(saved: Model, problem: Problem, effort: Effort) -> tuple[Problem, E
     every = dict.fromkeys(equation.expression for equation in (*saved.alternatives, *saved.front))
     front = tuple(old.substitute(inputs) for old in every if None not in (places[at] for at in old.variables))
 
-    notes = [f"went on from {len(front)} saved formula{'s' * (len(front) > 1)}"]
+    notes = [f"went on from {len(every)} saved formula{'s' * (len(every) > 1)}"]
     if len(front) < len(every):
-        notes[0] += f", and left out {len(every) - len(front)} whose columns are missing"
+        notes[0] += f"; the table lacks columns for {len(every) - len(front)}"
+    if any(barred := [not problem.allows(problem.layout.canonical(formula)) for formula in front]):
+        notes[0] += f"; the options rule out {sum(barred)}" + ", the saved answer among them" * barred[0]
     if saved.groups and not problem.data.groups:
         notes.append(f"the saved formulas had constants for each {saved.groups.name!r}, but no groups are given now")
     return replace(problem, notes=(*problem.notes, *notes)), replace(effort, front=front, continued=saved.continued + 1)

@@ -85,6 +85,11 @@ def test_saved_formulas_go_on_by_name_with_no_budget_to_find_them(solve, laws):
         assert [model.continued for model in saved.load_all(laws)] == [times, times]
 
 
+def test_a_saved_formula_that_is_no_longer_allowed_drops_out(solve, laws):
+    found, err = solve("--ignore", "u", "--continue", laws, "--max-size", 5, "--max-evaluations", 1)
+    assert found["complexity"] <= 5 and "the options rule out 1, the saved answer among them" in err
+
+
 def test_a_search_that_goes_on_draws_other_numbers(solve, laws, monkeypatch):
     draws = []
     monkeypatch.setattr("srlab.methods.auto._search", lambda *args: draws.append(args[-1].rng.random()))
@@ -125,6 +130,8 @@ def test_several_columns_of_y(tmp_path):
     assert model.set_params(formula="a*x**2").fit(X, Y["u"]).predict(X).shape == (30,)
     with pytest.raises(InputError, match="'u' stands twice"):
         model.fit(RUNS, Y)
+    with pytest.raises(InputError, match="for the target 'u'"):
+        model.set_params(formula="v = a*u*x").fit(X, RUNS[["u", "v"]])
 
 
 def test_a_warm_start_outlives_a_slip():
