@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import cache, partial, reduce
 from itertools import product
 from pathlib import Path
@@ -27,8 +28,8 @@ def shapes(use: str, inside: str = "{}", of: str = "u") -> tuple[str, ...]:
     )
 
 
-def fill(template: str, *parts: Expression | float) -> Expression:
-    """Puts the parts in place of u, v, w, p and q. A float becomes a free constant, and an int a fixed number."""
+def fill(template: str, *parts: Expression | float | Fraction) -> Expression:
+    """Puts the parts in place of u, v, w, p and q. A float becomes a free constant, and any other number is fixed."""
     codes: list[int] = []
     values: list[float] = []
     for code, value in _nodes(template):
@@ -37,8 +38,8 @@ def fill(template: str, *parts: Expression | float) -> Expression:
             codes += part.codes.tolist()
             values += part.values.tolist()
         else:
-            codes.append(code if part is None else op.NUMBER if isinstance(part, int) else op.CONSTANT)
-            values.append(value if part is None else part)
+            codes.append(code if part is None else op.NUMBER if isinstance(part, int | Fraction) else op.CONSTANT)
+            values.append(value if part is None else float(part))
     return Expression(codes, values)
 
 
@@ -47,8 +48,8 @@ def joined(code: int, parts: Iterable[Expression]) -> Expression:
     return reduce(partial(Expression.apply, code), list(parts) or [Expression.number(code == op.MUL)])
 
 
-def power_product(powers: Iterable[tuple[int, float]]) -> Expression:
-    """Of columns. An int exponent is exact, and a float is a free constant."""
+def power_product(powers: Iterable[tuple[int, float | Fraction]]) -> Expression:
+    """Of columns. An exponent that is a float is a free constant, and any other is exact."""
     factors = ((Expression.variable(column), exponent) for column, exponent in powers)
     return joined(op.MUL, (base if exponent == 1 else fill("u**v", base, exponent) for base, exponent in factors))
 

@@ -110,6 +110,10 @@ def _form(shape: Shape) -> tuple[Expression, np.ndarray, np.ndarray]:
     return whole, np.array(nodes), names
 
 
+def _in_column(shape: Expression, column: int) -> Expression:
+    return Expression(shape.codes + column * (shape.codes == op.VARIABLE), shape.values)
+
+
 class Option(NamedTuple):
     error: float  # the logarithm of the curve's floor
     length: float  # of the frame and the argument
@@ -141,11 +145,10 @@ class Curves(Proposer):
             for option in sorted(earlier.values(), key=lambda option: option.guess(EVIDENCE[0]))[:CARRIED_OVER]:
                 self._consider(search, option.view)
         if search.first_time("views", search.round):  # a spare part can hide what a plainer rival shows
-            rivals = search.archive.leaders(RIVALS)
-            for formula in (search.best.expression, rivals[rng.integers(len(rivals))]):
+            for formula in self.starts(search):
                 if (formula.form, search.columns) not in self.viewed and not search.budget.spent():
                     self.viewed.add((formula.form, search.columns))
-                    for view in views(formula, search, search.columns):
+                    for view in self.views(formula, search):
                         self._consider(search, view)
         if self.options:
             evidence = math.exp(rng.uniform(*np.log(EVIDENCE)))
@@ -153,6 +156,13 @@ class Curves(Proposer):
             self._step(search, self.options[key].view, self.options[key].curve, first=BATCH * self.visits[key])
             self.visits[key] += 1
         return ()
+
+    def starts(self, search: Search) -> list[Expression]:
+        rivals = search.archive.leaders(RIVALS) or [search.best.expression]
+        return [search.best.expression, rivals[search.rng.integers(len(rivals))]]
+
+    def views(self, formula: Expression, search: Search) -> Iterable[View]:
+        return views(formula, search, search.columns)
 
     def _consider(self, search: Search, view: View) -> None:
         search.budget.screened += 1
@@ -170,7 +180,9 @@ class Curves(Proposer):
         within_bins = min(curve.floor, search.best.rss) * (1 - len(curve.x) / n)
         fits = [fitter.fit(self.shapes[index % len(self.shapes)]) for index in range(first, first + BATCH)]
         search.budget.fitted += BATCH
-        best = search.shortlist(((rss + within_bins, shape) for rss, shape in fits), n / 2, SCORED)
-        found = search.score_all((view.filled(shape.substitute([view.argument])) for shape in best), steps=15)
+        x = search.X.shape[1] if search.data.units else 0  # past the columns, it has none of their units
+        moved = ((rss + within_bins, _in_column(shape, x) if x else shape) for rss, shape in fits)
+        best = search.shortlist(moved, n / 2, SCORED)
+        found = search.score_all((view.filled(one.substitute([view.argument] * (x + 1))) for one in best), steps=15)
         for candidate in sorted(found, key=by_score)[:SNAPPED]:
             snap(search, candidate)

@@ -5,7 +5,7 @@ gain of every subtree at every node, with all present constants refitted, comes 
 hundred thousand candidates in a few milliseconds, of which only the best few are built.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +27,19 @@ class _Site(NamedTuple):
 
 
 def grown(
-    parent: Expression, library: Library, search: Search, evidence: float, count: int, others: np.ndarray | None = None
+    parent: Expression,
+    library: Library | Callable[[Expression | None], Library],
+    search: Search,
+    evidence: float,
+    count: int,
+    others: np.ndarray | None = None,
 ) -> Iterator[Expression]:
     """The `count` best insertions, where a fall in log(error) is worth `evidence` / 2 nats.
 
+    `library` may be a function, which gives what may be added to a part, and for None what may be a factor.
     `others` are the derivatives of all constants that will be fitted again, if the parent is part of a formula.
     """
-    n, root_weights = len(search.y), search.scorer.root_weights
+    root_weights = search.scorer.root_weights
     prediction, slopes = parent.with_slopes(search.X, np.arange(len(parent)))
     slopes *= root_weights
     refitted = slopes[parent.codes == op.CONSTANT] if others is None else others * root_weights
@@ -45,11 +51,24 @@ def grown(
     if not (sites and 0 < error < np.inf):
         return
 
-    search.budget.screened += CELL_COST * len(sites) * library.values.size
+    served: dict[Library, list[_Site]] = {}
+    for site in sites:
+        own = library(None if site.multiplies else parent.subtree(site.node)) if callable(library) else library
+        served.setdefault(own, []).append(site)
+    search.budget.screened += sum(CELL_COST * len(some) * own.values.size for own, some in served.items())
+    targets = single(np.vstack([residuals / error, basis]))
+    found = [one for pair in served.items() if len(pair[0].costs) for one in _best_entries(*pair, targets, evidence)]
+    for _, site, own, entry, coefficient in sorted(found, key=lambda one: -one[0])[:count]:
+        yield from _insertions(parent, site, own[entry], coefficient * error)
+
+
+def _best_entries(
+    library: Library, sites: list[_Site], targets: np.ndarray, evidence: float
+) -> Iterator[tuple[float, _Site, Library, int, float]]:
+    """For each site a few, with their gains and coefficients. The targets are the residuals and the basis."""
     sizes = np.array([np.abs(site.effect).max() for site in sites])
     effects = single(np.stack([site.effect for site in sites]) / sizes[:, None])
-    targets = single(np.vstack([residuals / error, basis]))
-    overlaps = (effects[:, None] * targets).reshape(-1, n) @ library.values.T
+    overlaps = (effects[:, None] * targets).reshape(-1, targets.shape[1]) @ library.values.T
     overlaps = overlaps.reshape(len(sites), len(targets), -1)
     lengths = effects**2 @ library.squares.T
     new_lengths = lengths - np.einsum("skl,skl->sl", overlaps[:, 1:], overlaps[:, 1:]) + 1e-5 * lengths + 1e-30
@@ -58,10 +77,10 @@ def grown(
 
     per_site = min(PER_SITE, gains.shape[1])
     best = np.argpartition(-gains, per_site - 1, axis=1)[:, :per_site]
-    shortlist = [(s, entry) for s, entries in enumerate(best) for entry in entries]
-    for s, entry in sorted(shortlist, key=lambda pair: -gains[pair])[:count]:
-        coefficient = float(overlaps[s, 0, entry]) / float(new_lengths[s, entry]) * error / sizes[s]
-        yield from _insertions(parent, sites[s], library[entry], coefficient / library.sizes[entry])
+    for s, entries in enumerate(best.tolist()):
+        for entry in entries:
+            coefficient = float(overlaps[s, 0, entry]) / float(new_lengths[s, entry]) / sizes[s]
+            yield gains[s, entry], sites[s], library, entry, coefficient / library.sizes[entry]
 
 
 def _insertions(parent: Expression, site: _Site, entry: Expression, coefficient: float) -> Iterator[Expression]:

@@ -4,7 +4,7 @@ Entries come in blocks, each a template with many fillings, which the evaluator 
 becomes an expression only when it is picked.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import combinations, islice, permutations, product, starmap
 
@@ -13,8 +13,11 @@ import numpy as np
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.problem.dataset import Dataset
+from srlab.scoring.constraints import MaxSize, Operators
 from srlab.scoring.frequencies import NODE_COST, node_costs
+from srlab.scoring.parts import InParts
 from srlab.search.catalogue import fill, holes, power_product, shapes
+from srlab.search.monomials import Powers, factor_cost
 from srlab.search.proposers.sparse import TINY
 from srlab.search.state import Search
 
@@ -24,7 +27,6 @@ MAX_FREQUENCIES = 200
 NUMBER_COST = 5.7  # nats for a free constant, with its digits
 CELL_COST = 4e-5  # in fits
 
-Powers = tuple[tuple[int, int], ...]  # (column, exponent)
 Fillings = Sequence[tuple[Powers | float, ...]]
 Block = tuple[str, Fillings]
 
@@ -33,42 +35,45 @@ TERMS = {*shapes("term"), *shapes("times", "u*{}", "v")}  # what sums are made o
 
 
 def library_for(search: Search) -> "Library":
-    """One spare column is cheaper to carry than the library is to build again."""
-    held = search.shared["library"].columns if "library" in search.shared else None
-    if held is None or not set(search.columns) <= set(held) or len(held) > len(search.columns) + 1:
-        search.shared["library"] = Library(search)
+    if not serves("library", search):
+        search.shared["library"] = Library(search, _blocks(search.data, search.columns))
     return search.shared["library"]
 
 
+def serves(name: str, search: Search) -> bool:
+    """Whether what is shared under this name will do: one spare column is cheaper to carry than to build it again."""
+    held = search.shared[name].columns if name in search.shared else None
+    return held is not None and set(search.columns) <= set(held) and len(held) <= len(search.columns) + 1
+
+
 class Library:
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, every: Iterable[Block]) -> None:
         self.columns, self.X = search.columns, search.X
         self._products: dict[Powers, tuple[np.ndarray, float]] = {}
         self._built: dict[int, Expression] = {}
-        blocks = [(t, f) for t, f in _blocks(search.data, self.columns) if f and search.problem.allows(_form(t))]
+        on_parts = [one for one in search.problem.constraints if isinstance(one, MaxSize | Operators | InParts)]
+        blocks = [(t, f) for t, f in every if f and all(constraint.allows(_form(t)) for constraint in on_parts)]
         table, cost = map(np.concatenate, zip(*starmap(self._evaluate, blocks), strict=True))
         search.budget.screened += CELL_COST * table.size
         sizes = np.abs(table).max(axis=1)
-        usable = np.flatnonzero((sizes > 1e-150) & (sizes < 1e150))
-        usable = usable[np.argsort(cost[usable], kind="stable")]
-        starts = np.abs(table[usable, :12] / sizes[usable, None]).round(9)
-        fingerprints = starts @ np.sqrt(np.arange(2.0, 2 + starts.shape[1]))
-        kept = usable[np.sort(np.unique(fingerprints, return_index=True)[1])]
+        kept = distinct(table[:, :12] / sizes[:, None], np.where((sizes > 1e-150) & (sizes < 1e150), cost, np.inf), 9)
 
         entries = [(template, filling) for template, fillings in blocks for filling in fillings]
-        self._entries = [entries[index] for index in kept]
+        self.entries = [entries[index] for index in kept]
         self.costs, self.sizes = cost[kept], sizes[kept]
         self.values = single(table[kept] / self.sizes[:, None])  # (entries, rows), each divided by its size
         self.squares = self.values**2
-        self.is_product = np.array([template == _PRODUCT for template, _ in self._entries])
-        self.terms = np.flatnonzero([t in TERMS and isinstance(filling[-1], tuple) for t, filling in self._entries])
+        self.is_product = np.array([template == _PRODUCT for template, _ in self.entries])
+        self.terms = np.flatnonzero([t in TERMS and isinstance(filling[-1], tuple) for t, filling in self.entries])
 
     def __getitem__(self, index: int) -> Expression:
         if index not in self._built:
-            template, filling = self._entries[index]
-            parts = (power_product(part) if isinstance(part, tuple) else part for part in filling)
-            self._built[index] = canonical(fill(template, *parts))
+            self._built[index] = canonical(self.filled(index))
         return self._built[index]
+
+    def filled(self, index: int) -> Expression:
+        template, filling = self.entries[index]
+        return fill(template, *(power_product(part) if isinstance(part, tuple) else part for part in filling))
 
     def _evaluate(self, template: str, fillings: Fillings) -> tuple[np.ndarray, np.ndarray]:
         n_holes, form = holes(template), _form(template)
@@ -76,16 +81,16 @@ class Library:
         costs = np.full(len(fillings), node_costs(form) - NODE_COST * n_holes)
         for index, filling in enumerate(fillings):
             for hole, part in enumerate(filling[:n_holes]):
-                table[hole, index], cost = self._product(part) if isinstance(part, tuple) else (part, NUMBER_COST)
+                table[hole, index], cost = self.product(part) if isinstance(part, tuple) else (part, NUMBER_COST)
                 costs[index] += cost
         return form(table.reshape(n_holes, -1).T).reshape(len(fillings), -1), costs
 
-    def _product(self, powers: Powers) -> tuple[np.ndarray, float]:
+    def product(self, powers: Powers) -> tuple[np.ndarray, float]:
         if not powers:
             return np.ones(len(self.X)), 0.0
         if powers not in self._products:
-            (values, cost), (column, exponent) = self._product(powers[:-1]), powers[-1]
-            self._products[powers] = values * self.X[:, column] ** exponent, cost + NODE_COST * (1 + abs(exponent))
+            (values, cost), (column, exponent) = self.product(powers[:-1]), powers[-1]
+            self._products[powers] = values * self.X[:, column] ** float(exponent), cost + factor_cost(exponent)
         return self._products[powers]
 
 
@@ -94,9 +99,16 @@ def _form(template: str) -> Expression:
     return canonical(fill(template, *map(Expression.variable, range(holes(template)))))
 
 
+def distinct(starts: np.ndarray, costs: np.ndarray, digits: int) -> np.ndarray:
+    """The cheapest of those whose first values agree, in order of cost. Those of infinite cost are left out."""
+    usable = np.argsort(costs, kind="stable")[: np.count_nonzero(costs < np.inf)]
+    fingerprints = np.abs(starts[usable]).round(digits) @ np.sqrt(np.arange(2.0, 2 + starts.shape[1]))
+    return usable[np.sort(np.unique(fingerprints, return_index=True)[1])]
+
+
 def single(values: np.ndarray) -> np.ndarray:
     """Single precision, less what is so small that its products would be subnormal and a hundred times slower."""
-    return np.where(np.abs(values) < TINY, 0, values).astype(np.float32)
+    return np.where(np.abs(values) < TINY, 0, values).astype(np.float32, copy=False)
 
 
 def _blocks(data: Dataset, columns: tuple[int, ...]) -> Iterator[Block]:
@@ -116,8 +128,10 @@ def _blocks(data: Dataset, columns: tuple[int, ...]) -> Iterator[Block]:
         "ordered_pair": list(permutations(alone, 2)),
     }
     yield from ((shape, fillings) for use, fillings in uses.items() for shape in shapes(use))
-    for u in alone:
-        yield from _scaled(u, data, alone, fine=len(columns) <= 2)
+    frame = data.frame
+    for u, c in zip(alone, columns, strict=True):
+        place = float(frame.low[c]), float(frame.widths[c]), frame.origins.get(c)
+        yield from scaled_blocks(u, data.X[:, c], *place, alone if len(alone) <= 3 else (), fine=len(columns) <= 2)
 
 
 def _products(columns: tuple[int, ...]) -> Iterator[Powers]:
@@ -129,21 +143,28 @@ def _products(columns: tuple[int, ...]) -> Iterator[Powers]:
             yield from (tuple(zip(factors, exponents, strict=True)) for exponents in product(*choices))
 
 
-def _scaled(u: Powers, data: Dataset, alone: list[Powers], fine: bool) -> Iterator[Block]:
-    """Shapes with free constants that start from the column's own range, so that its units do not matter."""
-    frame, column = data.frame, u[0][0]
-    low, span = float(frame.low[column]), float(frame.widths[column]) or 1.0
+def scaled_blocks(
+    u: Powers,
+    values: np.ndarray,
+    low: float,
+    span: float,
+    origin: float | None = None,
+    partners: Sequence[Powers] = (),
+    fine: bool = False,
+) -> Iterator[Block]:
+    """Shapes with free constants that start from the range of u, so that its units do not matter."""
+    span = span or 1.0
     rates = [rate / span for rate in (-10, -3, -1, 1, 3, 10)]
     places = (low + span * np.linspace(0.1, 0.9, 9 if fine else 3)).tolist()
     # A periodogram, in steps of a third of a cycle over the range, and short of the rows' own spacing.
-    steps = range(2, min(MAX_FREQUENCIES if fine else 12, len(np.unique(data.X[:, column]))))
+    steps = range(2, min(MAX_FREQUENCIES if fine else 12, len(np.unique(values))))
     uses: dict[str, Fillings] = {
-        "rate_and_column": [(u, rate, other) for rate in rates for other in alone if len(alone) <= 3],
+        "rate_and_column": [(u, rate, other) for rate in rates for other in partners],
         "pole": [(u, pole) for gap in (0.03, 0.2, 1.0) for pole in (low - gap * span, low + (1 + gap) * span)],
         "place": [(u, place) for place in places],
         "place_and_width": [(u, place, sharp / span) for place in places for sharp in ((3, 10) if fine else (4,))],
         "frequency": [(u, 2 * np.pi / 3 * step / span) for step in steps],
     }
     yield from ((shape, fillings) for use, fillings in uses.items() for shape in shapes(use))
-    for shape in shapes("rate", of="u - w" if column in frame.origins else "u"):
-        yield shape, [(u, rate, frame.origins.get(column, 0.0)) for rate in rates]
+    for shape in shapes("rate", of="u" if origin is None else "u - w"):
+        yield shape, [(u, rate, origin or 0.0) for rate in rates]

@@ -1,7 +1,8 @@
 """Local search: take a promising formula, try its neighbours, and keep the best of them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from srlab.scoring.scorer import Candidate
 from srlab.search.catalogue import fill, shapes
 from srlab.search.proposers import Proposer
 from srlab.search.proposers.growth import grown
-from srlab.search.proposers.library import library_for
+from srlab.search.proposers.library import Library, library_for
 from srlab.search.state import Search
 
 MAX_SIZE = 45
@@ -73,24 +74,35 @@ class LocalSearch(Proposer):
             self.population = Population(search)
         if search.first_time("population", search.round) or not self.population.members:
             for candidate in search.archive.forms.values():
-                self.population.add(candidate)
-        for child in self._survivors(search, self.population):
+                if self.admits(candidate.expression, search):
+                    self.population.add(candidate)
+        for child in self._survivors(search, self.population) if self.population.members else ():
             self.population.add(search.score(child, steps=15))
         return ()
 
+    def admits(self, formula: Expression, search: Search) -> bool:
+        return True
+
+    def library(self, part: Expression | None, search: Search) -> Library:
+        """Of what may be added to this part; or with none, of what may be a factor."""
+        return library_for(search)
+
+    def edits(self, parent: Expression, search: Search) -> list[Expression]:
+        return random_edits(parent, search)
+
     def _survivors(self, search: Search, population: Population) -> list[Expression]:
-        rng, evidence = search.rng, drawn_evidence(search)
+        rng, evidence, admits = search.rng, drawn_evidence(search), partial(self.admits, search=search)
         member, fresh = population.pick(evidence)
         parent, children = member.expression, []
         if fresh:
             children += some_simpler(parent, search)
         elif len(parent) > 3:  # its neighbours have been seen: cut something off, and grow from there
-            cuts = list(pruned(parent, search.X))
+            cuts = list(filter(admits, pruned(parent, search.X))) or [parent]
             parent = _tried(search, cuts[rng.integers(len(cuts))])[1]
-        children += grown(parent, library_for(search), search, 2 * evidence, INSERTIONS)
-        children += random_edits(parent, search)
+        children += grown(parent, partial(self.library, search=search), search, 2 * evidence, INSERTIONS)
+        children += self.edits(parent, search)
         small = (c for c in dict.fromkeys(children) if len(c) <= MAX_SIZE + 8 and len(c.constants) <= MAX_CONSTANTS)
-        return search.shortlist((_tried(search, child) for child in small), evidence, SURVIVORS)
+        return search.shortlist((_tried(search, child) for child in filter(admits, small)), evidence, SURVIVORS)
 
 
 def drawn_evidence(search: Search) -> float:
@@ -103,9 +115,9 @@ def some_simpler(parent: Expression, search: Search) -> list[Expression]:
     return [*(every[i] for i in search.rng.permutation(len(every))[:SIMPLIFICATIONS]), _with_exact_exponents(parent)]
 
 
-def random_edits(parent: Expression, search: Search) -> list[Expression]:
+def random_edits(parent: Expression, search: Search, edit: Callable[..., Expression] | None = None) -> list[Expression]:
     nodes = search.rng.integers(len(parent), size=EDITS) * (search.rng.random(EDITS) > 0.1)
-    return [parent.replace(node, _edited(parent, parent.subtree(node), search)) for node in nodes]
+    return [parent.replace(node, (edit or edited)(parent, parent.subtree(node), search)) for node in nodes]
 
 
 def with_factor(formula: Expression) -> Expression:
@@ -133,7 +145,7 @@ def _with_exact_exponents(expression: Expression) -> Expression:
     return Expression(codes, values)
 
 
-def _edited(parent: Expression, old: Expression, search: Search) -> Expression:
+def edited(parent: Expression, old: Expression, search: Search) -> Expression:
     """A small random change to a subtree, of a kind that no insertion from the library makes."""
     rng, columns, code = search.rng, search.columns, int(old.codes[0])
     kind, pick = rng.random(2).tolist()

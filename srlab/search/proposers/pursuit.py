@@ -24,14 +24,15 @@ class Transform(NamedTuple):
     of_target: Callable[[np.ndarray], np.ndarray]
     slope: Callable[[np.ndarray], np.ndarray]  # which carries the noise over
     undo: str  # a template
+    power: int = 0  # of the target's dimension, that the terms have; with 0, the factor must have all of it
     is_ratio: bool = False  # of two sums, and not one sum
 
 
 TRANSFORMS = (
-    Transform(lambda y: y, np.ones_like, "u"),
-    Transform(np.square, lambda y: 2 * y, "sqrt(u)"),
-    Transform(np.reciprocal, lambda y: -(y**-2), "1/u"),
-    Transform(lambda y: y**-2, lambda y: -2 * y**-3, "1/sqrt(u)"),
+    Transform(lambda y: y, np.ones_like, "u", 1),
+    Transform(np.square, lambda y: 2 * y, "sqrt(u)", 2),
+    Transform(np.reciprocal, lambda y: -(y**-2), "1/u", -1),
+    Transform(lambda y: y**-2, lambda y: -2 * y**-3, "1/sqrt(u)", -2),
     Transform(np.log, np.reciprocal, "exp(u)"),
     Transform(lambda y: y, np.ones_like, "u", is_ratio=True),
     Transform(np.square, lambda y: 2 * y, "sqrt(u)", is_ratio=True),
@@ -79,7 +80,7 @@ def sums(
     values, scale = library.values[terms], factor(search.X)
     size = np.median(search.y / scale) or 1.0
     left, guide = search.y / scale / size, guide / scale / size
-    for transform, slope, undo, is_ratio in (TRANSFORMS[index] for index in transforms):
+    for transform, slope, undo, _, is_ratio in (TRANSFORMS[index] for index in transforms):
         if search.is_over():
             return
         if undo != "u" and np.mean(guide > 0) < 0.9:

@@ -67,11 +67,11 @@ def views(formula: Expression, search: Search, columns: tuple[int, ...]) -> Iter
         variables = list(map(Expression.variable, range(search.X.shape[1])))
         argument, variables[column] = variables[column], Expression.constant(np.median(search.X[:, column]))
         rest = canonical(formula.substitute(variables))
-        yield from _beside(rest if rest.variables else Expression.number(1), argument)
+        yield from beside(rest if rest.variables else Expression.number(1), argument)
         if formula.variables:
-            yield from _beside(formula, argument)
+            yield from beside(formula, argument)
     if len(columns) > 1:
-        yield from _beside(
+        yield from beside(
             formula, smoothest_product(search.y - formula(search.X), search.X, columns, SCANNED_PRODUCTS)[0]
         )
 
@@ -83,7 +83,7 @@ def _scatter(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
     return float(np.sum(off**2 / (1 / weights[1:-1] + share**2 / weights[:-2] + (1 - share) ** 2 / weights[2:])))
 
 
-def _beside(rest: Expression, argument: Expression) -> Iterator[View]:
+def beside(rest: Expression, argument: Expression) -> Iterator[View]:
     yield View(fill("1.0*u", rest), 1, argument)
     if rest.variables:
         yield View(fill("0.0 + u", rest), 1, argument)

@@ -1,0 +1,68 @@
+"""The products of powers of some columns that have a given dimension. Those that have none are Buckingham's groups."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.problem.dimensions import ALIKE, Dimensions
+from srlab.scoring.frequencies import NODE_COST
+
+KEPT = 4000  # products of each of the two sets of columns
+_SIZES = (1, 2, 3, 4, 5, 6, Fraction(1, 2), Fraction(3, 2), Fraction(5, 2), Fraction(1, 3), Fraction(2, 3))
+_EXPONENTS = (0, *(sign * size for size in _SIZES for sign in (1, -1)))
+
+Powers = tuple[tuple[int, int | Fraction], ...]  # (column, exponent)
+
+
+def factor_cost(exponent: int | Fraction) -> float:
+    """A rough length for a column at this power."""
+    return NODE_COST * (abs(exponent.numerator) + 2 * exponent.denominator - 1)
+
+
+_COSTS = np.array([0, *map(factor_cost, _EXPONENTS[1:])])
+
+
+class _Products(NamedTuple):
+    exponents: np.ndarray  # (products, columns), as places in _EXPONENTS
+    costs: np.ndarray
+    dimensions: np.ndarray  # in rising order
+
+
+class Monomials:
+    """Some columns have independent dimensions, so each product of the others has one partner among theirs at most.
+
+    A column of unknown unit is tried as a pure number.
+    """
+
+    def __init__(self, dimensions: Dimensions, columns: Sequence[int]) -> None:
+        basis = dimensions.basis(columns)
+        self.columns = [*basis, *(column for column in columns if column not in basis)]
+        numbers = np.nan_to_num(dimensions.columns[self.columns])
+        self._basic, self._others = _simplest(numbers[: len(basis)]), _simplest(numbers[len(basis) :])
+
+    def of(self, dimension: float, count: int) -> list[Powers]:
+        """The simplest first."""
+        basic, others = self._basic, self._others
+        needed = dimension - others.dimensions
+        partners = np.minimum(basic.dimensions.searchsorted(needed - ALIKE), len(basic.costs) - 1)
+        found = np.flatnonzero(np.abs(basic.dimensions[partners] - needed) < ALIKE)
+        found = found[np.argsort(basic.costs[partners[found]] + others.costs[found], kind="stable")[:count]]
+        rows = np.hstack([basic.exponents[partners[found]], others.exponents[found]]).tolist()
+        return [tuple(sorted((c, _EXPONENTS[e]) for c, e in zip(self.columns, row, strict=True) if e)) for row in rows]
+
+    def groups(self, count: int) -> list[Powers]:
+        return self.of(0.0, count + 1)[1:]
+
+
+def _simplest(columns: np.ndarray) -> _Products:
+    exponents, costs, dimensions = np.zeros((1, 0), np.int8), np.zeros(1), np.zeros(1)
+    for column in columns.tolist():
+        every = (costs[:, None] + _COSTS).ravel()
+        kept = np.argpartition(every, KEPT)[:KEPT] if len(every) > KEPT else np.arange(len(every))
+        old, new = np.divmod(kept, len(_COSTS))
+        exponents, costs = np.column_stack([exponents[old], new.astype(np.int8)]), every[kept]
+        dimensions = dimensions[old] + column * np.array(_EXPONENTS, float)[new]
+    order = np.argsort(dimensions, kind="stable")
+    return _Products(exponents[order], costs[order], dimensions[order])

@@ -1,0 +1,159 @@
+"""Searches among the formulas whose units fit: a monomial of the target's dimension times functions of groups.
+
+They are a small part of all formulas, so the same work goes much further there. The general proposers go on beside
+these, since a law may have constants with dimensions, and a unit may be wrong.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from srlab.expr.expression import Expression
+from srlab.problem.dimensions import ALIKE, dimensions_of
+from srlab.search.catalogue import fill, power_product
+from srlab.search.proposers import Proposer
+from srlab.search.proposers.by_dimension import Libraries
+from srlab.search.proposers.curves import Curves
+from srlab.search.proposers.library import Library, serves
+from srlab.search.proposers.local import LocalSearch, edited, random_edits
+from srlab.search.proposers.products import MAX_COLUMNS
+from srlab.search.proposers.pursuit import TRANSFORMS, common_factors, factors, sums
+from srlab.search.proposers.views import View, beside, views
+from srlab.search.state import Search
+
+DOUBTED = 0.4  # of their shares, while the best formula needs a constant with a dimension
+LEADING, ARGUMENTS = 5, 24  # monomials that may lead the law, and groups that its curve may be in
+
+
+def libraries_for(search: Search) -> Libraries:
+    assert search.data.units
+    if not serves("by dimension", search):
+        search.shared["by dimension"] = Libraries(search, dimensions_of(search.data.units))
+    return search.shared["by dimension"]
+
+
+def _promise(search: Search) -> float:
+    """None where units leave no choice, or every choice."""
+    dimensions, columns = search.data.units and dimensions_of(search.data.units), search.columns
+    if not (dimensions and len(columns) <= MAX_COLUMNS and 0 < dimensions.rank(columns) < len(columns)):
+        return 0.0
+    return DOUBTED if dimensions.analyse(search.best.expression).dimensioned else 1.0
+
+
+def _fits(formula: Expression, search: Search) -> bool:
+    """If the columns cannot make the target's dimension, it may have one constant for that."""
+    dimensions = libraries_for(search).dimensions
+    return not dimensions.analyse(formula, _goal(search)).dimensioned
+
+
+def _goal(search: Search) -> float:
+    libraries = libraries_for(search)
+    return target if libraries.simplest(target := libraries.dimensions.target) else math.nan
+
+
+def _leading(search: Search, count: int) -> list[Expression]:
+    """The monomials of the target's dimension that come nearest to it."""
+    libraries = libraries_for(search)
+    if math.isnan(goal := _goal(search)):
+        return common_factors(search, search.columns)[1:]
+    library, weighted = libraries.terms(goal), search.weights * search.y
+    plain = np.flatnonzero(library.is_product)
+    explained = (library.values[plain] @ weighted) ** 2 / (library.squares[plain] @ search.weights)
+    return [library[index] for index in plain[np.argsort(-explained)[:count]]]
+
+
+class GroupSums(Proposer):
+    """Sums of terms that have the right dimension. In full for each set of columns, and then one variation a turn."""
+
+    first_round, coarse = 0, True
+
+    def share(self, search: Search) -> float:
+        return 0.15 * _promise(search)
+
+    def propose(self, search: Search) -> Iterator[Expression]:
+        if not search.data.units:
+            return
+        dimensions = dimensions_of(search.data.units)
+        if search.first_time("monomial", search.columns) and dimensions.reach_target(search.columns):
+            yield fill("1.0*u", power_product(dimensions.target_powers(search.columns)))
+        if not (search.round and _promise(search)):
+            return
+        rng, leading, every = search.rng, _leading(search, LEADING), range(len(TRANSFORMS))
+        common = [*common_factors(search, search.columns), *leading]
+        if search.first_time("groups", libraries_for(search).columns):
+            yield from (fill("1.0*u", monomial) for monomial in leading)
+            yield from factors(search, libraries_for(search).of(0.0))
+            for factor in dict.fromkeys(common[: len(common) - len(leading) + 1]):
+                yield from self._sums(search, factor, 1.0, search.y, every)
+        else:
+            factor, some = common[rng.integers(len(common))], rng.choice(every, 2, replace=False)
+            guide = search.y if rng.random() < 0.3 else search.best.expression(search.X)
+            yield from self._sums(search, factor, 30 ** -rng.random(), guide, some)
+
+    @staticmethod
+    def _sums(
+        search: Search, factor: Expression, share: float, guide: np.ndarray, transforms: Iterable[int]
+    ) -> Iterator[Expression]:
+        libraries = libraries_for(search)
+        rest = float(np.nan_to_num(_goal(search) - libraries.dimension(factor)))
+        for index in transforms:
+            if abs(rest) < ALIKE or TRANSFORMS[index].power:
+                library = libraries.terms(rest * TRANSFORMS[index].power)
+                yield from sums(search, library, factor, share, guide, [index])
+
+
+class GroupCurves(Curves):
+    """Curves in one group."""
+
+    def share(self, search: Search) -> float:
+        return 0.3 * _promise(search)
+
+    def propose(self, search: Search) -> Iterable[Expression]:
+        return super().propose(search) if _promise(search) else ()
+
+    def starts(self, search: Search) -> list[Expression]:
+        fitting = (one.expression for one in search.archive.ranked() if _fits(one.expression, search))
+        leaders = [formula for _, formula in zip(range(10), fitting)]
+        return [
+            *leaders[:1],
+            *(leaders[i] for i in search.rng.permutation(len(leaders))[:1]),
+            *_leading(search, LEADING),
+        ]
+
+    def views(self, formula: Expression, search: Search) -> Iterator[View]:
+        libraries = libraries_for(search)
+        for group in [group for group in libraries.groups if group[0][1] > 0][:ARGUMENTS]:
+            yield next(beside(formula, power_product(group)))
+        for view in views(formula, search, ()):
+            if not libraries.dimension(view.argument) and _fits(view.filled(Expression.number(1)), search):
+                yield view
+
+
+class GroupEdits(LocalSearch):
+    """Local search in which every step keeps the units right."""
+
+    def share(self, search: Search) -> float:
+        return 1.0 * _promise(search)
+
+    def propose(self, search: Search) -> Iterable[Expression]:
+        return super().propose(search) if _promise(search) else ()
+
+    def admits(self, formula: Expression, search: Search) -> bool:
+        return _fits(formula, search)
+
+    def library(self, part: Expression | None, search: Search) -> Library:
+        libraries = libraries_for(search)
+        return libraries.of(0.0 if part is None else libraries.dimension(part))
+
+    def edits(self, parent: Expression, search: Search) -> list[Expression]:
+        return random_edits(parent, search, _edited_as_group)
+
+
+def _edited_as_group(parent: Expression, old: Expression, search: Search) -> Expression:
+    """A part that has a dimension gives way to a monomial of it, or is edited over one, which then multiplies it."""
+    libraries, rng = libraries_for(search), search.rng
+    if not (dimension := libraries.dimension(old)) or not (alike := libraries.simplest(dimension)):
+        return edited(parent, old, search)
+    monomial = power_product(alike[min(rng.geometric(0.25), len(alike)) - 1])
+    return monomial if rng.random() < 0.4 else fill("u*v", monomial, edited(parent, fill("u/v", old, monomial), search))
