@@ -26,8 +26,7 @@ def in_order(land: Landscape, values: np.ndarray) -> tuple[np.ndarray, list[str]
         moved = {pair for pair in swap if movable[list(pair)].all()}
         if moved and not any(moved <= set(other) for other in swaps) and _swapped(land, values, swap) is not None:
             swaps.append(swap)
-    free = [swap for swap in swaps if np.isnan(given.start[np.ravel(swap)]).all()]
-    for swap in free * len(free):  # enough passes to sort any number of terms
+    for swap in swaps * len(swaps):  # enough passes to sort any number of terms
         if (other := _swapped(land, values, swap)) is not None and _comes_first(land, other, values, swap):
             values = other
     return values, [" with ".join(_listed([form.names[i] for i in side]) for side in zip(*swap)) for swap in swaps]
@@ -49,14 +48,17 @@ def _swapped(land: Landscape, values: np.ndarray, swap: Swap) -> np.ndarray | No
 
 
 def _comes_first(land: Landscape, values: np.ndarray, other: np.ndarray, swap: Swap) -> bool:
-    """Fewest negative constants, or differences of them; then peaks from the left, and rates from the smallest."""
+    """Nearest any start; fewest negative constants or differences; then peaks from the left, and the slowest rate."""
     moved = [one for one, _ in swap if land.searched[one]]
     leader = next((one for one in moved if one in land.guesses.offsets), moved[0])
 
-    def rank(one: np.ndarray) -> tuple[int, float]:
+    def rank(one: np.ndarray) -> tuple[float, int, float]:
+        ends = one[np.ravel(swap)], land.given.start[np.ravel(swap)]
+        distance = np.nansum(np.abs(ends[0] - ends[1]) / (np.abs(ends).sum(axis=0) + 1e-300))
         formula = land.given.form.at(one)
         gaps = [part(land.data.X[:1])[0] for part in map(formula.subtree, formula.nodes(op.SUB)) if not part.variables]
-        return int((np.r_[one, gaps] < 0).sum()), one[leader] if leader in land.guesses.offsets else abs(one[leader])
+        place = one[leader] if leader in land.guesses.offsets else abs(one[leader])
+        return round(float(distance), 6), int((np.r_[one, gaps] < 0).sum()), place
 
     return rank(values) < rank(other)
 
