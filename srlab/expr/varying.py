@@ -40,6 +40,17 @@ def in_each_group(formula: Expression) -> Iterator[Expression]:
     return map(formula.with_constants, formula.table) if isinstance(formula, Varying) else iter([formula])
 
 
+def between(goal: Expression, start: Expression, back: float) -> Expression:
+    """Two fits of one form: this share of the way back from the goal."""
+    typical = Expression(goal.codes, goal.values + back * (start.values - goal.values))
+    if not (back and (fits := [one for one in (goal, start) if isinstance(one, Varying)])):
+        return typical if back else goal
+    members = fits[0].members
+    first, last = (one.of_groups(members) if isinstance(one, Varying) else one.constants for one in (goal, start))
+    spreads = np.where(fits[0].spreads > 0, fits[0].spreads, fits[-1].spreads)
+    return Varying(typical, members, first + back * (last - first), spreads)
+
+
 def by_row(formula: Expression, X: np.ndarray, groups: np.ndarray | None) -> tuple[Expression, np.ndarray]:
     """An expression with the same nodes, and its rows, in which the constants of each row's group are more columns."""
     if groups is None or not isinstance(formula, Varying):

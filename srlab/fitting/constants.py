@@ -1,14 +1,16 @@
 """Fitting a formula's free constants under any likelihood, and their standard errors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from srlab.expr.expression import Expression, as_columns
+from srlab.expr.varying import Varying, between
+from srlab.fitting.grouped import Grouped
 from srlab.fitting.structures import Plain
-from srlab.problem.dataset import Rows
+from srlab.problem.dataset import Dataset, Rows
 from srlab.problem.problem import Likelihood, Problem, Structure
 
 _UNDETERMINED = 1e-11  # a singular value of the unit-column Jacobian below this is a direction that the data leave free
@@ -24,6 +26,8 @@ class Fit:
     expression: Expression
     rss: float  # weighted residual sum of squares; infinite if the formula is not finite on every row
     jacobian: np.ndarray  # (rows, constants): derivatives of the prediction, each row times the root of its weight
+    # Nats that an exact fit owes its structure. Any other has them in its sum of squares.
+    surcharge: float = field(default=0.0, kw_only=True)
 
     def covariance(self, absolute: bool = False) -> np.ndarray:
         """Of the constants. `absolute` takes the weights as 1 / variance; otherwise the residuals give their scale.
@@ -58,7 +62,21 @@ def fit(
     with np.errstate(all="ignore"):
         if rss < np.inf:  # from the formula itself, since huge terms that cancel keep less than the solver's algebra
             rss = float((residuals := (prediction - data.y) * root_weights) @ residuals)
-        return Fit(formula, rss if rss < np.inf else np.inf, (derivatives * root_weights).T)
+        fitted = Fit(formula, rss if rss < np.inf else np.inf, (derivatives * root_weights).T)
+        return _as_plain(fitted, structure, data, root_weights) if isinstance(formula, Varying) else fitted
+
+
+def _as_plain(fitted: Fit, structure: Structure, data: Dataset, root_weights: np.ndarray) -> Fit:
+    """The fit of the typical constants alone that has as much evidence, and leaves as much doubt about them."""
+    if fitted.rss == math.inf:
+        return fitted
+    formula, rows, exact = fitted.expression, len(data.y), data.exact_rss(root_weights**2)
+    noise = math.sqrt(max(fitted.rss, exact) / rows)
+    nats, sensitivity = structure.integrated(formula, data, fitted.jacobian.T / noise, False)
+    if fitted.rss <= exact and structure.count(formula, data) < rows - 1:
+        return Fit(formula, fitted.rss, sensitivity.T * noise, surcharge=nats)
+    noise *= np.exp(nats / rows)
+    return Fit(formula, float(rows * noise**2), sensitivity.T * noise)
 
 
 def fit_constants(
@@ -92,19 +110,23 @@ def reweighted(
     data = problem.about(formula)
     prediction, derivatives = problem.structure.linearised(formula, data)
     weights = np.minimum(np.abs(likelihood.weights(data, prediction := data.resolved(prediction))), 1e300)
-    aim, before = likelihood.aim(data, prediction, derivatives), problem.cost(likelihood, formula)
+    before, structure = problem.cost(likelihood, formula), problem.structure
 
-    def step(aim: np.ndarray, weights: np.ndarray, steps: int) -> tuple[float, float, Expression]:
+    def shortened(goal: Expression) -> tuple[float, float, Expression]:
         """The cost, the share by which the step was shortened, and the formula."""
-        root_weights = np.sqrt(weights / weights.max())
-        goal = problem.structure.descend(formula, Rows(data.X, aim), root_weights, steps, tolerance)[1]
         for back in BACKTRACKS:
-            trial = Expression(goal.codes, goal.values + back * (formula.values - goal.values))
-            if (after := problem.cost(likelihood, trial)) <= before + likelihood.slack:
+            trial = between(goal, formula, back)
+            if (after := problem.cost(likelihood, trial)) <= before + likelihood.slack + structure.slack:
                 return after, back, trial
         return before, 1.0, formula
 
-    if (found := step(aim, weights, STEPS))[1]:
+    def step(aim: np.ndarray, weights: np.ndarray, steps: int) -> tuple[float, float, Expression]:
+        rows, root_weights = replace(data, y=aim), np.sqrt(weights / weights.max())
+        return shortened(structure.descend(formula, rows, root_weights, steps, tolerance)[1])
+
+    if likelihood.columns and isinstance(structure, Grouped):  # an aim would hide the noise that the spreads need
+        found = shortened(structure.stepped(formula, data, likelihood.decorrelated(data, prediction, derivatives)))
+    elif (found := step(aim := likelihood.aim(data, prediction, derivatives), weights, STEPS))[1]:
         # The squares' own minimum may lie uphill, or past the domain's edge. One step of Fisher's scoring does not.
         information = np.clip(np.abs(likelihood.information(data, prediction)), 1e-300, 1e300)
         scoring = step(prediction + (aim - prediction) * weights / information, information, 1)

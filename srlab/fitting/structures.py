@@ -29,7 +29,7 @@ class Plain(Structure):
     ) -> tuple[float, Expression]:
         formula.check_columns(data.X.T)
         fitted, table = Expression(formula.codes, formula.values), (data.X.T, data.y, root_weights)
-        rss = levenberg_marquardt(fitted.codes, fitted.values[None], self.owners, self.bounds, *table, steps, tolerance)
+        rss = levenberg_marquardt(fitted.codes, fitted.values[None], *self.ties(formula), *table, steps, tolerance)
         return rss, fitted
 
     def named(self, formula: Expression, data: Dataset) -> tuple[Form, np.ndarray]:

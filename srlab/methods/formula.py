@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -14,7 +15,10 @@ from threadpoolctl import threadpool_limits
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
+from srlab.expr.varying import Varying
 from srlab.fitting.constants import fit_likelihood
+from srlab.fitting.group_starts import GroupStarts
+from srlab.fitting.grouped import Grouped, present
 from srlab.fitting.laws import GivenLaw
 from srlab.fitting.origins import Shift, rescaled
 from srlab.fitting.starts import SAME_COST, ManyStarts
@@ -23,6 +27,7 @@ from srlab.methods import Effort
 from srlab.methods.searching import SECONDS_PER_ROW, warm_up
 from srlab.problem.problem import Likelihood, Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
+from srlab.results.by_group import unpooled
 from srlab.results.derived import check_unchanged
 from srlab.results.equations import equation
 from srlab.results.model import Equation
@@ -32,6 +37,7 @@ from srlab.scoring.choice import rank
 from srlab.scoring.scorer import Scorer
 
 CONVERGED = 1e-10  # nats
+RESTARTS = 4  # rounds of them, for the groups that fit badly
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,17 @@ class _Fitted:
 
     @property
     def given(self) -> Given:
-        return cast(Given, self.problem.structure)
+        structure = self.problem.structure
+        return cast(Given, structure.base if isinstance(structure, Grouped) else structure)
+
+    @property
+    def count(self) -> int:
+        """Of its parameters. A constant that groups borrow is a typical value and a spread."""
+        structure, count = self.problem.structure, len(self.given.form.names)
+        if not (isinstance(structure, Grouped) and isinstance(self.formula, Varying)):
+            return count
+        spreads = self.formula.spreads[structure.leaves(self.formula)]
+        return count + int(np.sum(spreads > 0)) * (len(self.formula.members) - 1 if math.inf in spreads else 1)
 
     @cached_property
     def cost(self) -> float:
@@ -73,9 +89,12 @@ def _fit_all(
     """By place among the forms, and why the rest failed. Each has an equal share of the time that is left."""
     fits, failures = {}, []
     for place, given in enumerate(forms):
-        own = replace(problem, structure=given, likelihoods=(likelihood,))
+        own, until = (
+            replace(problem, likelihoods=(likelihood,)).with_structure(given),
+            _share(deadline, len(forms) - place),
+        )
         try:
-            fits[place] = _in_scale(_fit_in_best_frame(own, seed, _share(deadline, len(forms) - place)))
+            fits[place] = _fit_groups(own, seed, until) if problem.data.groups else _fit_one(own, seed, until)
         except InputError as error:
             if len(forms) == 1:
                 raise
@@ -88,8 +107,35 @@ def _fit_all(
 def _likeliest(problem: Problem, fits: dict[int, _Fitted], deadline: float) -> Likelihood:
     """The one under which any of the forms does best. All are then held to it, or their costs would not compare."""
     part = problem.on_rows(problem.data.screening_rows())
-    best = (rank(replace(part, structure=one.given), [one.formula], deadline)[0] for one in fits.values())
+    best = (rank(part.with_structure(one.given), [one.formula], deadline)[0] for one in fits.values())
     return min(best, key=lambda ranked: ranked.score).scorer.likelihood
+
+
+def _fit_one(problem: Problem, seed: int, deadline: float) -> _Fitted:
+    return _in_scale(_fit_in_best_frame(problem, seed, deadline))
+
+
+def _fit_groups(problem: Problem, seed: int, deadline: float) -> _Fitted:
+    """From one curve through all rows, or from that of the largest group: unlike groups may blur each other."""
+    structure, data, likelihood = cast(Grouped, problem.structure), problem.data, problem.likelihoods[0]
+    given, (_, places) = cast(Given, structure.base), present(data)
+    parts = [together := replace(problem, structure=given)]
+    if not (structure.decides or given.form.bracketed) or not (places.any() and given.form.names):
+        return _fit_one(together, seed, deadline)
+    if len(largest := np.flatnonzero(places == np.bincount(places).argmax())) > len(given.form.names):
+        parts.insert(0, together.on_rows(largest))
+    fits, roots = list[_Fitted](), np.sqrt(problem.weights(likelihood))
+    for left, part in zip(range(len(parts), 0, -1), parts):
+        with suppress(InputError) if fits or part is not together else nullcontext():
+            start = _fit_one(part, seed, _share(deadline, 2 * left))
+            own = problem.with_structure(start.given)
+            starts = GroupStarts(cast(Grouped, own.structure), data, roots, np.random.default_rng(seed))
+            formula = starts.fit(start.formula, RESTARTS, _share(deadline, left))
+            fits.append(replace(start, problem=own, formula=fit_likelihood(formula, own, likelihood, REWEIGHTINGS)))
+    best = min(fits, key=lambda one: one.cost + one.count)
+    if structure.decides:
+        return best
+    return replace(best, formula=unpooled(best.formula, Scorer(best.problem, likelihood, best.formula)))
 
 
 def _fit_in_best_frame(problem: Problem, seed: int, deadline: float) -> _Fitted:
@@ -143,7 +189,7 @@ def _fit(problem: Problem, seed: int, deadline: float) -> _Fitted:
 def _compare(problem: Problem, forms: Sequence[Given], fits: dict[int, _Fitted]) -> Answer:
     likelihood, rows = next(iter(fits.values())).problem.likelihoods[0], len(problem.data.y)
     costs = [one.cost for one in fits.values()]
-    counts = [len(one.given.form.names) + likelihood.parameters for one in fits.values()]
+    counts = [one.count + likelihood.parameters for one in fits.values()]
     scorers = {place: Scorer(one.problem, likelihood, one.formula) for place, one in fits.items()}
     front = {
         place: _equation(one.formula, scorers[place], forms[place], float(probability))
@@ -173,14 +219,15 @@ def _compare(problem: Problem, forms: Sequence[Given], fits: dict[int, _Fitted])
 
 def _equation(formula: Expression, scorer: Scorer, given: Given, probability: float) -> Equation:
     """`given` is the form as the user asked for it, which the scorer's may have shifted."""
-    result = replace(equation(formula, scorer), probability=probability)
+    result = replace(equation(unpooled(formula, scorer), scorer), probability=probability)
     law = given.law if isinstance(given, GivenLaw) else (named := recognise(formula, scorer)) and named.law
     return replace(result, law=law.name, aliases=law.aliases) if law else result
 
 
 def _doubts(fitted: _Fitted, result: Equation, is_chosen: bool) -> Iterator[str]:
     """Of a rival that lost, only what may have cost it the lead."""
-    held = np.isclose(result.values, fitted.given.bounds, rtol=1e-12, atol=0).any(axis=0) & (result.r2 < 1)
+    values = result.by_group.values if result.by_group else result.values
+    held = np.isclose(values, fitted.given.bounds[:, None], rtol=1e-12, atol=0).any(axis=(0, 1)) & (result.r2 < 1)
     if is_chosen:
         yield from (
             f"{name} ends at a bound, so the standard errors do not hold" for name in compress(result.form.names, held)

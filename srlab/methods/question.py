@@ -13,6 +13,7 @@ from srlab.expr.definitions import defined_name, read_definitions
 from srlab.expr.form import Definitions, Form, read_form
 from srlab.expr.operators import OPCODES
 from srlab.expr.skeleton import Skeleton, read_template
+from srlab.fitting.grouped import with_groups
 from srlab.fitting.kelvin import in_kelvin
 from srlab.fitting.laws import GivenLaw, read_law
 from srlab.fitting.structures import Given, Plain
@@ -140,12 +141,12 @@ def pose(table: Table, question: Question = Question()) -> Problem:
     derivations = read_derivations(question.derivations, defined)
     problem = Problem(data, Plain(), likelihoods, Flat(), notes=notes, laws=laws, derivations=derivations)
     if not searches:
-        return replace(problem, structure=given[0], rivals=given)
+        return with_groups(replace(problem, structure=given[0], rivals=given), (one.form for one in given))
     prior = Estimated() if laws is None else with_laws(Estimated(), laws, data.frame)
     prior = with_conversions(prior, data)  # outermost, so that the others see kelvin and radians
     problem = replace(problem, prior=prior, constraints=question.constraints(), starts=given)
     skeleton = None if question.template is None else _read_template(question.template, table, defined)
-    return with_layout(problem, skeleton, defined)
+    return with_groups(with_layout(problem, skeleton, defined), [skeleton.form] if skeleton else [])
 
 
 def _names_in(table: Table) -> tuple[dict[str, int], dict[str, str]]:

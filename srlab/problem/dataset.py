@@ -25,6 +25,7 @@ RESOLUTION, PRECISION = 1e-12, 1e-14
 ARITHMETIC = 100  # times that rounding, which a fit to all rows may leave in one
 TARGET_DECADES = 130  # past this, squared errors leave the range of doubles
 SCREENING_ROWS = 1000  # formulas are compared on about so many rows; only the best are fitted to all of them
+GROUP_ROWS = 24  # that a part of the table takes from a group at least, if it has them
 RARE_ROWS, RARE_COLUMNS = 10, 20
 
 
@@ -69,11 +70,12 @@ class Column(NamedTuple):
 
 
 class Order(NamedTuple):
-    """The rows, sorted by some columns."""
+    """The rows, sorted by some columns within each group."""
 
     rows: np.ndarray
-    gaps: np.ndarray  # from the row before
+    gaps: np.ndarray  # from the row before; endless from one group to the next
     step: float  # the usual gap, of those that are not zero
+    span: float  # the longest way through a group
 
 
 @dataclass(frozen=True)
@@ -151,10 +153,16 @@ class Dataset(Rows):
 
     def in_order(self, columns: tuple[int, ...]) -> Order:
         if columns not in self._orders:
-            values = self.X[:, columns]
-            rows = np.lexsort(values.T)
+            values, groups = (
+                self.X[:, columns],
+                np.zeros(len(self.y), int) if self.groups is None else self.groups.index,
+            )
+            rows = np.lexsort([*values.T, groups])
             gaps = np.r_[0.0, np.abs(np.diff(values[rows], axis=0)).sum(axis=1)]
-            self._orders[columns] = Order(rows, gaps, float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0)
+            gaps[firsts := np.flatnonzero(np.diff(groups[rows])) + 1] = 0.0
+            step = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
+            span, gaps[firsts] = float(np.add.reduceat(gaps, [0, *firsts]).max()), np.inf
+            self._orders[columns] = Order(rows, gaps, step, span)
         return self._orders[columns]
 
     @cached_property
@@ -165,9 +173,20 @@ class Dataset(Rows):
         """The same ones every time, and in step with no pattern in the table's order."""
         return np.random.default_rng(0).choice(len(self.y), min(len(self.y), count), replace=False)
 
+    def some_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Random ones. Of many groups they take only some, so that each has enough rows for its constants."""
+        if self.groups is None or len(self.y) <= count:
+            return rng.choice(len(self.y), min(len(self.y), count), replace=False)
+        members, places = self.groups.present
+        turns = rng.permutation(len(members))[places]
+        rows = np.lexsort([rng.random(len(turns)), turns])
+        ranks = np.arange(len(rows)) - turns[rows].searchsorted(turns[rows])
+        each = max(GROUP_ROWS, np.partition(ranks, count - 1)[count - 1] + 1)
+        return rows[ranks < each][:count]
+
     def screening_rows(self) -> np.ndarray:
         """Random ones, and a few for each column that those show as all but constant, such as a flag seldom set."""
-        rows = self.random_rows(SCREENING_ROWS)
+        rows = self.some_rows(SCREENING_ROWS, np.random.default_rng(0))
         if len(rows) == len(self.y):
             return np.sort(rows)
         usual = np.median(sample := self.X[rows], axis=0)

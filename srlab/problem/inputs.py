@@ -7,6 +7,7 @@ import numpy as np
 
 from srlab.expr.expression import Expression, as_columns
 from srlab.expr.operators import VARIABLE
+from srlab.expr.varying import by_row
 from srlab.problem.dataset import Dataset
 
 MOVES = 4  # of each point towards the curve; a line needs one
@@ -25,7 +26,8 @@ def effective(data: Dataset, formula: Expression) -> Dataset:
     def seen_from(shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         X = as_columns(data.X).copy().T
         X[:, columns] += shifts.T
-        prediction, by_node = formula.with_slopes(X, nodes)
+        expression, rows = by_row(formula, X, data.group_index)
+        prediction, by_node = expression.with_slopes(rows, nodes)
         slopes = np.where(np.isfinite(slopes := owners @ by_node), slopes, 0.0)
         return X, prediction, slopes, data.y + (slopes * shifts).sum(axis=0)
 

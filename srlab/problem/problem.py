@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, runtime_checkable
 
@@ -28,6 +28,8 @@ FINE, ROUGH = 1e-6, 0.05  # nats that a likelihood's own parameters may be from 
 class Structure(Protocol):
     """How a formula becomes a prediction, and which of its numbers a fit may move."""
 
+    slack: float = 0.0  # nats by which a fit's step may raise the cost
+
     def predict(self, formula: Expression, data: Dataset) -> np.ndarray:
         return formula(data.X)
 
@@ -41,6 +43,32 @@ class Structure(Protocol):
 
     def named(self, formula: Expression, data: Dataset) -> tuple[Form, np.ndarray]:
         """The formula with a name for each constant, and their values."""
+
+    def count(self, formula: Expression, data: Dataset) -> float:
+        """The degrees of freedom that its fit has used."""
+        return len(self.named(formula, data)[1])
+
+    def around(self, other: Structure) -> Structure:
+        """Another form, under what this structure adds to its own."""
+        return other
+
+    def integrated(
+        self, formula: Expression, data: Dataset, sensitivity: np.ndarray, has_scale: bool
+    ) -> tuple[float, np.ndarray]:
+        """The nats of what it fits beside the formula's constants, and the sensitivity that this leaves to those."""
+        return 0.0, sensitivity
+
+    def own_cost(self, formula: Expression, data: Dataset, likelihood: Likelihood, prediction: np.ndarray) -> float:
+        """The part of those nats that belongs to the likelihood of the formula's constants."""
+        return 0.0
+
+    def aligned(self, formula: Expression, data: Dataset) -> Dataset:
+        """The table of which the bare formula leaves the same residuals."""
+        return data
+
+    def respelled(self, formula: Expression, data: Dataset) -> Iterable[Expression]:
+        """Of a fitted canonical form: others that may suit this structure better."""
+        return ()
 
 
 @runtime_checkable
@@ -72,6 +100,10 @@ class Likelihood(Protocol):
     def aim(self, data: Dataset, prediction: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
         """The target at which least squares, under those weights, lowers the cost."""
         return data.y
+
+    def decorrelated(self, data: Dataset, prediction: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
+        """The derivatives and, last, the residuals, such that their plain least squares lowers the cost."""
+        return np.vstack([derivatives, data.y - prediction]) * np.sqrt(np.abs(self.weights(data, prediction)))
 
     def information(self, data: Dataset, prediction: np.ndarray) -> np.ndarray:
         """For each row, the cost's expected curvature. It gives the constants their errors."""
@@ -138,6 +170,10 @@ class Problem:
     def allows(self, formula: Expression) -> bool:
         return all(constraint.allows(formula) for constraint in self.constraints)
 
+    def with_structure(self, structure: Structure) -> Problem:
+        """The same question, in the same groups, of another form."""
+        return replace(self, structure=self.structure.around(structure))
+
     def predict(self, formula: Expression) -> np.ndarray:
         return self.structure.predict(formula, self.data)
 
@@ -156,6 +192,7 @@ class Problem:
         with np.errstate(all="ignore"):
             cost = likelihood.cost(data, prediction) if np.isfinite(prediction).all() else math.inf
             cost -= 0.0 if data is self.data else log_widening(self.data, data)
+            cost += self.structure.own_cost(formula, data, likelihood, prediction) if cost < math.inf else 0.0
         return cost if cost < math.inf else math.inf
 
     def weights(self, likelihood: Likelihood, formula: Expression | None = None, capped: bool = False) -> np.ndarray:

@@ -1,22 +1,24 @@
 """What every method returns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from srlab.fitting.simplify import Unsnapped
 from srlab.results.bands import NO_ROOM, Unseen
+from srlab.results.by_group import as_fitted
 from srlab.results.constant_units import with_units
 from srlab.results.derived import Source, derive
 from srlab.results.diagnostics import Sample, doubts, relevance
 from srlab.results.equations import equation, with_digits
 from srlab.results.experiment import most_telling
 from srlab.results.functions import template_text
-from srlab.results.intervals import Intervals
+from srlab.results.intervals import intervals_of
+from srlab.results.knowledge import GroupColumn
 from srlab.results.model import Equation, Model
 from srlab.results.profile import Quantity
 from srlab.scoring.scorer import Scorer
@@ -63,15 +65,16 @@ def answer(
     data = scorer.problem.data
     part = data.on_rows(data.random_rows(SAMPLE_ROWS))
     sample = Sample(part.X, part.y, part.sigma, part.weights, part.trials, dict(part.input_sigmas) or None)
+    sample, formula = sample._replace(groups=part.group_index), as_fitted(chosen)
     front = sorted(front, key=lambda member: member.complexity)
     if others is None:
         front = [member if member is chosen else member.beside(chosen) for member in front]
         others = [member for member in front if member is not chosen and member.probability > 0]
     place = [member is chosen for member in front].index(True)
-    intervals = Intervals(chosen, scorer, searched := method != "formula", deadline)
-    front[place] = replace(chosen, profiled=intervals.of_constants())
+    intervals = intervals_of(chosen, scorer, searched := method != "formula", deadline)
+    front[place] = intervals.applied()
     sources = [Source(chosen, intervals.of)] + [
-        Source(lender, partial(_interval, lender, own, searched, deadline))
+        Source(lender, partial(_interval, cache(partial(intervals_of, lender, own, searched, deadline))))
         for lender, own in sorted(lenders, key=lambda pair: -pair[0].probability)
     ]
     derived, remarks, refusals = derive(scorer.problem.derivations, sources, data.symbols, searched)
@@ -86,15 +89,17 @@ def answer(
         derived=derived,
         template=template_text(scorer.problem),
         target_scale=data.target_scale,
-        unseen=Unseen.of(chosen.expression(data.X), scorer.deviations(chosen.expression)) if searched else NO_ROOM,
+        unseen=Unseen.of(chosen.predict(data.X, data.group_index), scorer.deviations(formula)) if searched else NO_ROOM,
+        groups=GroupColumn(data.groups.name, data.groups.labels, data.groups.place) if data.groups else None,
     )
     model = with_units(model, data.units, scorer.problem.derivations)
-    warnings = *scorer.remarks(chosen.expression), *doubts(model, sample, scorer.likelihood.robust, unsnapped)
-    found = Answer(model, sample, relevance(model.best, sample.X), scorer.problem.notes, unsnapped).warning(*warnings)
+    warnings = *scorer.remarks(formula), *doubts(model, sample, scorer.likelihood.robust, unsnapped)
+    shares = relevance(model.best, sample.X, sample.groups)
+    found = Answer(model, sample, shares, scorer.problem.notes, unsnapped).warning(*warnings)
     setting = most_telling([model.best, *model.contenders], sample, data.frame)
     found = replace(found.warning(*refusals, *remarks), refusals=refusals)
     return replace(found, next_measurement={data.symbols[column]: at for column, at in setting.items()} or None)
 
 
-def _interval(fitted: Equation, scorer: Scorer, searched: bool, deadline: float, of: Quantity) -> tuple[float, float]:
-    return Intervals(fitted, scorer, searched, deadline).of(of)
+def _interval(intervals: Callable[[], Any], quantity: Quantity, group: int) -> tuple[float, float]:
+    return intervals().of(quantity, group)

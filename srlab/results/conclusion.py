@@ -10,12 +10,13 @@ from srlab.expr.expression import Expression
 from srlab.fitting.constants import fit_likelihood
 from srlab.problem.problem import Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
+from srlab.results.by_group import unpooled
 from srlab.results.equations import equation
 from srlab.results.evidence import WEIGHED, Entry, sharing, weigh
 from srlab.results.exactness import exact_numbers
 from srlab.results.functions import functions_in, template_text
 from srlab.results.model import Equation
-from srlab.results.naming import recognise, special_case_of
+from srlab.results.naming import in_groups, recognise, special_case_of
 from srlab.scoring.scorer import Scorer
 from srlab.search.state import Search
 
@@ -75,15 +76,16 @@ def _equation(entry: Entry, named: bool) -> tuple[Equation, Scorer]:
     """With its scorer. If `named`, a known law is written in the usual way, where the user's constraints allow that."""
     formula, scorer, part = entry.formula, entry.scorer, entry.fitted_on
     known = recognise(formula, part or scorer) if named else None
-    if known and scorer.problem.allows(known.formula) and not template_text(scorer.problem):
+    is_allowed = known and scorer.problem.allows(known.formula) and not template_text(scorer.problem)
+    if known and is_allowed and (law := in_groups(known, formula, scorer)):
 
         def of_law(old: Scorer) -> Scorer:
-            return Scorer(replace(old.problem, structure=known.structure), old.likelihood, known.formula)
+            return Scorer(old.problem.with_structure(law.structure), old.likelihood, law.formula)
 
-        formula, scorer, part = known.formula, of_law(scorer), part and of_law(part)
-        if len(known.structure.start) < len(entry.formula.constants):  # then it is only a least-squares fit
+        formula, scorer, part = law.formula, of_law(scorer), part and of_law(part)
+        if len(law.structure.start) < len(entry.formula.constants):  # then it is only a least-squares fit
             formula = fit_likelihood(formula, (part or scorer).problem, scorer.likelihood, 5)
-    found = replace(equation(formula, scorer, part), probability=entry.probability)
+    found = replace(equation(unpooled(formula, scorer), scorer, part), probability=entry.probability)
     found = replace(found, functions=functions_in(found.form, found.values, scorer.problem))
     return replace(found, law=known.law.name, aliases=known.law.aliases) if known else found, scorer
 
@@ -103,13 +105,15 @@ def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float) -> Ite
         late = late or time.monotonic() + SECONDS_PER_CELL * len(data.y) * len(formula) >= deadline
         if scorers and not entry.is_start and ((late and is_large) if entry.on_front else (late or spare < 0)):
             continue
+        if data.groups:  # the search may have seen only some, and the rest would look like outliers
+            formula = Scorer(problem, problem.likelihoods[0]).fit(formula, 4).expression
         if not np.isfinite(problem.predict(formula)).all():
             continue
         is_first, spare = not scorers, spare - len(data.y) * (bool(scorers) and not entry.on_front)
         if id(likelihood) not in scorers:
             scorers[id(likelihood)] = Scorer(problem, likelihood, formula)
         on = whole = scorers[id(likelihood)]
-        if late and len(data.y) > HURRIED_ROWS:
+        if late and len(data.y) > HURRIED_ROWS and not data.groups:
             on = Scorer(problem.on_rows(data.random_rows(HURRIED_ROWS), formula.variables), likelihood, formula)
         fitted = on.fit(formula, 1 if late else 4 if is_large else 100, 1e-10)
         if is_first or on.score(fitted, exactly=True) < least + CLOSE:

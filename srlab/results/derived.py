@@ -36,7 +36,7 @@ class Source(NamedTuple):
     """A fitted formula whose constants may be used."""
 
     equation: "Equation"
-    interval: Callable[["Quantity"], tuple[float, float]]  # profiles a function of the constants
+    interval: Callable[["Quantity", int], tuple[float, float]]  # profiles a function of one group's constants
 
 
 class Findings(NamedTuple):
@@ -91,9 +91,11 @@ def derive(
             refusals.append(f"could not derive {name}: {_lack(needs[name], places, sources[0].equation)}")
             continue
         equation, names = sources[owner].equation, sources[owner].equation.form.names
-        estimate = _estimate(partial(_evaluate, derivations[:count], places[owner]), sources[owner])
-        found.append(Derived(name, *estimate, text))
-        if not math.isfinite(estimate[0]):
+        quantity, own = partial(_evaluate, derivations[:count], places[owner]), equation.by_group
+        varies = own is not None and any(own.varies[places[owner][part]] for part in needs[name])
+        groups = range(len(own.values)) if own and varies else [None]
+        found += [Derived(name, *_estimate(quantity, sources[owner], one or 0), text, group=one) for one in groups]
+        if not any(math.isfinite(one.value) for one in found[-len(groups) :]):
             remarks.append(f"could not derive {name}: it has no finite value at the fitted constants")
         elif owner:
             called = equation.text(symbols, constants=names) + f" [{equation.law}]" * bool(equation.law)
@@ -106,15 +108,15 @@ def derive(
     return Findings(tuple(found), tuple(remarks), tuple(refusals))
 
 
-def _estimate(quantity: "Quantity", source: Source) -> tuple[float, float, float, float]:
+def _estimate(quantity: "Quantity", source: Source, group: int) -> tuple[float, float, float, float]:
     """Its value, its error by the delta method, and its interval."""
-    value, gradient = quantity(source.equation.values)
+    value, gradient = quantity((equation := source.equation.in_group(group)).values)
     if not (math.isfinite(value) and np.isfinite(gradient).all()):
         return value, math.nan, math.nan, math.nan
     used = gradient != 0  # an undetermined constant that plays no part must not spoil the rest
     size = float(np.abs(gradient).max(initial=0))  # whose square may be more than a double holds
-    variance = (gradient[used] / size) @ source.equation.covariance[np.ix_(used, used)] @ (gradient[used] / size)
-    return value, size * math.sqrt(max(variance, 0.0)), *source.interval(quantity)
+    variance = (gradient[used] / size) @ equation.covariance[np.ix_(used, used)] @ (gradient[used] / size)
+    return value, size * math.sqrt(max(variance, 0.0)), *source.interval(quantity, group)
 
 
 def _lack(needed: set[str], places: Sequence[dict[str, int]], answer: "Equation") -> str:

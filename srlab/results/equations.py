@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from srlab.expr.expression import Expression
+from srlab.results.by_group import by_group
 from srlab.results.diagnostics import Sample
 from srlab.results.model import Equation
 from srlab.scoring.scorer import Scorer
+
+CHECKED_GROUPS = 8
 
 
 def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = None) -> Equation:
@@ -15,10 +18,12 @@ def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = Non
     scorer, fitted_on = settled(scorer, formula), fitted_on and settled(fitted_on, formula)
     data, prediction, noise = scorer.problem.data, scorer.problem.predict(formula), scorer.noise(formula)
     form, values = scorer.problem.structure.named(formula, data)
-    dof = len(data.y) - len(values)
+    dof = round(len(data.y) - scorer.problem.structure.count(formula, data))
     is_chi2 = noise.is_known and dof > 0
     r2 = data.r_squared(prediction)
     rss = noise.level**2 * dof if is_chi2 else float(scorer.weights @ (prediction - data.y) ** 2)
+    if own := by_group(formula, scorer):
+        return Equation(form, own.values[0], own.covariance[0], r2, rss, dof, noise, by_group=own)
     return Equation(form, values, (fitted_on or scorer).covariance(formula), r2, rss, dof, noise)
 
 
@@ -31,6 +36,9 @@ def settled(scorer: Scorer, formula: Expression) -> Scorer:
 
 def with_digits(equation: Equation, sample: Sample) -> Equation:
     """The fewest, from four, that keep the formula within 1% of its error, and each constant within 10%."""
+    if equation.by_group and sample.groups is not None:
+        some = dict.fromkeys(sample.groups[:CHECKED_GROUPS].tolist())
+        return replace(equation, digits=max(with_digits(equation.in_group(g), sample.in_group(g)).digits for g in some))
     exact = equation.expression(sample.X)
     tolerance = max(0.01 * np.abs(exact - sample.y).mean(), 1e-9 * np.abs(sample.y).mean())
     slack = np.maximum(0.1 * equation.stderr, 1e-9 * np.abs(equation.values))

@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.expr.expression import Expression
+from srlab.expr.varying import Varying
+from srlab.fitting.structures import Plain
+from srlab.problem.dataset import Rows
 from srlab.scoring.scorer import Scorer
 
 PROBES = 16
@@ -44,12 +47,23 @@ class Equivalents:
         fit = self.scorer.fit(formula, 30, 1e-10)
         slopes = np.nan_to_num(fit.jacobian / np.abs(fit.jacobian).max(axis=0))
         freedom = int(np.linalg.matrix_rank(slopes, 1e-10)) if slopes.shape[1] > 1 else slopes.shape[1]
-        on_rows = fit.expression(self.X) * self.scorer.root_weights
+        on_rows = self.scorer.problem.predict(fit.expression) * self.scorer.root_weights
         return _Function(fit.expression, fit.rss, freedom, on_rows, fit.expression(self.probes))
+
+    def _are_one_family(self, a: _Function, b: _Function) -> bool:
+        """Groups borrow a little differently in each spelling, so one is fitted to the other's typical curve."""
+        exact, roots = self.scorer.exact_rss, self.scorer.root_weights
+        if np.sum((a.on_rows - b.on_rows) ** 2) > min(a.rss, b.rss) / 2 + 4 * exact:
+            return False
+        curve = Rows(self.X, a.formula(self.X))
+        is_able = Plain().descend(b.formula, curve, roots, 10, 1e-3)[0] < 1e-16 * np.sum((curve.y * roots) ** 2)
+        return bool(is_able and (a.freedom == b.freedom or max(a.rss, b.rss) <= exact))
 
     def _are_one(self, a: _Function, b: _Function) -> bool:
         """A formula with a constant more is another claim, however well the two agree; unless both are exact."""
         exact = self.scorer.exact_rss
+        if isinstance(a.formula, Varying) and isinstance(b.formula, Varying):
+            return self._are_one_family(a, b)
         slack = ON_ROWS * min(a.rss, b.rss) + 4 * exact
         if abs(a.rss - b.rss) > slack or (a.freedom != b.freedom and max(a.rss, b.rss) > exact):
             return False

@@ -16,6 +16,7 @@ from srlab.expr.text import to_text
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.simplify import CLOSE_ENOUGH, EXPONENTS, Unsnapped
 from srlab.fitting.tied import freed_everywhere
+from srlab.problem.conversions import Conversions
 from srlab.results.model import LEVEL
 from srlab.scoring.scorer import Scorer
 
@@ -38,10 +39,10 @@ def exact_numbers(formula: Expression, scorer: Scorer) -> tuple[Unsnapped, ...]:
         return min(map(scorer.deviance, (formula, refitted))), _freedom(formula, scorer) - 1
 
     terms = {term for node in formula.nodes(op.ADD, op.SUB) for term in (node + 1, formula.second(node))}
-    copies = problem.layout.read(formula).copies
+    copies, converting = problem.layout.read(formula).copies, Conversions.of(problem.data.units).nodes(formula)
     for node in (node for node in formula.nodes(op.NUMBER, *EXPONENTS) if copies(node)[:1] == [node]):
         code, end = int(formula.codes[node]), node + len(formula.subtree(node))
-        if node in terms and abs(formula.values[node]) == 1:
+        if node in converting or (node in terms and abs(formula.values[node]) == 1):
             continue
         if code in EXPONENTS and (formula.subtree(node + 1)(problem.data.X) < 0).any():
             continue
@@ -68,7 +69,7 @@ def loosened(formula: Expression, scorer: Scorer) -> Expression:
     """
     reach, layout = tails.reach(LEVEL, _freedom(formula, scorer)), scorer.problem.layout
     for number in sorted(_outside(exact_numbers(formula, scorer), reach), key=_errors_off, reverse=True):
-        trial = scorer.fit(layout.canonical(freed_everywhere(layout, formula, number)))
+        trial = scorer.fit_respelled(layout.canonical(freed_everywhere(layout, formula, number)))
         is_wrong = abs(number.exact) != 1 and abs(number.value - number.exact) > CLOSE_ENOUGH * abs(number.exact)
         is_better = scorer.score(trial, exactly=True) < scorer.score(scorer.fit(formula), exactly=True)
         is_possible = scorer.problem.allows(trial.expression) and scorer.score(trial) < math.inf
@@ -88,7 +89,7 @@ def approximations(numbers: Iterable[Unsnapped], reach: float) -> Iterator[str]:
 
 
 def _freedom(formula: Expression, scorer: Scorer) -> float:
-    count = scorer.problem.layout.read(formula).owners.max(initial=-1) + 1
+    count = scorer.problem.structure.count(formula, scorer.problem.data)
     return math.inf if scorer.noise(formula).is_known else len(scorer.weights) - count
 
 

@@ -9,7 +9,9 @@ from srlab.expr.form import Hints
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.structures import Given
 from srlab.problem.dataset import SCREENING_ROWS
+from srlab.results.by_group import pooled
 from srlab.results.equations import equation
+from srlab.results.group_intervals import GroupIntervals
 from srlab.results.model import Equation
 from srlab.results.neighbours import with_factors
 from srlab.results.profile import REWEIGHTINGS, Profile, Quantity
@@ -21,7 +23,7 @@ class Intervals:
 
     def __init__(self, fitted: Equation, scorer: Scorer, searched: bool, deadline: float = math.inf) -> None:
         own, data = Profile(fitted, scorer, deadline), scorer.problem.data
-        self.count, self.profiles = len(fitted.values), [own]
+        self.fitted, self.count, self.profiles = fitted, len(fitted.values), [own]
         if not (searched and self.count) or own.is_huge or scorer.problem.layout.read(fitted.expression).tables:
             return
         form = with_factors(fitted.form, fitted.values, data.X[data.random_rows(SCREENING_ROWS)])
@@ -34,6 +36,9 @@ class Intervals:
             formula = fit_likelihood(start, problem, wider.likelihood, REWEIGHTINGS)
             self.profiles.append(Profile(equation(formula, wider), wider, deadline))
 
+    def applied(self) -> Equation:
+        return replace(self.fitted, profiled=self.of_constants())
+
     def of_constants(self) -> np.ndarray | None:
         """(constants, 2), or None where the linear intervals serve. An open side is infinite, or ends at a bound."""
         if not self.profiles[1:] and (self.profiles[0].is_linear or self.profiles[0].is_spent):
@@ -41,7 +46,7 @@ class Intervals:
         bounds = enumerate(zip(self.profiles[0].low, self.profiles[0].high))
         return np.array([_hull([each.of_constant(index) for each in self.profiles], ends) for index, ends in bounds])
 
-    def of(self, quantity: Quantity) -> tuple[float, float]:
+    def of(self, quantity: Quantity, group: int = 0) -> tuple[float, float]:
         """The interval of any smooth function of the constants."""
 
         def among_more(values: np.ndarray) -> tuple[float, np.ndarray]:
@@ -49,6 +54,12 @@ class Intervals:
             return value, np.pad(gradient, (0, len(values) - self.count))
 
         return _hull([profile.of(among_more) for profile in self.profiles], (-math.inf, math.inf))
+
+
+def intervals_of(fitted: Equation, scorer: Scorer, searched: bool, deadline: float) -> Intervals | GroupIntervals:
+    if fitted.by_group is None:
+        return Intervals(fitted, pooled(scorer), searched, deadline)
+    return GroupIntervals(fitted, fitted.by_group, scorer, deadline)
 
 
 def _hull(intervals: list[tuple[float, float]], limits: tuple[float, float]) -> tuple[float, float]:

@@ -15,11 +15,13 @@ from srlab import tails
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression, only_columns
-from srlab.fitting.constants import fit
+from srlab.expr.varying import Varying
+from srlab.fitting.constants import fit, fit_likelihood
 from srlab.fitting.law_fitter import LawFitter
 from srlab.fitting.laws import GivenLaw
 from srlab.laws import Catalogue, Law
 from srlab.laws.spellings import Arguments, Spellings, arguments_in
+from srlab.problem.conversions import Conversion, Conversions
 from srlab.problem.dataset import Dataset, Frame
 from srlab.scoring.scorer import Scorer
 
@@ -27,6 +29,7 @@ POINTS, WAVE_POINTS, SAMPLED_ROWS = 24, 200, 200
 EXACT, NEARLY = 1e-9, 1e-3  # misfits, as shares of the curve's spread
 EFFORT, SURE_EFFORT = 3, 60  # the second for a law that the formula spells
 TIE_CHANCE = 0.01
+SPELLING_LOSS = 3.0  # nats that the usual spelling is worth
 # Functions that can be written in terms of each other.
 _KINDS = {
     op.EXP: (op.TANH, op.SINH, op.COSH),
@@ -60,7 +63,7 @@ def recognise(formula: Expression, scorer: Scorer) -> Named | None:
         return None
     weights, spread = np.ones(len(curve.y)), float(np.sum((curve.y - curve.y.mean()) ** 2))
     fitter_of = cache(lambda arguments: LawFitter(curve, arguments, weights, np.random.default_rng(0)))
-    for law, arguments, is_spelled in _suspects(plain, count, problem.laws, data.frame):
+    for law, arguments, is_spelled in _in_any_units(plain, count, problem.laws, data):
         fitter, goal, spare = fitter_of(arguments), EXACT**2 * spread + curve.exact_rss(), count - law.n_constants
         rss, values = fitter.fit(law, SURE_EFFORT if is_spelled and not spare else EFFORT, goal)
         if goal < rss < NEARLY**2 * spread:
@@ -73,17 +76,39 @@ def recognise(formula: Expression, scorer: Scorer) -> Named | None:
     return None
 
 
+def in_groups(named: Named, formula: Expression, scorer: Scorer) -> Named | None:
+    """With the law's constants for each group. None if the groups differ in a way that its spelling cannot follow."""
+    if not isinstance(formula, Varying):
+        return named
+    problem, likelihood = scorer.problem.with_structure(named.structure), scorer.likelihood
+    law = problem.structure.descend(named.formula, problem.data, scorer.root_weights, 100, 1e-10)[1]
+    law = fit_likelihood(law, problem, likelihood, 5)
+    loss = problem.cost(likelihood, law) - scorer.problem.cost(likelihood, formula)
+    return named._replace(formula=law) if loss < SPELLING_LOSS else None
+
+
 def special_case_of(formula: Expression, scorer: Scorer) -> Law | None:
     """The law that a search's formula is once its exact numbers are free. Exponents and origins stay as they are."""
     exponents, origins = map(formula.second, formula.nodes(op.POW)), scorer.problem.data.frame.origins.values()
     numbers = {node for node in formula.nodes(op.NUMBER) if abs(formula.values[node]) not in np.abs([*origins])}
-    numbers -= set(exponents)
+    numbers -= {*exponents, *Conversions.of(scorer.problem.data.units).nodes(formula)}
     beside_ones = {node for node in numbers if abs(formula.values[node]) != 1}  # as that of 1 - exp(-x) is no constant
     for nodes in filter(None, dict.fromkeys(map(frozenset, (beside_ones, numbers)))):
         codes = [op.CONSTANT if node in nodes else code for node, code in enumerate(formula.codes.tolist())]
         if named := recognise(canonical(Expression(codes, formula.values)), scorer):
             return named.law
     return None
+
+
+def _in_any_units(
+    formula: Expression, count: int, catalogue: Catalogue, data: Dataset
+) -> Iterator[tuple[Law, Arguments, bool]]:
+    """The suspects; first those that take in kelvin or radians what the formula converts."""
+    for used in Conversions.of(data.units).used_by(formula):
+        if used.target is None:
+            for law, arguments, is_spelled in _suspects(used.in_converted_terms(formula), count, catalogue, data.frame):
+                yield law, tuple(used.inside(argument, Conversion.to_si) for argument in arguments), is_spelled
+    yield from _suspects(formula, count, catalogue, data.frame)
 
 
 def _suspects(
@@ -146,6 +171,6 @@ def _in_first_turn(law: Law, values: np.ndarray, data: Dataset) -> np.ndarray:
 def _tied(named: Named, formula: Expression, spare: int, scorer: Scorer) -> Named | None:
     """The law fitted to the data, unless a likelihood ratio test prefers the formula with its spare constants."""
     data = scorer.problem.data
-    law = fit(named.structure, named.formula, data, scorer.root_weights, 100, 1e-10)
+    law = fit(scorer.problem.structure.around(named.structure), named.formula, data, scorer.root_weights, 100, 1e-10)
     gain = len(data.y) * math.log(max(law.rss, scorer.exact_rss) / max(scorer.fit(formula, None).rss, scorer.exact_rss))
     return named._replace(formula=law.expression) if tails.chi2_tail(spare, max(gain, 0.0)) > TIE_CHANCE else None

@@ -47,14 +47,15 @@ class _Held(Given):
 class Profile:
     """Of a fitted equation, under the likelihood and on the rows of the scorer that it came from."""
 
-    def __init__(self, equation: Equation, scorer: Scorer, deadline: float = math.inf) -> None:
+    def __init__(self, equation: Equation, scorer: Scorer, deadline: float = math.inf, nodes: int = 0) -> None:
         self.equation, self.scorer, self.deadline = equation, scorer, deadline
         count, structure, self.rows = len(equation.values), scorer.problem.structure, len(scorer.problem.data.y)
         self.low, self.high = (structure.ties(equation.expression) if isinstance(structure, Plain) else FREE)[1][
             :, :count
         ]
         self.reach, is_known = equation.reach(LEVEL), equation.noise.is_known
-        self.work = max(self.rows * count * equation.complexity, LEAST_WORK) * (1 if scorer.is_squares else REWEIGHTED)
+        nodes = nodes or equation.complexity
+        self.work = max(self.rows * count * nodes, LEAST_WORK) * (1 if scorer.is_squares else REWEIGHTED)
         self.spent, self.is_huge = 0.0, FEWEST_REFITS * self.work > MAX_WORK
         self.is_linear = self.is_huge or not count
         if not self.is_linear:

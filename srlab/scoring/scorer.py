@@ -61,6 +61,14 @@ class Scorer:
     def fit(self, formula: Expression, steps: int | None = STEPS, tolerance: float = TOLERANCE) -> Fit:
         return fit(self.problem.structure, formula, self.problem.data, self.root_weights, steps, tolerance)
 
+    def fit_respelled(self, formula: Expression, steps: int = STEPS) -> Fit:
+        """In the spelling that suits the structure best."""
+        fitted = self.fit(formula, steps)
+        for other in self.problem.structure.respelled(fitted.expression, self.problem.data):
+            if fitted.rss < math.inf and self.problem.allows(other):
+                fitted = min(fitted, self.fit(other, steps), key=self._by_squares)
+        return fitted
+
     def candidate(self, formula: Expression, steps: int = STEPS, bar: float = math.nan) -> Candidate:
         """Its canonical form, fitted. One that is invalid or not allowed scores infinity.
 
@@ -70,7 +78,7 @@ class Scorer:
         formula = self.problem.layout.canonical(formula)
         if not self.problem.allows(formula):
             return Candidate(math.inf, math.inf, formula)
-        fitted = self.fit(formula, steps)
+        fitted = self.fit_respelled(formula, steps)
         rough = self._by_squares(fitted)
         if self.is_squares or rough + self._gap > bar + FAR:
             return Candidate(rough + self._gap, fitted.rss, fitted.expression)
@@ -107,7 +115,9 @@ class Scorer:
         data = self.problem.about(formula)
         prediction, derivatives = self.problem.structure.linearised(formula, data)
         likelihood = self.likelihood.settled(data, prediction := data.resolved(prediction, share=0.02))
-        covariance = Fit(formula, 0.0, likelihood.whitened(data, prediction, derivatives).T).covariance(absolute=True)
+        whitened = likelihood.whitened(data, prediction, derivatives)
+        whitened = self.problem.structure.integrated(formula, data, whitened, True)[1]
+        covariance = Fit(formula, 0.0, whitened.T).covariance(absolute=True)
         inflation = 1.0 if likelihood.noise(data, prediction).is_known else self._inflation(formula)
         return covariance * inflation if inflation > 0 else np.diag(np.full(len(covariance), np.inf))
 
@@ -121,12 +131,13 @@ class Scorer:
         rows = len(fit.jacobian)
         noise = math.sqrt(max(fit.rss, self.exact_rss) / rows)
         sensitivity, signal = np.divide(fit.jacobian.T, noise, order="C"), math.sqrt(self.exact_rss) / noise
-        return _total(self.problem, fit.expression, gaussian_cost(noise, rows) + self._price, sensitivity, signal)
+        cost = gaussian_cost(noise, rows) + self._price + fit.surcharge
+        return _total(self.problem, fit.expression, cost, sensitivity, signal)
 
     def _inflation(self, formula: Expression) -> float:
         """Residuals are smaller than the noise, by what was fitted. NaN if no row is left."""
-        rows, constants = len(self.problem.data.y), self.problem.structure.named(formula, self.problem.data)[1]
-        return rows / (rows - len(constants)) if rows > len(constants) else math.nan
+        rows, count = len(self.problem.data.y), self.problem.structure.count(formula, self.problem.data)
+        return rows / (rows - count) if rows > count else math.nan
 
     @cached_property
     def _settled(self) -> Likelihood:
@@ -149,7 +160,9 @@ def score(problem: Problem, likelihood: Likelihood, formula: Expression) -> floa
         if not (cost := likelihood.cost(data, prediction) + likelihood.price(len(prediction))) < math.inf:
             return math.inf
         whitened = likelihood.whitened(data, prediction, np.vstack([derivatives, data.rounding]))
-        return _total(problem, formula, cost, whitened[:-1], math.sqrt(whitened[-1] @ whitened[-1]))
+        nats, sensitivity = problem.structure.integrated(formula, data, whitened[:-1], not likelihood.parameters)
+        rounding = math.sqrt(whitened[-1] @ whitened[-1]) * math.exp(-min(nats / len(prediction), 100))
+        return _total(problem, formula, cost + nats, sensitivity, rounding)
 
 
 def _total(problem: Problem, formula: Expression, cost: float, sensitivity: np.ndarray, rounding: float) -> float:

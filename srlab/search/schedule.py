@@ -112,7 +112,7 @@ class Schedule:
         """Starts from what the whole search knows, and hands back what it finds."""
         search, scorer = self.search, self.search.scorer
         if self.sample is None:
-            problem = search.problem.on_rows(np.sort(search.rng.choice(len(search.y), COARSE_ROWS, replace=False)))
+            problem = search.problem.on_rows(np.sort(search.data.some_rows(COARSE_ROWS, search.rng)))
             self.sample = Search(Scorer(problem, scorer.likelihood, scorer.guide), search.budget, search.rng)
         sample = self.sample
         sample.columns, sample.round = search.columns, search.round
@@ -130,7 +130,7 @@ class Schedule:
 
 def _patience(search: Search, best: Expression) -> float:
     """On few rows even a large misfit looks like noise, so the wait grows with what is left unexplained."""
-    left = math.sqrt(min(1.0, max(0.0, 1 - search.data.r_squared(search.problem.predict(best)))))
+    left = math.sqrt(min(1.0, max(0.0, 1 - search.problem.data.r_squared(search.problem.predict(best)))))
     doubt = 1 + HIDDEN * left * len(search.columns) / len(search.y)
     return PATIENCE * max(PLAIN_FORM, search.price(best)) ** 2 * doubt
 

@@ -21,6 +21,7 @@ WITNESSES, FEW_CONSTANTS = 5, 4
 TRIAL_COST = 2  # in fits
 HABIT = 1.0  # nats that another likelihood must gain, since a change sets the proposers back
 WORST, ECHO = 10, 0.1  # rows that are looked at; the share of one's miss that counts as the same in a neighbour
+REALIGNED = 0.5  # of the best error
 DIGITS_COST, NEAR_ONE = 5.0, 0.1  # of a constant, until its real precision is known; unless it may well be 1 or -1
 
 
@@ -52,6 +53,7 @@ class Search:
         self.shared: dict[str, Any] = {}  # what proposers build for each other
         self._trials: dict[bytes, list[Ranked]] = {}  # of the forms that were tried under every likelihood
         self._done: set[Hashable] = set()
+        self._aligned_at = math.inf
         self._restart(scorer, [])
 
     @property
@@ -62,6 +64,8 @@ class Search:
         """Fits the formula's canonical form, and keeps it."""
         self.budget.fitted += 1
         self.archive.add(candidate := self.scorer.candidate(formula, steps, self.best.score))
+        if candidate is self.best:
+            self._align()
         return candidate
 
     def score_all(self, formulas: Iterable[Expression], steps: int = STEPS) -> list[Candidate]:
@@ -139,7 +143,8 @@ class Search:
         independent = [one for one in every if not one.columns] or every
         if every[0].robust or not any(one.robust for one in independent):
             return independent
-        misses = (self.y - self.problem.predict(formula)) * np.sqrt(self.problem.weights(now.plainer or now, formula))
+        misses = self.problem.data.y - self.problem.predict(formula)
+        misses *= np.sqrt(self.problem.weights(now.plainer or now, formula))
         is_smooth = _are_echoed(misses, self.X[:, formula.variables or self.columns[:WORST]])
         return [one for one in independent if not (is_smooth and one.robust)]
 
@@ -149,6 +154,13 @@ class Search:
             Scorer(self.problem, other.likelihood, other.guide),
             [*filter(None, [other.guide]), *self.archive.leaders(CARRIED_OVER)],
         )
+
+    def _align(self) -> None:
+        """Proposers see the table aligned with the best formula. Once that has changed much, they look again."""
+        if (data := self.problem.structure.aligned(self.best.expression, self.problem.data)) is not self.data:
+            self.data, self.y = data, data.y
+            if self.best.rss < REALIGNED * self._aligned_at:
+                self._aligned_at, self._done = self.best.rss, set()
 
     def _restart(self, scorer: Scorer, formulas: Iterable[Expression]) -> None:
         self.scorer, self.weights = scorer, scorer.weights

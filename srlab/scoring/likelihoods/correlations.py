@@ -46,7 +46,7 @@ class Replicates(Independent):
         return {"own": np.geomspace(100, 1e-28, 16)}  # rows may be mere copies
 
     def innovations(self, data: Dataset, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        order, gaps, _ = data.in_order(self.columns)
+        order, gaps, *_ = data.in_order(self.columns)
         news, deviations, own = np.array(series, order="C"), np.empty(len(order)), self._own(data)
         _filter(news, deviations, order, self._faded(gaps), 1 / (1 + own), own / (1 + own))
         return news, deviations
@@ -78,7 +78,7 @@ class Copies(Replicates):
     """A row that is only repeated is no new evidence, but it was meant to weigh more."""
 
     def innovations(self, data: Dataset, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        order, gaps, _ = data.in_order(self.columns)
+        order, gaps, *_ = data.in_order(self.columns)
         sets, roots = np.cumsum(gaps > 0), np.empty(len(order))
         counts = np.bincount(sets)
         roots[order] = np.sqrt(counts / counts.mean())[sets]
@@ -94,8 +94,8 @@ class Drift(Replicates):
     parameters = 2
 
     def grids(self, data: Dataset) -> dict[str, np.ndarray]:
-        _, gaps, step = data.in_order(self.columns)
-        longest = LONGEST * max(gaps.sum(), step)
+        *_, step, span = data.in_order(self.columns)
+        longest = LONGEST * max(span, step)
         return {"memory": np.geomspace(step / 3, longest, 7), "own": np.geomspace(100, LEAST_OWN, 7)}
 
     def remarks(self, data: Dataset) -> list[str]:
@@ -125,16 +125,20 @@ class Walk(Drift):
 
 
 def drifts(data: Dataset, least: int = MIN_TIMES) -> list[Drift]:
-    """Along the first column that is like time: it holds dates, sorts the table, or its steps are even."""
+    """Along the first column that is like time: it holds dates, sorts the table, or its steps are even.
+
+    Each group drifts by itself, and the largest speaks for all.
+    """
     timed = [place for place, column in enumerate(data.columns) if column.scale and column.scale.kind != "percent"]
-    steps = np.diff(data.X[:GLANCE], axis=0)
+    X = data.X if data.groups is None else data.X[data.groups.index == np.bincount(data.groups.index).argmax()]
+    steps = np.diff(X[:GLANCE], axis=0)
     ordered = np.flatnonzero((steps >= 0).all(axis=0) != (steps <= 0).all(axis=0)).tolist()
     others = range(min(len(data.columns), FEW_COLUMNS) if len(data.y) <= SORTED_ROWS else 0)
     for place in dict.fromkeys([*timed, *ordered[:FEW_COLUMNS], *others]):
-        gaps = np.diff(np.unique(data.X[:, place]))
+        gaps = np.diff(np.unique(X[:, place]))
         if len(gaps) + 1 < least or not len(gaps):
             continue
-        if place in timed or place in ordered or (len(gaps) + 1 == len(data.y) and np.ptp(gaps) < 0.01 * gaps[0]):
+        if place in timed or place in ordered or (len(gaps) + 1 == len(X) and np.ptp(gaps) < 0.01 * gaps[0]):
             return [Drift((place,))]
     return []
 
@@ -142,12 +146,13 @@ def drifts(data: Dataset, least: int = MIN_TIMES) -> list[Drift]:
 def replicates(data: Dataset) -> list[Replicates]:
     """By all the columns whose values repeat and, since one of them may only number the replicates, by each."""
     X, y = data.X[rows := data.random_rows(GLANCE)], data.y[rows]
+    groups = [0] * len(rows) if data.groups is None else data.groups.index[rows].tolist()
     repeats = (np.diff(np.sort(X, axis=0), axis=0) == 0).sum(axis=0)
     columns = tuple(np.flatnonzero((repeats >= MIN_REPEATS) & (repeats < len(X) - 1)).tolist())
     groupings = dict.fromkeys([columns, *((place,) for place in columns if len(columns) <= FEW_COLUMNS)])
     found = []
     for places in filter(None, groupings):
-        levels = [row.tobytes() for row in X[:, places]]
+        levels = [(group, row.tobytes()) for group, row in zip(groups, X[:, places])]
         if MIN_LEVELS <= (count := len(set(levels))) <= len(X) - MIN_REPEATS:
             found.append((Replicates if len(set(zip(levels, y.tolist()))) > count else Copies)(places))
     return found

@@ -112,6 +112,11 @@ class Scatter(Likelihood):
         pull = whitened @ (weights * seen.z) - (basis * growth).sum(axis=1)
         return prediction + np.linalg.lstsq(curvature, pull)[0] @ basis if np.isfinite(curvature).all() else data.y
 
+    def decorrelated(self, data: Dataset, prediction: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
+        it, prediction, seen = self._about(data, prediction)
+        whitened = it.correlation.innovations(data, derivatives / it.shape.deviations(data, prediction) / seen.scale)[0]
+        return np.vstack([whitened, seen.z]) * np.sqrt(it.tail.weights(seen.z))
+
     def information(self, data: Dataset, prediction: np.ndarray) -> np.ndarray:
         it, prediction, seen = self._about(data, prediction)
         return it._worth(seen) / (it.shape.deviations(data, prediction) * seen.narrowing) ** 2
@@ -138,7 +143,7 @@ class Scatter(Likelihood):
         if not link.memory:
             return noise
         order = data.in_order(link.columns)
-        step = order.step if link.memory > order.gaps.sum() else 0.0
+        step = order.step if link.memory > order.span else 0.0
         return replace(noise, along=data.columns[link.columns[0]].name, step=step)
 
     def remarks(self, data: Dataset, prediction: np.ndarray) -> list[str]:

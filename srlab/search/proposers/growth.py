@@ -44,7 +44,7 @@ def grown(
     slopes *= root_weights
     refitted = slopes[parent.codes == op.CONSTANT] if others is None else others * root_weights
     basis = _orthonormal(np.vstack([refitted, prediction * root_weights]))
-    residuals = (search.y - prediction) * root_weights
+    residuals = (search.problem.structure.aligned(parent, search.problem.data).y - prediction) * root_weights
     residuals -= basis.T @ (basis @ residuals)
     error = np.linalg.norm(residuals)
     sites = [site for site in _sites(parent, search.X, slopes) if 0 < np.abs(site.effect).max() < np.inf]

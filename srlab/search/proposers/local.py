@@ -132,7 +132,7 @@ def _tried(search: Search, formula: Expression) -> tuple[float, Expression]:
     """Fits it only far enough to rank it."""
     search.budget.fitted += 1
     formula = with_factor(formula)
-    return search.problem.structure.descend(formula, search.data, search.scorer.root_weights, 4, 1e-2)
+    return search.problem.structure.descend(formula, search.problem.data, search.scorer.root_weights, 4, 1e-2)
 
 
 def _with_exact_exponents(expression: Expression) -> Expression:
