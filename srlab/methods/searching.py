@@ -45,7 +45,7 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
         try:
             with unwrapping_signals():
                 if np.ptp(problem.data.y):
-                    starts.extend(_take_up(search, effort.front))
+                    _take_up(search, effort.front)
                     starts.extend(_try_starts(search, start + START_SHARE * limit))
                     work(search)
         except KeyboardInterrupt:
@@ -72,12 +72,12 @@ def warm_up() -> None:
     Scorer(problem, problem.likelihoods[0], line).candidate(line).expression.subtree(0)
 
 
-def _take_up(search: Search, front: Sequence[Expression]) -> Iterator[Expression]:
+def _take_up(search: Search, front: Sequence[Expression]) -> None:
     """Whatever the budget. Their answer is weighed again as it stands, under every likelihood, so none worse wins."""
     if front:
         answer, *_ = [search.score(formula) for formula in front]
         if answer.score < math.inf:
-            yield search.problem.layout.canonical(front[0])
+            search.earlier.append(search.problem.layout.canonical(front[0]))
         settle(search)
 
 

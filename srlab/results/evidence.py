@@ -76,9 +76,8 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list
         if is_late or len(leaders) == WEIGHED or candidate.score > ranked[0].score + WINDOW:
             break
     front, kept = list(map(usual, front)), [_as_start(start, usual(start)) for start in starts]
-    found = rank(
-        scorer.problem, dict.fromkeys([*leaders, *front, *map(usual, _plausible(search, ranked)), *kept]), deadline
-    )
+    earlier, plausible = map(usual, search.earlier), map(usual, _plausible(search, ranked))
+    found = rank(scorer.problem, dict.fromkeys([*leaders, *front, *plausible, *earlier, *kept]), deadline)
     on_front, of_starts = ({formula.form for formula in formulas} for formulas in (front, kept))
     entries = [
         Entry(formula, own, score, 0.0, formula.form in on_front, formula.form in of_starts)

@@ -51,6 +51,7 @@ class Search:
         self.columns = tuple(np.flatnonzero(np.ptp(self.X, axis=0)).tolist())  # those worth searching now
         self.round, self.misfit = 0, True  # whether the best formula left something to explain as the round began
         self.shared: dict[str, Any] = {}  # what proposers build for each other
+        self.earlier: list[Expression] = []  # the answer of a search that this one continues
         self._trials: dict[bytes, list[Ranked]] = {}  # of the forms that were tried under every likelihood
         self._done: set[Hashable] = set()
         self._aligned_at = math.inf
