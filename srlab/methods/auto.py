@@ -17,6 +17,7 @@ from srlab.results.answer import Answer
 from srlab.search.islands import islands
 from srlab.search.plans import plan_for
 from srlab.search.proposers import Proposer, sparse
+from srlab.search.proposers.buckingham import GroupCurves, GroupEdits, GroupSums
 from srlab.search.proposers.curves import Curves
 from srlab.search.proposers.known import KnownLaws
 from srlab.search.proposers.local import LocalSearch
@@ -31,10 +32,13 @@ DEFAULT_EVALUATIONS = 100_000  # with no other limit
 # In the order of their turns, the cheapest first, each with the option that switches it off.
 BUILT_IN: tuple[tuple[str, Callable[[], Proposer]], ...] = (
     ("curves", Rational),
+    ("dimensions", GroupSums),
     ("pursuit", Pursuit),
     ("products", Products),
     ("pursuit", Regression),
     ("known_laws", KnownLaws),
+    ("dimensions", GroupCurves),
+    ("dimensions", GroupEdits),
     ("curves", Curves),
     ("local_search", LocalSearch),
 )

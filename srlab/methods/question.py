@@ -29,6 +29,7 @@ from srlab.scoring.converted import with_conversions
 from srlab.scoring.known import with_laws
 from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.prior import Estimated, Flat
+from srlab.scoring.units import with_units
 from srlab.tables.names import plain_name
 from srlab.tables.table import Table
 
@@ -141,12 +142,12 @@ def pose(table: Table, question: Question = Question()) -> Problem:
     derivations = read_derivations(question.derivations, defined)
     problem = Problem(data, Plain(), likelihoods, Flat(), notes=notes, laws=laws, derivations=derivations)
     if not searches:
-        return with_groups(replace(problem, structure=given[0], rivals=given), (one.form for one in given))
+        return with_groups(with_units(replace(problem, structure=given[0], rivals=given)), (one.form for one in given))
     prior = Estimated() if laws is None else with_laws(Estimated(), laws, data.frame)
     prior = with_conversions(prior, data)  # outermost, so that the others see kelvin and radians
     problem = replace(problem, prior=prior, constraints=question.constraints(), starts=given)
     skeleton = None if question.template is None else _read_template(question.template, table, defined)
-    return with_groups(with_layout(problem, skeleton, defined), [skeleton.form] if skeleton else [])
+    return with_groups(with_units(with_layout(problem, skeleton, defined)), [skeleton.form] if skeleton else [])
 
 
 def _names_in(table: Table) -> tuple[dict[str, int], dict[str, str]]:
