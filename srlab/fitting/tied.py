@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import count
 
 import numpy as np
@@ -14,9 +13,10 @@ from srlab.expr.skeleton import Skeleton
 from srlab.fitting.constants import Fit
 from srlab.fitting.least_squares import FREE
 from srlab.fitting.simplify import Unsnapped, freed
+from srlab.fitting.spare import without
 from srlab.fitting.structures import Given, Plain
 from srlab.problem.dataset import Dataset, Rows
-from srlab.problem.layout import Layout
+from srlab.problem.layout import Layout, remembered
 
 
 class Tied(Plain):
@@ -28,9 +28,21 @@ class Tied(Plain):
     def ties(self, formula: Expression) -> tuple[np.ndarray, np.ndarray]:
         return (given.owners, given.bounds) if (given := self.given(formula)) else FREE
 
+    @remembered
     def given(self, formula: Expression) -> Given | None:
         """None, if it is all one part. Only the user's own constants have names."""
-        return _given(self, formula)
+        if not (reading := self.layout.read(formula)).tables:
+            return None
+        owners, codes, values = reading.owners, formula.codes.copy(), formula.values.copy()
+        nodes = np.flatnonzero(codes == op.CONSTANT)[owners >= 0]
+        codes[nodes], values[nodes] = op.VARIABLE + self.width + owners[owners >= 0], 0.0
+        names = [""] * (owners.max(initial=-1) + 1)
+        hints = np.repeat([[np.nan], [-np.inf], [np.inf]], len(names), axis=1)
+        for place, [number] in enumerate(reading.constants[len(reading.parts) :]):
+            if number >= 0 and self.skeleton:
+                names[number] = self.skeleton.form.names[place]
+                hints[:, number] = [own[place] for own in self.skeleton.hints]
+        return Given(Form(Expression(codes, values), self.width, tuple(names)), Hints(*hints))
 
     def linearised(self, formula: Expression, data: Rows) -> tuple[np.ndarray, np.ndarray]:
         return (self.given(formula) or _PLAIN).linearised(formula, data)
@@ -53,22 +65,6 @@ class Tied(Plain):
 _PLAIN = Plain()
 
 
-@lru_cache(64)
-def _given(structure: Tied, formula: Expression) -> Given | None:
-    if not (reading := structure.layout.read(formula)).tables:
-        return None
-    owners, codes, values = reading.owners, formula.codes.copy(), formula.values.copy()
-    nodes = np.flatnonzero(codes == op.CONSTANT)[owners >= 0]
-    codes[nodes], values[nodes] = op.VARIABLE + structure.width + owners[owners >= 0], 0.0
-    names = [""] * (owners.max(initial=-1) + 1)
-    hints = np.repeat([[np.nan], [-np.inf], [np.inf]], len(names), axis=1)
-    for place, [number] in enumerate(reading.constants[len(reading.parts) :]):
-        if number >= 0 and structure.skeleton:
-            names[number] = structure.skeleton.form.names[place]
-            hints[:, number] = [own[place] for own in structure.skeleton.hints]
-    return Given(Form(Expression(codes, values), structure.width, tuple(names)), Hints(*hints))
-
-
 @dataclass(frozen=True)
 class _PartFit(Fit):
     errors: np.ndarray  # with the other parts' constants free as well
@@ -80,12 +76,14 @@ class _PartFit(Fit):
 def in_parts(
     layout: Layout, edit: Callable[[Fit, np.ndarray], Iterable[Expression]], fit: Fit, X: np.ndarray
 ) -> Iterator[Expression]:
-    """As `layout.edited`, for an edit that needs the errors of the constants."""
+    """As `layout.edited`, for an edit that needs the errors of the constants. Spare constants are also taken out."""
     if not (reading := layout.read(fit.expression)).tables:
         yield from edit(fit, X)
         return
     errors = fit.standard_errors()
     for place, ((part, table), own) in enumerate(zip(reading.on(X), reading.constants)):
+        for spare in own[errors[own] == np.inf].tolist():
+            yield from without(spare, fit.expression, reading.owners, fit.jacobian, errors == np.inf)
         for new in edit(_PartFit(part, fit.rss, fit.jacobian[:, own], errors[own]), table):
             yield reading.with_part(place, new)
 

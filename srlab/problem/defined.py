@@ -13,7 +13,7 @@ from srlab.expr.canonical import canonical, exact
 from srlab.expr.expression import Expression
 from srlab.expr.form import Definition, Definitions
 from srlab.expr.patterns import Node, captured, from_nodes, nodes_of, spliced, table_of
-from srlab.problem.layout import Layout, Price, Reading, scaled
+from srlab.problem.layout import Layout, Price, Reading
 
 MAX_SEARCHED = 60  # nodes of a definition; a longer one is past the size of any formula that a search writes
 CALLS = 1 << 20  # the number of the first variable that stands for a call, past any table's columns
@@ -52,6 +52,7 @@ class Defined(Layout):
     def __init__(self, defined: Definitions) -> None:
         searched = (own for own in defined.values() if 1 < len(own.body) <= MAX_SEARCHED)
         self.functions = sorted(searched, key=lambda own: -len(own.body))  # one that is made of another comes first
+        self.decimals = frozenset(value for own in self.functions for value in own.body.constants.tolist())
         self._patterns = [(own, nodes_of(own.body)) for own in self.functions]
 
     def read(self, formula: Expression) -> Reading:
@@ -86,7 +87,7 @@ class Defined(Layout):
             for place, (_, arguments) in enumerate(tree.calls, CALLS):
                 inside, *others = sorted(map(as_exponentials, arguments), key=lambda one: not one.variables)
                 if any(len(one.constants) and not one.variables for one in others):
-                    inside = scaled(inside)
+                    inside = _scaled(inside)
                 extras.append(math.log(1 + len(self.functions)))
                 extras.extend(of_form(one, n_columns) if one.variables else _number_cost(one) for one in others)
                 calls[place] = Expression.apply(op.EXP, inside)
@@ -118,6 +119,15 @@ def _is_call(arguments: dict[int, list[Node]]) -> bool:
     """With no column, or with a 0 or 1 for an argument, it is better simplified."""
     is_trivial = any(nodes in ([(op.NUMBER, 0)], [(op.NUMBER, 1)]) for nodes in arguments.values())
     return not is_trivial and any(op.is_column(code) for nodes in arguments.values() for code, _ in nodes)
+
+
+def _scaled(argument: Expression) -> Expression:
+    """With a free factor, as the function's own constant may be. An exact number must still be paid for."""
+    return (
+        argument
+        if argument.nodes(op.NUMBER)
+        else canonical(Expression.apply(op.MUL, Expression.constant(1.0), argument))
+    )
 
 
 def _number_cost(number: Expression) -> float:

@@ -4,18 +4,22 @@ A formula is always written out in full, so that whatever evaluates, stores or e
 read back from it, and a part that stands in several places has the same constants in all.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, wraps
 from itertools import accumulate
 from operator import itemgetter
+from typing import Any, TypeVar
 
 import numpy as np
 
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.expr.operators import CONSTANT, DIV, MUL, NUMBER, is_column
+from srlab.expr.operators import CONSTANT, is_column
 
+REMEMBERED = 512  # formulas
+
+T = TypeVar("T")
 Price = Callable[[Expression, int], float]  # of a form in so many columns
 
 
@@ -80,6 +84,13 @@ class Layout:
     """By default, the whole formula is one part."""
 
     names: tuple[str, ...] = ()  # of the constants that the user wrote
+    decimals: frozenset[float] = frozenset()  # that the user wrote, which stand as free leaves but stay as they are
+
+    def likeness(self, formula: Expression) -> Hashable:
+        """Equal for formulas that read alike: of one form, with the same signs, and the same constants equal."""
+        values = formula.constants.tolist()
+        places = dict(zip(values, range(len(values))))
+        return formula.form, *(value if value in self.decimals else (places[value], value > 0) for value in values)
 
     def read(self, formula: Expression) -> Reading:
         return Reading([formula])
@@ -115,10 +126,21 @@ class Layout:
 WHOLE = Layout()
 
 
-def scaled(part: Expression, layout: Layout = WHOLE) -> Expression:
-    """With a free factor, to price a part whose scale another one sets. An exact factor must still be paid for."""
-    if part.codes[0] in (MUL, DIV) and part.codes[1] in (CONSTANT, NUMBER):
-        return part
-    wider = layout.canonical(Expression.apply(MUL, Expression.constant(1.0), part))
-    before, after = (np.sum((one.codes == NUMBER) & (np.abs(one.values) != 1)) for one in (part, wider))
-    return wider if before == after else part
+@dataclass(frozen=True)
+class _Alike:
+    likeness: Hashable
+    formula: Expression = field(compare=False)
+
+
+def remembered(method: Callable[..., T]) -> Callable[..., T]:
+    """For a method of something that has a `layout`, whose result no fit changes. Reading costs more than a fit."""
+
+    @lru_cache(REMEMBERED)
+    def of_alike(owner: Any, alike: _Alike, *more: Hashable) -> T:
+        return method(owner, alike.formula, *more)
+
+    @wraps(method)
+    def of_formula(owner: Any, formula: Expression, *more: Hashable) -> T:
+        return of_alike(owner, _Alike(owner.layout.likeness(formula), formula), *more)
+
+    return of_formula

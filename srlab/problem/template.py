@@ -11,7 +11,7 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression, as_columns
 from srlab.expr.patterns import Node, captured, from_nodes, nodes_of, spliced, table_of
 from srlab.expr.skeleton import Skeleton
-from srlab.problem.layout import WHOLE, Layout, Price, Reading, scaled
+from srlab.problem.layout import WHOLE, Layout, Price, Reading, remembered
 
 
 class Filling(NamedTuple):
@@ -32,6 +32,12 @@ class Template(Layout):
         self.start = tuple(
             map(Expression.constant, np.where(np.isnan(start), np.clip(1.0, low + margin, high - margin), start))
         )
+        pieces = skeleton.form.expression, *(argument for call in skeleton.calls for argument in call.arguments)
+        self.decimals = inner.decimals.union(*(piece.constants.tolist() for piece in pieces))
+        self._columns = [  # for the prior, which knows the table's columns by their numbers
+            {i: one if len(one) == 1 else Expression.variable(self.width + i) for i, one in enumerate(arguments)}
+            for arguments in map(skeleton.arguments_of, range(len(skeleton.functions)))
+        ]
 
     def written(self, filling: Filling) -> Expression:
         return spliced(self.skeleton.form.expression, self.meanings(filling))
@@ -56,6 +62,11 @@ class Template(Layout):
         arguments = self.arguments(filling)
         return as_columns(np.vstack([table_of(arguments[call], X) for call in self.skeleton.calls_of(function)])).T
 
+    @property
+    def layout(self) -> Layout:
+        return self
+
+    @remembered
     def allows(self, formula: Expression) -> bool:
         return self.filling(formula) is not None
 
@@ -72,17 +83,11 @@ class Template(Layout):
         return self.written(filling._replace(bodies=tuple(map(self.inner.canonical, filling.bodies))))
 
     def price(self, formula: Expression, n_columns: int, of_form: Price) -> float:
-        """Each function is a law in its own arguments. The rest of the formula may carry its factor."""
+        """Each function is a law in its own arguments."""
         if (filling := self.filling(formula)) is None:
             return of_form(formula, n_columns)
-        return sum(self.price_of(function, body, of_form) for function, body in enumerate(filling.bodies))
-
-    def price_of(self, function: int, body: Expression, of_form: Price) -> float:
-        arguments = self.skeleton.arguments_of(function)
-        # The prior knows the table's columns by their numbers.
-        columns = {i: one if len(one) == 1 else Expression.variable(self.width + i) for i, one in enumerate(arguments)}
-        body = spliced(body, columns)
-        return min(self.inner.price(one, len(arguments), of_form) for one in {body, scaled(body, self.inner)})
+        bodies = zip(filling.bodies, self._columns)
+        return sum(self.inner.price(spliced(body, columns), len(columns), of_form) for body, columns in bodies)
 
 
 @lru_cache(64)
@@ -90,29 +95,27 @@ def _filling(template: Template, formula: Expression) -> Filling | None:
     skeleton, width = template.skeleton, template.width
     if not (match := captured(nodes_of(skeleton.form.expression), nodes_of(formula), 0, width)):
         return None
-    found, bodies = match[0], []
+    found, bodies, is_clear = match[0], [], True
     for function in range(len(skeleton.functions)):
-        # Arguments may overlap at one call, as x and x*y do. The longest reading then holds at all of them.
         calls = skeleton.calls_of(function)
         readings = [_body(found[skeleton.first_call + c], skeleton.calls[c].arguments, width, found) for c in calls]
         if not all(readings):
             return None
-        bodies.append(max(map(from_nodes, readings), key=len))
+        # Arguments may overlap at one call, as x and x*y do. The longest reading may then still hold at all of them.
+        is_clear = is_clear and all(reading == readings[0] for reading in readings)
+        bodies.append(from_nodes(sorted(readings, key=len)[-1]))
     named = tuple(from_nodes(found[i]) if i in found else start for i, start in enumerate(template.start, width))
     filling = Filling(tuple(bodies), named)
-    return (
-        filling
-        if all(leaf.codes[0] == op.CONSTANT for leaf in named) and template.written(filling) == formula
-        else None
-    )
+    holds = all(leaf.codes[0] == op.CONSTANT for leaf in named) and (is_clear or template.written(filling) == formula)
+    return filling if holds else None
 
 
 def _body(nodes: list[Node], arguments: Sequence[Expression], width: int, named: dict[int, list[Node]]) -> list[Node]:
     """With variables in the arguments' places; empty, if it has other columns. It adds the constants that it meets."""
     patterns = sorted(enumerate(map(nodes_of, arguments)), key=lambda pair: -len(pair[1]))
-    body, node = list[Node](), 0
+    heads, body, node = {pattern[0][0] for _, pattern in patterns}, list[Node](), 0
     while node < len(nodes):
-        for place, pattern in patterns:
+        for place, pattern in patterns if nodes[node][0] in heads else ():
             match = captured(pattern, nodes, node, width)
             if match and all(own[0][0] == op.CONSTANT and named.get(i, own) == own for i, own in match[0].items()):
                 named.update(match[0])

@@ -6,32 +6,45 @@ import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
+from srlab.fitting.spare import rank
 from srlab.problem.dataset import Frame
-from srlab.problem.layout import Layout
+from srlab.problem.layout import Layout, remembered
 from srlab.problem.problem import Constraint, Prior
 
+# A formula with a constant that the others make up for is a simpler one in other words, which has all the probability.
+SPARE_COST = 10.0  # nats; few enough for polishing to take such a formula up
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class ByParts(Prior):
     prior: Prior
     layout: Layout
 
+    @remembered
     def form(self, formula: Expression, n_columns: int) -> float:
         return self.layout.price(formula, n_columns, self.prior.form)
 
     def constants(self, formula: Expression, sensitivity: np.ndarray, signal: float, frame: Frame) -> float:
-        """A constant pays at its first place. At its others it counts as a number."""
-        if (reading := self.layout.read(formula)).tables:
-            codes, seen = formula.codes.copy(), np.maximum.accumulate(np.r_[-1, reading.owners])[:-1]
-            codes[np.flatnonzero(codes == op.CONSTANT)[reading.owners <= seen]] = op.NUMBER
-            formula = Expression(codes, formula.values)
-        return self.prior.constants(formula, sensitivity, signal, frame)
+        if (codes := self._paying_once(formula)) is None:
+            return self.prior.constants(formula, sensitivity, signal, frame)
+        spare = len(sensitivity) - rank(sensitivity.T)
+        return SPARE_COST * spare + self.prior.constants(Expression(codes, formula.values), sensitivity, signal, frame)
+
+    @remembered
+    def _paying_once(self, formula: Expression) -> np.ndarray | None:
+        """Its codes, with a number wherever a constant has stood before."""
+        if not (reading := self.layout.read(formula)).tables:
+            return None
+        codes, seen = formula.codes.copy(), np.maximum.accumulate(np.r_[-1, reading.owners])[:-1]
+        codes[np.flatnonzero(codes == op.CONSTANT)[reading.owners <= seen]] = op.NUMBER
+        return codes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class InParts:
     constraint: Constraint
     layout: Layout
 
+    @remembered
     def allows(self, formula: Expression) -> bool:
         return all(map(self.constraint.allows, self.layout.read(formula).parts))

@@ -18,6 +18,6 @@ def plan_for(problem: Problem, plan: Plan) -> Plan:
     """Under a template, the plan's own proposers work on one function at a time."""
     template = problem.layout if isinstance(problem.layout, Template) else None
     if isinstance(template.inner if template else problem.layout, Defined):
-        plan = replace(plan, proposers=[*plan.proposers, Calls])
+        plan = replace(plan, proposers=[Calls, *plan.proposers])
     proposers: list[Callable[[], Proposer]] = [partial(Backfit, replace(plan, noise_model=False)), Within]
     return replace(plan, proposers=proposers) if template else plan

@@ -18,14 +18,15 @@ from srlab.scoring.prior import Flat
 from srlab.scoring.scorer import by_score
 from srlab.search.catalogue import fill, joined
 from srlab.search.proposers import Proposer
-from srlab.search.schedule import ROUND_WORK, Plan
+from srlab.search.schedule import Plan
 from srlab.search.stand_ins import with_stand_ins
 from srlab.search.state import Search
 from srlab.search.twin import scheduled
 from srlab.search.wanted import fitted, inner_search, template_of, wanted, weighted
 
-GROWTH = 1.4  # of each function's work, from one sweep to the next
+GROWTH = 1.4  # of each function's rounds, from one sweep to the next
 LEADERS = 8  # of each function, beside its front, that are tried in the whole formula
+SWEPT = "swept"  # among what proposers share, once each function has had a search
 MOST_DRAWN = 8  # constants; random starts do not find more at once
 
 
@@ -60,9 +61,10 @@ class Backfit(Proposer):
             else:
                 contexts = [with_stand_ins(search, best, [function]) for function in functions]
             yield [best]
-            yield from self._sweep(search, contexts, sweep % 3 == 1, ROUND_WORK * GROWTH ** min(sweep + 1, 20))
+            yield from self._sweep(search, contexts, sweep % 3 == 1, round(GROWTH ** min(sweep, 20)))
+            search.shared[SWEPT] = True
 
-    def _sweep(self, search: Search, contexts: Sequence[Filling], invert: bool, work: float) -> Iterator[list[Filling]]:
+    def _sweep(self, search: Search, contexts: Sequence[Filling], invert: bool, rounds: int) -> Iterator[list[Filling]]:
         """The functions' searches go on side by side, and what they find is put together as it comes."""
         tables = [
             wanted(search, context, function, invert and search.misfit) for function, context in enumerate(contexts)
@@ -84,10 +86,12 @@ class Backfit(Proposer):
             own, before = inner[function], budget.evaluations
             leader, is_over = own.best, next(runs[function], True)
             spent[function] += budget.evaluations - before
-            if is_over or spent[function] > work:
+            if is_over or own.round > rounds:
                 del runs[function]
                 self.known[function] = own.archive.leaders(LEADERS)
-            yield [together()] if own.best is not leader else []
+            if own.best is not leader:  # it is worth polishing only at the end
+                search.score(template_of(search).written(together()))
+            yield []
         yield from self._combined(search, together(), inner)
         if best := template_of(search).filling(search.best.expression):
             yield from self._combined(search, best, inner)

@@ -1,7 +1,8 @@
 """Tries the user's own functions: of columns, scaled columns, subtrees and constants, alone or in a good formula."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import cast
 
 import numpy as np
@@ -28,24 +29,46 @@ _ALONE, _BESIDE = ("w*u", "w*u + p"), ("w*u*v", "w*u*v", "v + w*u", "v + w*u", "
 
 
 class Calls(Proposer):
+    """First each function of each column in the plainest ways, and then at random."""
+
     coarse = True
 
     def share(self, search: Search) -> float:
-        return 0.4
+        return 0.6
 
     def propose(self, search: Search) -> Iterable[Expression]:
         rng, functions = search.rng, cast(Defined, search.problem.layout).functions
-        parents = [one for one in search.archive.leaders(3) if one.variables and len(one) <= MAX_PARENT]
-        tried = []
-        for _ in range(FORMS):
-            parent = parents[rng.integers(len(parents)) * (rng.random() < 0.5)] if parents else None
-            new = rng.uniform(1, 2, 64).tolist()  # they mark the new constants, and keep them apart
-            formula = _with_call(search, functions[rng.integers(len(functions))], parent, iter(new))
-            tried.append(_from_many_starts(search, formula, new))
+        new = rng.uniform(1, 2, 64).tolist()  # they mark the new constants, and keep them apart
+        rests = {column: _without(column, search.best.expression, search) for column in search.columns}
+        tasks = product(functions, search.columns)
+        if task := next((one for one in tasks if search.first_time("calls", *one, rests[one[1]].variables)), None):
+            forms = list(_plainest(*task, rests[task[1]], new))
+        else:
+            parents = [one for one in search.archive.leaders(3) if one.variables and len(one) <= MAX_PARENT]
+            picks = (
+                parents[rng.integers(len(parents)) * (rng.random() < 0.5)] if parents else None for _ in range(FORMS)
+            )
+            forms = [_with_call(search, functions[rng.integers(len(functions))], parent, new) for parent in picks]
+        tried = (_from_many_starts(search, form, new) for form in forms if not search.budget.spent())
         return search.shortlist(tried, len(search.y) / 2, SCORED)
 
 
-def _with_call(search: Search, own: Definition, parent: Expression | None, new: Iterable[float]) -> Expression:
+def _without(column: int, formula: Expression, search: Search) -> Expression:
+    """With that column at a typical value."""
+    return search.problem.layout.canonical(
+        spliced(formula, {column: Expression.constant(np.median(search.X[:, column]))})
+    )
+
+
+def _plainest(own: Definition, column: int, rest: Expression, new: list[float]) -> Iterator[Expression]:
+    u, constants = Expression.variable(column), dict(enumerate(map(Expression.constant, new[4:])))
+    settings, v = (dict.fromkeys(_BESIDE), rest) if rest.variables else ((*_ALONE, "w*u + p*v + 1.0"), u)
+    for main, argument in dict.fromkeys([*product([0], _ARGUMENTS[:-4]), *product(range(own.arity), ["u"])]):
+        call = spliced(own.body, constants | {main: fill(argument, u, u, *new[:2])})
+        yield from (fill(setting, call, v, *new[2:4]) for setting in settings)
+
+
+def _with_call(search: Search, own: Definition, parent: Expression | None, new: list[float]) -> Expression:
     rng, marks = search.rng, iter(new)
 
     def drawn(shapes: tuple[str, ...], u: Expression, v: Expression) -> Expression:
@@ -69,8 +92,7 @@ def _with_call(search: Search, own: Definition, parent: Expression | None, new: 
     if parent is None or kind < 0.3 / len(search.columns):
         return drawn(_ALONE, call(u), u)
     if kind < 0.5:  # in the place of all that the formula has of this column
-        typical = Expression.constant(np.median(u(search.X)))
-        rest = search.problem.layout.canonical(spliced(parent, {u.variables[0]: typical}))
+        rest = _without(u.variables[0], parent, search)
         return drawn(_BESIDE if rest.variables else _ALONE, call(u), rest)
     if kind < 0.7:
         return drawn(_BESIDE, call(u), parent)

@@ -8,6 +8,7 @@ from srlab.expr.expression import Expression
 from srlab.fitting.simplify import pruned
 from srlab.fitting.tied import Tied
 from srlab.problem.template import Filling
+from srlab.search.proposers.backfit import SWEPT
 from srlab.search.proposers.growth import grown
 from srlab.search.proposers.library import library_for
 from srlab.search.proposers.local import (
@@ -36,7 +37,7 @@ class Within(LocalSearch):
         return 0.25
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        return super().propose(search) if search.best.score < np.inf else ()
+        return super().propose(search) if SWEPT in search.shared and search.best.score < np.inf else ()
 
     def _survivors(self, search: Search, population: Population) -> list[Expression]:
         template, rng, evidence = template_of(search), search.rng, drawn_evidence(search)
