@@ -8,6 +8,7 @@ import numpy as np
 from srlab.expr.form import Hints
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.structures import Given
+from srlab.problem.conversions import Conversions
 from srlab.problem.dataset import SCREENING_ROWS
 from srlab.results.by_group import pooled
 from srlab.results.equations import equation
@@ -26,7 +27,8 @@ class Intervals:
         self.fitted, self.count, self.profiles = fitted, len(fitted.values), [own]
         if not (searched and self.count) or own.is_huge or scorer.problem.layout.read(fitted.expression).tables:
             return
-        form = with_factors(fitted.form, fitted.values, data.X[data.random_rows(SCREENING_ROWS)])
+        converting = Conversions.of(data.units).nodes(fitted.form.expression)
+        form = with_factors(fitted.form, fitted.values, data.X[data.random_rows(SCREENING_ROWS)], converting)
         if more := len(form.names) - self.count:
             pairs = (fitted.values, 1.0), (own.low, -np.inf), (own.high, np.inf)
             hints = Hints(*(np.r_[old, [new] * more] for old, new in pairs))

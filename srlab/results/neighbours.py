@@ -1,6 +1,6 @@
 """The formulas that hold a given one as a special case. A search passes them over, but they carry its doubt."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -20,9 +20,13 @@ def neighbours(formula: Expression) -> Iterator[Expression]:
         yield _times(Expression.constant(1.0), formula, node)
 
 
-def with_factors(form: Form, values: np.ndarray, X: np.ndarray) -> Form:
-    """With one more constant, after the others, wherever a factor of 1 is taken for granted and no other stands in."""
-    for node in sorted(_bare_terms(form.at(values)), reverse=True):  # from the last, so that the rest keep their places
+def with_factors(form: Form, values: np.ndarray, X: np.ndarray, converting: Collection[int] = ()) -> Form:
+    """With one more constant, after the others, wherever a factor of 1 is taken for granted and no other stands in.
+
+    The T of `T + 273.15` gets none, if that number is among the `converting` nodes.
+    """
+    terms = (node for node in _bare_terms(form.at(values)) if node + 1 not in converting)
+    for node in sorted(terms, reverse=True):  # from the last, so that the rest keep their places
         factor = Expression.variable(form.width + len(values))
         trial, more = Form(_times(factor, form.expression, node), form.width, (*form.names, "")), np.r_[values, 1.0]
         if np.isfinite(Fit(trial.at(more), 0.0, trial.with_slopes(X, more)[1]).standard_errors()).all():
