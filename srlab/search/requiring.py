@@ -1,0 +1,137 @@
+"""A search for a formula that meets the requirements.
+
+It begins free of them, since the way to a good formula leads through many that break one, and since their cost is
+measured against the best of those. If the best meets them, that is all. If not, a second part keeps only fits that do.
+"""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression
+from srlab.fitting.boundary import hold, meets
+from srlab.fitting.conditions import family_of
+from srlab.problem.requirement import Requirement
+from srlab.scoring.choice import rank
+from srlab.scoring.scorer import Candidate, Ranked, Scorer, by_score
+from srlab.search.archive import Archive
+from srlab.search.catalogue import fill, joined
+from srlab.search.polish import polish
+from srlab.search.state import Search
+
+FREE_SHARE, SHARE = 0.5, 0.92  # of the budget; the rest of the time is for the proofs
+NEAR = 6.0  # nats behind the best; a formula that is farther is checked only if it ends on the front
+SIFTED = 150  # of the free part's formulas are checked,
+MENDED, FEW = 20, 4  # and so many may be refitted; the second, if the budget is spent
+FRONT_ROUNDS = 3
+NEVER = math.inf, math.inf
+CHECK_COST, MEND_COST = 5, 50  # in fits
+AS_GOOD = 1 - 1e-9  # an R2 that leaves nothing to look for
+
+
+class Requiring(Search):
+    rival: Ranked | None = None  # the free part's best, once that part is over
+    is_met = True  # by that
+    _turn = NEVER  # the time and the evaluations past which it goes on only while its best meets them
+    _judged: Candidate | None = None
+
+    def run(self, work: Callable[[Search], None]) -> None:
+        budget, now, deadline = self.budget, time.monotonic(), self.budget.deadline
+        self._turn = now + FREE_SHARE * (deadline - now), FREE_SHARE * budget.max_evaluations
+        limits = budget.deadline, budget.max_evaluations = now + SHARE * (deadline - now), budget.max_evaluations
+        try:
+            work(self)
+        finally:  # there is an answer after Ctrl-C too
+            was_exact, (budget.deadline, budget.max_evaluations), self._turn = self.is_exact(), limits, NEVER
+            self._tighten()
+        is_as_good = was_exact and self.problem.data.r_squared(self.problem.predict(self.best.expression)) > AS_GOOD
+        if not (self.is_met or is_as_good) and self.best.score < math.inf:
+            self._done.clear()
+            polish(self, self.best)
+            work(self)
+        for _ in range(FRONT_ROUNDS):
+            for member in self.archive.front():
+                if member.expression not in self._held:
+                    self.archive.forms.pop(member.expression.form, None)
+                    self.archive.add(self._hold(member, len(self.y) * (time.monotonic() < deadline)))
+
+    def keep(self, candidate: Candidate, may_refit: bool = True) -> Candidate:
+        """In the second part: as it meets the requirements, or else a variant that does so by its form."""
+        if not self.rival:
+            kept, budget = super().keep(candidate), self.budget
+            if (time.monotonic() > self._turn[0] or budget.evaluations > self._turn[1]) and not self._judge():
+                budget.deadline, budget.max_evaluations = self._turn  # which ends all searches that share it
+            return kept
+        if (lead := self.best.score - candidate.score) > -NEAR:
+            free, candidate = candidate, self._hold(candidate, lead + NEAR if may_refit else 0.0)
+            if candidate is not free and may_refit and lead > -NEAR / 2:
+                found = super().keep(candidate), *self._variants(free.expression, self.problem.requirements)
+                return min(found, key=by_score)
+        return super().keep(candidate)
+
+    def _judge(self) -> bool:
+        if self._judged is not self.best:
+            self._judged, self.is_met = self.best, meets(self.problem, self.best.expression)
+        return self.is_met
+
+    def _tighten(self) -> None:
+        if not self._judge() and len(self.problem.likelihoods) > 1:
+            self._settle_noise()
+        free, self.rival = self.archive, Ranked(self.best.score, self.best.expression, self.scorer)
+        self.archive, self.polished, self._held = Archive(free.exact_rss, len(self.y)), set(), set[Expression]()
+        for place, candidate in enumerate(free.ranked()):
+            if place < SIFTED or candidate.score > self.best.score + NEAR:
+                self.keep(candidate, may_refit=place < (FEW if self.budget.spent() else MENDED))
+        for candidate in () if self.is_met else free.front():
+            self.keep(candidate, may_refit=not self.budget.spent() or self.best.score == math.inf)
+        # Whatever the data say, a low polynomial can be made to meet most requirements.
+        columns = sorted({column for requirement in self.problem.requirements for column in requirement.columns})
+        for degree in range(0 if self.is_met else 4):
+            terms = (fill("u*v**w", 1.0, Expression.variable(c), power + 1) for c in columns for power in range(degree))
+            self.score(joined(op.ADD, [*terms, Expression.constant(1.0)]))
+
+    def _settle_noise(self) -> None:
+        """The best of all formulas judges it, or what the requirements cost would pass for drift or outliers."""
+        best = rank(self.problem, [self.best.expression])[0].scorer
+        self.problem = replace(self.problem, likelihoods=(best.likelihood,))
+        self._trials.clear()
+        if best.likelihood is self.scorer.likelihood:
+            self.scorer = Scorer(self.problem, best.likelihood, self.scorer.guide)
+        else:
+            self.adopt(best)
+
+    def _hold(self, candidate: Candidate, allowance: float) -> Candidate:
+        """Only the best is checked thoroughly."""
+        for thorough in False, True:
+            if thorough and not candidate.score < self.best.score:
+                break
+            formula, faults = hold(self.problem, self.scorer.likelihood, candidate.expression, thorough, allowance)
+            self.budget.screened += (MEND_COST if faults and allowance else CHECK_COST) * (1 + 2 * thorough)
+            if formula is None:
+                return candidate._replace(score=math.inf, rss=math.inf)
+            if faults and len(shorter := self.problem.layout.canonical(formula)) < len(formula):  # a term became zero
+                found = self.scorer.candidate(shorter)
+                if found.score < math.inf and len(found.expression) < len(formula):
+                    return self._hold(found, allowance)
+            if faults:
+                fitted = self.scorer.fit(formula, None)
+                candidate = Candidate(self.scorer.score(fitted), fitted.rss, formula)
+        self._held.add(candidate.expression)
+        return candidate
+
+    def _variants(self, formula: Expression, requirements: Sequence[Requirement]) -> list[Candidate]:
+        """For the first of these that it breaks, and that has any. The best variant is then varied for the others."""
+        if not (requirements and self.first_time("variants", formula.form, len(requirements))):
+            return []
+        (first, *others), found = requirements, list[Candidate]()
+        variants = first.variants(formula)
+        if not (variants and first.check(family_of(self.problem, formula), thorough=False).fault):
+            return self._variants(formula, others)
+        self.budget.fitted += len(variants)
+        for place, free in enumerate(sorted(map(self.scorer.candidate, variants), key=by_score)):
+            if free.score < self.best.score + NEAR:
+                found.append(held := super().keep(self._hold(free, self.best.score + NEAR - free.score)))
+                found += self._variants(free.expression, others) if held is not free and not place else []
+        return found
