@@ -32,9 +32,10 @@ from srlab.results.derived import check_unchanged
 from srlab.results.equations import equation
 from srlab.results.model import Equation
 from srlab.results.naming import recognise
+from srlab.results.required import held_given, held_instead, with_verdicts
 from srlab.results.rivals import Rival, aicc, akaike_weights
 from srlab.scoring.choice import rank
-from srlab.scoring.scorer import Scorer
+from srlab.scoring.scorer import Ranked, Scorer
 
 CONVERGED = 1e-10  # nats
 RESTARTS = 4  # rounds of them, for the groups that fit badly
@@ -47,6 +48,7 @@ class _Fitted:
     is_settled: bool
     remarks: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()  # the constants that do not mean what they do in the user's form
+    free: "_Fitted | None" = None  # the fit that breaks a requirement, if this one is held at its boundary
 
     @property
     def given(self) -> Given:
@@ -94,7 +96,7 @@ def _fit_all(
             _share(deadline, len(forms) - place),
         )
         try:
-            fits[place] = _fit_groups(own, seed, until) if problem.data.groups else _fit_one(own, seed, until)
+            fits[place] = _held(_fit_groups(own, seed, until) if problem.data.groups else _fit_one(own, seed, until))
         except InputError as error:
             if len(forms) == 1:
                 raise
@@ -102,6 +104,11 @@ def _fit_all(
     if not fits:
         raise InputError("; ".join(failures))
     return fits, failures
+
+
+def _held(free: _Fitted) -> _Fitted:
+    formula = held_given(free.problem, free.formula)
+    return free if formula is free.formula else replace(free, formula=formula, free=free)
 
 
 def _likeliest(problem: Problem, fits: dict[int, _Fitted], deadline: float) -> Likelihood:
@@ -203,6 +210,11 @@ def _compare(problem: Problem, forms: Sequence[Given], fits: dict[int, _Fitted])
     lenders = [(front[place], scorers[place]) for place in front if place != best]
     found = answer(list(front.values()), front[best], scorers[best], "formula", lenders=lenders)
 
+    if problem.requirements:
+        chosen, free = fits[best], filter(None, [fits[best].free])
+        frees = [Ranked(one.cost, one.formula, scorers[best]) for one in free]
+        found = with_verdicts(found, Ranked(chosen.cost, chosen.formula, scorers[best]), frees)
+
     laws = [given.law.name if isinstance(given, GivenLaw) else None for given in forms]
     rivals = [Rival(_text(given, problem), math.inf, 0.0, law) for given, law in zip(forms, laws)]
     in_front, warnings = sorted(front, key=lambda place: front[place].complexity), []
@@ -219,7 +231,9 @@ def _compare(problem: Problem, forms: Sequence[Given], fits: dict[int, _Fitted])
 
 def _equation(formula: Expression, scorer: Scorer, given: Given, probability: float) -> Equation:
     """`given` is the form as the user asked for it, which the scorer's may have shifted."""
-    result = replace(equation(unpooled(formula, scorer), scorer), probability=probability)
+    result = replace(
+        equation(held_instead(unpooled(formula, scorer), formula, scorer), scorer), probability=probability
+    )
     law = given.law if isinstance(given, GivenLaw) else (named := recognise(formula, scorer)) and named.law
     return replace(result, law=law.name, aliases=law.aliases) if law else result
 

@@ -53,7 +53,7 @@ def solve(problem: Problem, effort: Effort) -> Answer:
 def conclude(problem: Problem, search: SearchModule, screening: Screening, seconds: float | None = None) -> Answer:
     """Chooses among the best formulas of each length."""
     formulas = [formula for formula in search.scorer.best_formulas() if np.isfinite(problem.predict(formula)).all()]
-    if search.settings.formulas.max_constants or not formulas:
+    if search.settings.formulas.max_constants or problem.requirements or not formulas:
         found = choose(formulas, problem, Effort("nrsr", time_limit=seconds), polish=bool(formulas))
     else:
         found = _as_written(formulas, problem)

@@ -29,6 +29,7 @@ from srlab.scoring.converted import with_conversions
 from srlab.scoring.known import with_laws
 from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.prior import Estimated, Flat
+from srlab.scoring.requirement_text import read_requirements
 from srlab.scoring.units import with_units
 from srlab.tables.names import plain_name
 from srlab.tables.table import Table
@@ -141,6 +142,8 @@ def pose(table: Table, question: Question = Question()) -> Problem:
     laws = Catalogue.load(question.law_files, shipped=question.known_laws) if has_laws else None
     derivations = read_derivations(question.derivations, defined)
     problem = Problem(data, Plain(), likelihoods, Flat(), notes=notes, laws=laws, derivations=derivations)
+    required = read_requirements(_several(question.require), _several(question.use), data, _names_in(table)[0])
+    problem = replace(problem, requirements=required)
     if not searches:
         return with_groups(with_units(replace(problem, structure=given[0], rivals=given)), (one.form for one in given))
     prior = Estimated() if laws is None else with_laws(Estimated(), laws, data.frame)

@@ -20,6 +20,7 @@ from srlab.results.answer import Answer
 from srlab.results.conclusion import conclude
 from srlab.scoring.scorer import ROBUST_ROUNDS, Scorer
 from srlab.search.polish import POLISHED, settle
+from srlab.search.requiring import Requiring
 from srlab.search.state import Budget, Search
 from srlab.tables.table import Table
 
@@ -40,14 +41,14 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
         raise InputError(f"an input reaches {size:.3g}; give it in units that keep it below {LARGEST_INPUT:g}")
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         budget = Budget(start + seconds, effort.max_evaluations or math.inf)
-        search = Search(Scorer(part, part.likelihoods[0]), budget, rng)
+        search = (Requiring if problem.requirements else Search)(Scorer(part, part.likelihoods[0]), budget, rng)
         starts: list[Expression] = []
         try:
             with unwrapping_signals():
                 if np.ptp(problem.data.y):
                     _take_up(search, effort.front)
                     starts.extend(_try_starts(search, start + START_SHARE * limit))
-                    work(search)
+                    search.run(work)
         except KeyboardInterrupt:
             warnings.append("the search was interrupted; this is the best formula so far")
         found = conclude(search, problem, effort.method, start + limit, starts).warning(*warnings)

@@ -20,6 +20,7 @@ from srlab.problem.dataset import Dataset, Frame, Rows
 from srlab.problem.inputs import effective, log_widening
 from srlab.problem.layout import WHOLE, Layout
 from srlab.problem.noise import Noise
+from srlab.problem.requirement import Requirement
 
 CAP = 2.0  # times a row's information
 FINE, ROUGH = 1e-6, 0.05  # nats that a likelihood's own parameters may be from their best
@@ -165,6 +166,7 @@ class Problem:
     laws: Catalogue | None = None  # unless the known laws are left out
     rivals: tuple[Structure, ...] = ()  # given forms to compare
     derivations: tuple[Derivation, ...] = ()  # functions of the constants to report
+    requirements: tuple[Requirement, ...] = ()  # constraints on the fitted formula
     layout: Layout = WHOLE  # which parts of a formula the search may change
 
     def allows(self, formula: Expression) -> bool:

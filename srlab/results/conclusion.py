@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from srlab.expr.expression import Expression
+from srlab.fitting.boundary import meets
 from srlab.fitting.constants import fit_likelihood
 from srlab.problem.problem import Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
@@ -17,7 +18,9 @@ from srlab.results.exactness import exact_numbers
 from srlab.results.functions import functions_in, template_text
 from srlab.results.model import Equation
 from srlab.results.naming import in_groups, recognise, special_case_of
+from srlab.results.required import held_entries, held_instead, judged
 from srlab.scoring.scorer import Scorer
+from srlab.search.requiring import Requiring
 from srlab.search.state import Search
 
 HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors come from so many
@@ -38,6 +41,8 @@ def conclude(
         entries = sharing(min(sum(entry.probability for entry in entries), 1.0), entries)
     if not np.ptp(data.y) and problem.layout.allows(Expression.constant(data.y[0])):  # least squares would round it
         entries = [replace(entries[0], formula=Expression.constant(data.y[0]), probability=1.0)]
+    if isinstance(search, Requiring):
+        entries = held_entries(entries, search, problem, deadline)
     leader, (chosen, scorer) = entries[0], _equation(entries[0], named=True)
     if chosen.law is None and (law := special_case_of(leader.formula, leader.fitted_on or scorer)):
         chosen = replace(chosen, law=law.name, aliases=law.aliases)  # its exact numbers stay exact
@@ -64,8 +69,11 @@ def conclude(
         if (some := sum(entry.probability for entry in entries if entry.formula.variables)) > 0.5:
             warnings[0] += f", but together they have {some:.0%}, so more rows may show one"
     on_sample = Scorer(search.problem, leader.scorer.likelihood, leader.formula)
-    numbers = exact_numbers(leader.formula, on_sample)
+    is_forced = isinstance(search, Requiring) and not search.is_met  # and a free fit would refute any number
+    numbers = () if is_forced else exact_numbers(leader.formula, on_sample)
     found = answer([member for member, _ in front], chosen, scorer, method, others, numbers, deadline, lenders)
+    if isinstance(search, Requiring):
+        found = judged(found, leader, search)
     details = {"fitted": search.budget.fitted}
     if leader.fitted_on:
         details["fitted_rows"] = HURRIED_ROWS
@@ -85,7 +93,10 @@ def _equation(entry: Entry, named: bool) -> tuple[Equation, Scorer]:
         formula, scorer, part = law.formula, of_law(scorer), part and of_law(part)
         if len(law.structure.start) < len(entry.formula.constants):  # then it is only a least-squares fit
             formula = fit_likelihood(formula, (part or scorer).problem, scorer.likelihood, 5)
-    found = replace(equation(unpooled(formula, scorer), scorer, part), probability=entry.probability)
+        if not meets(scorer.problem, formula):
+            return _equation(entry, named=False)
+    formula = held_instead(unpooled(formula, scorer), formula, scorer)
+    found = replace(equation(formula, scorer, part), probability=entry.probability)
     found = replace(found, functions=functions_in(found.form, found.values, scorer.problem))
     return replace(found, law=known.law.name, aliases=known.law.aliases) if known else found, scorer
 

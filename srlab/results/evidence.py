@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from srlab.expr.expression import Expression
+from srlab.fitting.boundary import meets
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.waves import lowest_waves
 from srlab.results.answer import REWEIGHTINGS
@@ -56,7 +57,7 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list
     front = [member.expression for member in archive.front()]
     for leader in archive.ranked()[: 0 if search.is_exact() else WIDENED]:
         for neighbour in wider(leader.expression):
-            archive.add(scorer.candidate(neighbour))
+            search.keep(scorer.candidate(neighbour))
 
     equivalents, ranked = Equivalents(scorer), archive.ranked() or [archive.best]
 
@@ -144,7 +145,8 @@ def _with_leader_loosened(entries: list[Entry], equivalents: Equivalents) -> lis
     leader = replace(entries[0], formula=finished(entries[0].formula))
     if (formula := loosened(leader.formula, scorer)) is leader.formula:
         return [leader, *entries[1:]]
-    formula = finished(formula)
+    if not meets(scorer.problem, formula := finished(formula)):
+        return [leader, *entries[1:]]
     fitness, function = scorer.score(scorer.fit(formula, None), exactly=True), equivalents.first(formula).form
     free = replace(leader, formula=formula, fitness=fitness, surcharge=min(leader.score - fitness, 0), is_start=False)
     others = [entry for entry in entries[1:] if entry.formula.form != function or entry.is_start]

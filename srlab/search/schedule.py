@@ -98,6 +98,8 @@ class Schedule:
             self.sample.adopt(search.scorer)
         lenient, every = search.round > STRICT_ROUNDS, tuple(self.screen.varying[: 2 * MAX_SEARCHED].tolist())
         search.columns = self.screen.columns(lenient) if self.plan.screening else every
+        needed = {c for one in search.problem.requirements for c in one.columns if c in self.screen.varying}
+        search.columns = tuple(sorted({*search.columns, *needed})) if needed else search.columns
         search.misfit = not search.is_exact() and self.screen.has_misfit()
 
     def _allowances(self, accounts: list[_Account]) -> list[tuple[_Account, float]]:

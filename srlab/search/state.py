@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,12 +61,19 @@ class Search:
     def best(self) -> Candidate:
         return self.archive.best
 
+    def run(self, work: Callable[[Search], None]) -> None:
+        work(self)
+
     def score(self, formula: Expression, steps: int = STEPS) -> Candidate:
         """Fits the formula's canonical form, and keeps it."""
         self.budget.fitted += 1
-        self.archive.add(candidate := self.scorer.candidate(formula, steps, self.best.score))
-        if candidate is self.best:
+        best, candidate = self.best, self.keep(self.scorer.candidate(formula, steps, self.best.score))
+        if self.best is not best:
             self._align()
+        return candidate
+
+    def keep(self, candidate: Candidate) -> Candidate:
+        self.archive.add(candidate)
         return candidate
 
     def score_all(self, formulas: Iterable[Expression], steps: int = STEPS) -> list[Candidate]:
