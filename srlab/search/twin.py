@@ -29,7 +29,7 @@ class _Twins:
         self.search, self.conversions, problem = search, conversions, search.problem
         problem = replace(problem, data=conversions.applied(problem.data))
         self.twin = Search(Scorer(problem, problem.likelihoods[0]), search.budget, search.rng)
-        self.handed: set[tuple[bool, bytes, int]] = set()
+        self.handed: set[tuple[bool, bytes, float]] = set()
 
     def run(self, plan: Plan) -> Iterator[None]:
         search, twin, budget = self.search, self.twin, self.search.budget
@@ -54,7 +54,7 @@ class _Twins:
 
     def _hand_over(self, giver: Search, formulas: list[Expression]) -> None:
         for formula in formulas:
-            if (key := (giver is self.twin, formula.form, round(giver.best.score))) in self.handed:
+            if (key := (giver is self.twin, formula.form, round(giver.best.score, 0))) in self.handed:
                 continue
             self.handed.add(key)
             if giver is self.search:
