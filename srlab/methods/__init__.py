@@ -59,6 +59,7 @@ def solve(problem: "Problem", effort: Effort) -> "Answer":
     import numpy as np
 
     from srlab.fitting.structures import Given
+    from srlab.problem.layout import WHOLE
     from srlab.results import derived
 
     forms = [form for form in problem.rivals or (problem.structure,) if isinstance(form, Given)]
@@ -68,5 +69,7 @@ def solve(problem: "Problem", effort: Effort) -> "Answer":
         derived.check_searched(
             problem.derivations, {*(problem.laws.constants if problem.laws else ()), *problem.layout.names}
         )
+    if not forms and effort.method != "auto" and problem.layout is not WHOLE:
+        raise InputError(f"the method {effort.method} cannot honour a template or a definition; use the method auto")
     with np.errstate(all="ignore"):  # most formulas are bad ones, and lose by being NaN
         return load("formula" if forms else effort.method)(problem, effort)

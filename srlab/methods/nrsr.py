@@ -33,15 +33,18 @@ GATE_SHARE, SEARCH_SHARE = 0.5, 0.9
 def solve(problem: Problem, effort: Effort) -> Answer:
     if effort.checkpoint is not None:
         raise InputError("the method nrsr learns on the table itself, and takes no checkpoint")
+    if problem.data.groups:
+        raise InputError("the method nrsr rewards one fit to all rows, so it cannot honour groups; use the method auto")
     X, y, most = problem.data.X, problem.data.y, effort.max_evaluations
     budget = {} if most is None else {"search": {"budget": most}}
     settings = build_config(Settings, budget, effort.options, {"formulas": _limits(problem)})
     settings.search.budget = min(settings.search.budget, most or settings.search.budget)
     with one_thread():
         _rehearse(settings)
-        constant = choose([], problem, effort, polish=False)  # first, since it may refuse the table
         if not (np.ptp(y) and problem.data.frame.widths.any()):
+            constant = choose([], problem, effort, polish=False)
             return constant.warning("every input column is constant") if np.ptp(y) else constant
+        choose([], replace(problem, constraints=(), requirements=()), effort, polish=False)  # it may refuse the table
         start, limit = time.monotonic(), effort.time_limit or math.inf
         screening = screen(X, y, settings.gate, effort.seed, start + GATE_SHARE * limit)
         search = SearchModule(X, y, screening.kept, settings, effort.seed, start + SEARCH_SHARE * limit)
@@ -53,7 +56,8 @@ def solve(problem: Problem, effort: Effort) -> Answer:
 def conclude(problem: Problem, search: SearchModule, screening: Screening, seconds: float | None = None) -> Answer:
     """Chooses among the best formulas of each length."""
     formulas = [formula for formula in search.scorer.best_formulas() if np.isfinite(problem.predict(formula)).all()]
-    if search.settings.formulas.max_constants or problem.requirements or not formulas:
+    is_free = not (problem.requirements or (problem.data.units and problem.data.units.strict))
+    if search.settings.formulas.max_constants or not (is_free and formulas):
         found = choose(formulas, problem, Effort("nrsr", time_limit=seconds), polish=bool(formulas))
     else:
         found = _as_written(formulas, problem)

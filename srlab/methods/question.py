@@ -2,22 +2,19 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 from srlab.errors import InputError
-from srlab.expr.definitions import defined_name, read_definitions
-from srlab.expr.form import Definitions, Form, read_form
+from srlab.expr.definitions import defined_name
 from srlab.expr.operators import OPCODES
-from srlab.expr.skeleton import Skeleton, read_template
 from srlab.fitting.grouped import with_groups
 from srlab.fitting.kelvin import in_kelvin
-from srlab.fitting.laws import GivenLaw, read_law
-from srlab.fitting.structures import Given, Plain
+from srlab.fitting.structures import Plain
 from srlab.laws import Catalogue
+from srlab.methods.forms import FormReader, constants_note
 from srlab.methods.layouts import with_layout
 from srlab.options import unknown
 from srlab.problem.column_units import read_units
@@ -31,7 +28,6 @@ from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.prior import Estimated, Flat
 from srlab.scoring.requirement_text import read_requirements
 from srlab.scoring.units import with_units
-from srlab.tables.names import plain_name
 from srlab.tables.table import Table
 
 File = str | os.PathLike[str]
@@ -63,9 +59,7 @@ class Question:
     def __post_init__(self) -> None:
         if not all(isinstance(text, str) for text in self.formulas) or not isinstance(self.start, str | None):
             raise InputError("a formula must be given as text, such as 'a*exp(-b*x)'")
-        if not all(isinstance(text, str) for text in _several(self.define)) or not isinstance(
-            self.template, str | None
-        ):
+        if not (all(isinstance(text, str) for text in _several(self.define)) and isinstance(self.template, str | None)):
             raise InputError("a template or a definition must be given as text, such as 'f(x)*exp(-k*t)'")
         if self.formula is not None and not self.formulas:
             raise InputError("the list of formulas is empty; for a search, give None")
@@ -126,73 +120,27 @@ def pose(table: Table, question: Question = Question()) -> Problem:
     units, unread = read_units(table, question.units, question.target_unit, question.strict_units)
     data, searches = replace(Dataset.of(table), units=units), question.formula is None
     likelihoods = likelihoods_for(data, question.noise or ("auto" if searches else "constant"), question.robust)
+    reader = FormReader(table, _several(question.define))
     # A law that is asked for by name is found also where the catalogue is otherwise left out.
-    texts = (*question.formulas, *_several(question.start))
-    defined = read_definitions(_several(question.define), {*_names_in(table)[0], table.target})
-    given = tuple(_read_users_form(text, table, Catalogue.load(question.law_files), defined) for text in texts)
-    given = tuple(in_kelvin(structure, text, units) for structure, text in zip(given, texts))
-    notes = table.notes + unread
-    own_forms = (structure.form for structure in given if not isinstance(structure, GivenLaw))
-    if names := dict.fromkeys(name for form in own_forms for name in form.names):
-        whose = "formulas'" if given[1:] else "formula's"
-        notes += (f"took {', '.join(names)} as the {whose} constants",)
-    elif not (searches or any(structure.form.names for structure in given)):
-        notes += ("nothing was fitted, since the formula has no constants; its numbers stay as they are written",)
+    given = tuple(
+        in_kelvin(reader.formula(text, Catalogue.load(question.law_files)), text, units)
+        for text in (*question.formulas, *_several(question.start))
+    )
     has_laws = question.known_laws or question.law_files
-    laws = Catalogue.load(question.law_files, shipped=question.known_laws) if has_laws else None
-    derivations = read_derivations(question.derivations, defined)
-    problem = Problem(data, Plain(), likelihoods, Flat(), notes=notes, laws=laws, derivations=derivations)
-    required = read_requirements(_several(question.require), _several(question.use), data, _names_in(table)[0])
-    problem = replace(problem, requirements=required)
+    problem = Problem(
+        data,
+        Plain(),
+        likelihoods,
+        Flat(),
+        notes=table.notes + unread + constants_note(given, searches),
+        laws=Catalogue.load(question.law_files, shipped=question.known_laws) if has_laws else None,
+        derivations=read_derivations(question.derivations, reader.defined),
+        requirements=read_requirements(_several(question.require), _several(question.use), data, reader.columns),
+    )
     if not searches:
         return with_groups(with_units(replace(problem, structure=given[0], rivals=given)), (one.form for one in given))
-    prior = Estimated() if laws is None else with_laws(Estimated(), laws, data.frame)
-    prior = with_conversions(prior, data)  # outermost, so that the others see kelvin and radians
-    problem = replace(problem, prior=prior, constraints=question.constraints(), starts=given)
-    skeleton = None if question.template is None else _read_template(question.template, table, defined)
-    return with_groups(with_units(with_layout(problem, skeleton, defined)), [skeleton.form] if skeleton else [])
-
-
-def _names_in(table: Table) -> tuple[dict[str, int], dict[str, str]]:
-    """A column goes by its header, its symbol or, where that is its alone, its plain name, such as E for `E (eV)`.
-
-    With the inputs' names come those that a formula may not use.
-    """
-    plain = [plain_name(column) for column in table.columns]
-    counts = Counter(plain)
-    columns = {name: place for place, name in enumerate(plain) if counts[name] == 1}
-    columns |= {name: place for names in (table.symbols, table.columns) for place, name in enumerate(names)}
-    barred = {
-        name: "is the target" if header == table.target else "is a column that is not among the inputs"
-        for header in table.headers
-        for name in (header, plain_name(header))
-    }
-    return columns, barred
-
-
-def _read_users_form(text: str, table: Table, laws: Catalogue, defined: Definitions) -> Given:
-    columns, barred = _names_in(table)
-    is_own = re.split(r"\W", text.strip(), maxsplit=1)[0] in defined  # which goes before a law of that name
-    if not is_own and (law := read_law(text, laws, columns, len(table.columns), barred)):
-        return law
-    form, hints = read_form(text, columns, len(table.columns), barred, defined)
-    used = [place for place in form.expression.variables if place < form.width]
-    if not used and len(form.names) > 1:
-        raise InputError(f"the formula uses none of the columns, which are {', '.join(table.symbols)}")
-    _check_case(form, columns, used)
-    return Given(form, hints)
-
-
-def _read_template(text: str, table: Table, defined: Definitions) -> Skeleton:
-    columns, barred = _names_in(table)
-    skeleton = read_template(text, columns, len(table.columns), barred, defined)
-    _check_case(skeleton.form, columns, skeleton.columns)
-    return skeleton
-
-
-def _check_case(form: Form, columns: Mapping[str, int], used: Collection[int]) -> None:
-    """One letter in another case is often another quantity, as t is beside T. A word is a slip."""
-    unused = {name.casefold(): name for name, place in columns.items() if place not in used and len(name) > 2}
-    for name in form.names:
-        if column := unused.get(name.casefold()):
-            raise InputError(f"{name!r} would be a constant to fit; write {column!r} for the column, or rename it")
+    # The order matters: laws are matched in kelvin and radians, a layout prices its parts, and units weigh the whole.
+    prior = Estimated() if problem.laws is None else with_laws(Estimated(), problem.laws, data.frame)
+    problem = replace(problem, prior=with_conversions(prior, data), constraints=question.constraints(), starts=given)
+    skeleton = None if question.template is None else reader.template(question.template)
+    return with_groups(with_units(with_layout(problem, skeleton, reader.defined)), [skeleton.form] if skeleton else [])

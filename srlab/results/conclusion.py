@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from srlab.errors import InputError
 from srlab.expr.expression import Expression
 from srlab.fitting.boundary import meets
 from srlab.fitting.constants import fit_likelihood
@@ -39,10 +40,12 @@ def conclude(
     if len(search.y) < len(data.y):
         entries = list(_on_all_rows(entries, problem, deadline))
         entries = sharing(min(sum(entry.probability for entry in entries), 1.0), entries)
-    if not np.ptp(data.y) and problem.layout.allows(Expression.constant(data.y[0])):  # least squares would round it
+    if not np.ptp(data.y) and problem.allows(Expression.constant(data.y[0])):  # least squares would round it
         entries = [replace(entries[0], formula=Expression.constant(data.y[0]), probability=1.0)]
     if isinstance(search, Requiring):
         entries = held_entries(entries, search, problem, deadline)
+    if not (entries[0].formula.variables or problem.allows(entries[0].formula)):  # the constant that stands in for none
+        raise InputError("found no formula that the options allow; give it more time, more operators or a larger size")
     leader, (chosen, scorer) = entries[0], _equation(entries[0], named=True)
     if chosen.law is None and (law := special_case_of(leader.formula, leader.fitted_on or scorer)):
         chosen = replace(chosen, law=law.name, aliases=law.aliases)  # its exact numbers stay exact
