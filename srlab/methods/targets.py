@@ -52,7 +52,7 @@ def naming_target(table: Table, tables: Sequence[Table]) -> Iterator[None]:
 
 
 def _about(question: Question, table: Table, others: Sequence[str]) -> Question:
-    """Without what names only other targets, as `v = a*x` and `v > 0` do."""
+    """Without what names only other targets, as `v = a*x` and `v > 0` do, and what derives from that."""
     if not others:
         return question
 
@@ -65,9 +65,18 @@ def _about(question: Question, table: Table, others: Sequence[str]) -> Question:
             return find_column(str(column), [*table.columns, table.target, *others]) in others
         return False
 
+    formulas, derivations = own(question.formulas), []
+    foreign = _words(*question.formulas) - _words(*formulas, "pi")
+    for text in question.derivations:
+        name, _, right = text.partition("=")
+        if foreign & _words(right):
+            foreign |= _words(name)
+        else:
+            derivations.append(text)
     return replace(
         question,
-        formula=own(question.formulas) or None,
+        formula=formulas or None,
+        derive=derivations or None,
         require=own(question.require) or None,
         start=question.start if own(question.start) else None,
         template=question.template if own(question.template) else None,
@@ -76,6 +85,10 @@ def _about(question: Question, table: Table, others: Sequence[str]) -> Question:
 
 
 def _names(text: str, target: str) -> bool:
-    words = {quoted or word for quoted, word in re.findall(r"`([^`]*)`|(\w+)(?!\w| ?\()", text)}
-    words.update(re.findall(r"^\s*(\w+) ?\([^()]*\)\s*=", text))  # v(t) = ...
+    words = _words(text).union(re.findall(r"^\s*(\w+) ?\([^()]*\)\s*=", text))  # v(t) = ...
     return bool(words & {target, plain_name(target), *symbols_for([target])})
+
+
+def _words(*texts: str) -> set[str]:
+    """The names of columns and constants, but not of functions."""
+    return {quoted or word for quoted, word in re.findall(r"`([^`]*)`|\b([^\W\d]\w*)(?!\w| ?\()", ";".join(texts))}

@@ -58,6 +58,21 @@ def test_targets_share_the_time_and_keep_what_names_them(solve):
     assert (u.question.units, u.effort.time_limit, v.effort.time_limit) == ({"x": "s"}, 1.5, 1.5)
 
 
+def test_a_quantity_is_derived_for_the_target_that_has_its_constants(solve):
+    derived = [word for text in ("tau = 1/k", "half = log(2)*tau", "twice = 2*a") for word in ("--derive", text)]
+    found, _ = solve(*BOTH, "--formula", LAWS[0], "--formula", LAWS[1], *derived)
+    assert [[one["name"] for one in target["derived"]] for target in found["targets"]] == [["twice"], ["tau", "half"]]
+
+
+def test_groups_are_named_by_a_bracket_and_go_on_from_a_file(solve):
+    table = pd.DataFrame({"who": ["007", "7"] * 15, "x": RUNS.x, "y": RUNS.u * ([1, 2] * 15)})
+    given, _ = solve("--formula", "a[who]*x**2", "--save", "who.json", table=table)
+    found, _ = solve("--group", "who", "--continue", "who.json", "--max-evaluations", 1, table=table)
+    assert list(given["formulas"]) == list(found["formulas"]) == ["007", "7"] and found["r2"] > 0.999
+    model = SymbolicRegressor(formula="a[who]*x**2").fit(table[["who", "x"]], table.y)
+    assert model.groups_ == ["007", "7"] and model.score(table[["who", "x"]], table.y) == pytest.approx(given["r2"])
+
+
 @pytest.mark.parametrize(
     ("args", "message"),
     [
