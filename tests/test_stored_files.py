@@ -21,7 +21,7 @@ from srlab.errors import InputError
 from srlab.export import saved
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
-V2 = V1.with_name("v2")
+V2, V3 = V1.with_name("v2"), V1.with_name("v3")
 EXPECTED = json.loads((V1 / "expected.json").read_text())
 X = pd.read_csv(V1 / "table.csv").iloc[:3, :2]
 
@@ -61,6 +61,16 @@ def test_version_2_keeps_rivals_derived_quantities_and_profile_intervals():
     content = json.loads((V2 / "rivals.json").read_text())
     assert model.best.intervals.tolist() == content["front"][1]["intervals"]
     assert saved.to_content(model)["front"] == content["front"]
+
+
+@pytest.mark.parametrize(("suffix", "load"), [(".json", SymbolicRegressor.load), (".pickle", joblib.load)])
+def test_version_3_has_groups_or_several_targets(suffix, load):
+    row, model = pd.DataFrame({"conc (mM)": [3.0]}), load(V3 / f"groups{suffix}")
+    expected = [6.4099388885455335, 6.3671050133469675, 6.4527727637440995, 6.313987630440988, 6.505890146650079]
+    assert model.predict_intervals(row, groups=["007"]).iloc[0].tolist() == pytest.approx(expected, rel=1e-12)
+    assert model.derived_[["group", "unit"]].values.tolist() == [[7, "1/s"], ["007", "1/s"]]
+    assert model.shapes_.values.tolist() == [["increasing in conc", True, 0.0]]
+    assert load(V3 / f"targets{suffix}").predict(row)[0] == pytest.approx([3.5757665936115113, 10.637420087268794])
 
 
 def test_an_unfitted_estimator_opens_in_a_process_that_has_imported_nothing():

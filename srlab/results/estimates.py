@@ -1,6 +1,9 @@
 """A formula's constants as one list, with an entry for each group where they differ."""
 
+from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from srlab.results.model import Equation
 
@@ -18,11 +21,14 @@ class Estimate(NamedTuple):
 
 def estimates(equation: Equation) -> list[Estimate]:
     """In the order of the form, and then of the groups."""
-    count = 1 if equation.by_group is None else len(equation.by_group.values)
-    tables = [list(zip(e.values, e.stderr, *e.intervals.T)) for e in map(equation.in_group, range(count))]
+    every = equation
+    if own := equation.by_group:  # with a first axis for the groups
+        every = replace(equation, values=own.values, covariance=own.covariance, profiled=own.profiled)
+    numbers = np.concatenate([np.stack([every.values, every.stderr], axis=-1), every.intervals], axis=-1)
+    tables = (numbers if own else numbers[None]).tolist()
     units, matches = (part or [None] * len(equation.values) for part in (equation.units, equation.matches))
     return [
         Estimate._make([name, *tables[group or 0][place], group, units[place], matches[place]])
         for place, (name, varies) in enumerate(zip(equation.form.names, equation.varies))
-        for group in (range(count) if varies else [None])
+        for group in (range(len(tables)) if varies else [None])
     ]

@@ -59,7 +59,7 @@ class Equation:
 
     @property
     def stderr(self) -> np.ndarray:
-        return np.sqrt(np.diag(self.covariance))
+        return np.sqrt(np.diagonal(self.covariance, axis1=-2, axis2=-1))
 
     @property
     def varies(self) -> np.ndarray:
@@ -71,7 +71,7 @@ class Equation:
         """(constants, 2): the 95% profile intervals, or else the linear ones. An open side is infinite."""
         if self.profiled is not None:
             return self.profiled
-        return self.values[:, None] + np.outer(np.nan_to_num(self.reach(LEVEL), nan=1.0) * self.stderr, [-1, 1])
+        return self.values[..., None] + np.nan_to_num(self.reach(LEVEL), nan=1.0) * self.stderr[..., None] * [-1, 1]
 
     @property
     def freedom(self) -> float:

@@ -9,6 +9,7 @@ from srlab.export import formats, saved
 
 VERSION_1 = Path(__file__).with_name("version1.json")  # Never write it anew: users hold files like it.
 VERSION_2 = Path(__file__).parents[1] / "fixtures" / "v2" / "rivals.json"
+VERSION_3 = Path(__file__).parents[1] / "fixtures" / "v3" / "groups.json"
 
 
 def test_a_model_comes_back_exactly(make_model, tmp_path):
@@ -62,7 +63,7 @@ def test_a_damaged_or_newer_file_is_refused_by_name(tmp_path, old, new, cause):
         saved.load(tmp_path / "mine.json")
 
 
-@pytest.mark.parametrize("file", [VERSION_1, VERSION_2], ids=["1", "2"])
+@pytest.mark.parametrize("file", [VERSION_1, VERSION_2, VERSION_3], ids=["1", "2", "3"])
 def test_any_damage_is_refused_or_harmless(tmp_path, file):
     text, path = file.read_text(), tmp_path / "model.json"
     content = json.loads(text)
@@ -83,6 +84,6 @@ def test_any_damage_is_refused_or_harmless(tmp_path, file):
         except InputError:
             refused += 1
         else:
-            model.predict(np.ones((1, 2)), level=0.95)
+            model.predict(np.ones((1, len(model.columns))), level=0.95, groups=np.array([-1]))
             formats.exports(model, model.best)
     assert refused > 300
