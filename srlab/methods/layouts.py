@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from srlab.errors import InputError
+from srlab.expr.expression import Expression
 from srlab.expr.form import Definitions
 from srlab.expr.skeleton import Skeleton, template_notes
 from srlab.fitting.tied import Tied
@@ -9,7 +11,7 @@ from srlab.problem.defined import Defined
 from srlab.problem.layout import WHOLE
 from srlab.problem.problem import Problem
 from srlab.problem.template import Template
-from srlab.scoring.constraints import Operators
+from srlab.scoring.constraints import MaxSize, Operators
 from srlab.scoring.parts import ByParts, InParts
 
 
@@ -18,6 +20,9 @@ def with_layout(problem: Problem, skeleton: Skeleton | None, defined: Definition
     layout = calls if (calls := Defined(defined)).functions else WHOLE
     if (layout := Template(skeleton, layout) if skeleton else layout) is WHOLE:
         return problem
+    smallest = layout.canonical(Expression.constant(1.0))
+    if not all(one.allows(smallest) for one in problem.constraints if isinstance(one, MaxSize)):
+        raise InputError(f"the template alone has the size {len(smallest)}, which is past the maximum size")
     constraints = (InParts(one, layout) if isinstance(one, Operators) else one for one in problem.constraints)
     return replace(
         problem,

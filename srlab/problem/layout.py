@@ -113,6 +113,10 @@ class Layout:
         for place, (part, table) in enumerate(reading.on(X)):
             yield from (reading.with_part(place, new) for new in edit(part, table))
 
+    def varied(self, formula: Expression, edit: Callable[[Expression], Iterable[Expression]]) -> list[Expression]:
+        """By an edit that speaks of the table's columns, wherever the layout allows its results."""
+        return list(edit(formula))
+
     def rewritten(
         self, formula: Expression, X: np.ndarray, rewrite: Callable[[Expression, np.ndarray], Expression]
     ) -> Expression:

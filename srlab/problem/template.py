@@ -1,6 +1,6 @@
 """The layout of a template: only the bodies of its unknown functions are the search's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -81,6 +81,17 @@ class Template(Layout):
                 self.written(Filling((formula,) * len(self.skeleton.functions), self.start)) if is_constant else formula
             )
         return self.written(filling._replace(bodies=tuple(map(self.inner.canonical, filling.bodies))))
+
+    def varied(self, formula: Expression, edit: Callable[[Expression], Iterable[Expression]]) -> list[Expression]:
+        """Each function is edited as it stands at its first call."""
+        if (filling := self.filling(formula)) is None:
+            return []
+        found, skeleton, meanings = [], self.skeleton, self.meanings(filling)
+        for function in range(len(filling.bodies)):
+            edits = edit(meanings[skeleton.first_call + skeleton.calls_of(function)[0]])
+            bodies = (_body(nodes_of(new), skeleton.arguments_of(function), self.width, {}) for new in edits)
+            found += [self.written(filling.having(function, from_nodes(body))) for body in bodies if body]
+        return found
 
     def price(self, formula: Expression, n_columns: int, of_form: Price) -> float:
         """Each function is a law in its own arguments."""

@@ -19,19 +19,18 @@ STEPS, TOLERANCE = 15, 1e-3
 COST = 3  # in fits, for each term
 
 
-def with_stand_ins(search: Search, filling: Filling, functions: Sequence[int]) -> Filling:
-    """For these functions, one after another. The second time, each has the others' to go by."""
-    template, least = template_of(search), fitted(search, filling, 0, TOLERANCE)[0]
+def with_stand_ins(search: Search, filling: Filling, functions: Sequence[int]) -> Expression:
+    """Fitted, with one for each of these functions in turn. The second time, each has the others' to go by."""
+    least, best = fitted(search, filling, STEPS, TOLERANCE)
     most = max(2, len(search.y) // (ROWS_PER_TERM * len(functions)))
     for turn, function in enumerate([*functions] * 2):
-        if search.budget.spent() or (table := wanted(search, filling, function, turn < len(functions))) is None:
+        if search.budget.spent() or (table := wanted(search, best, function, turn < len(functions))) is None:
             continue
-        body = _stand_in(table, most)
+        body, filling = _stand_in(table, most), template_of(search).filling(best) or filling
         search.budget.screened += COST * len(body.constants)
         rss, formula = fitted(search, filling.having(function, body), STEPS, TOLERANCE)
-        if rss < least:
-            least, filling = rss, template.filling(formula) or filling
-    return filling
+        least, best = (rss, formula) if rss < least else (least, best)
+    return best
 
 
 def _stand_in(table: Wanted, most: int) -> Expression:

@@ -10,6 +10,7 @@ from srlab.expr.operators import VARIABLE
 from srlab.expr.patterns import spliced, table_of
 from srlab.fitting.tied import Tied
 from srlab.problem.dataset import TARGET_DECADES, Column, Dataset, Frame
+from srlab.problem.dimensions import dimensions_of
 from srlab.problem.problem import Problem
 from srlab.problem.template import Filling, Template
 from srlab.problem.units import Unit, Units
@@ -20,6 +21,7 @@ from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.parts import ByParts, InParts
 from srlab.scoring.prior import Estimated
 from srlab.scoring.scorer import Scorer
+from srlab.scoring.units import StrictUnits, WithUnits
 from srlab.search.state import Search
 
 NEWTON_STEPS = 12
@@ -38,19 +40,22 @@ def template_of(search: Search) -> Template:
     return cast(Template, search.problem.layout)
 
 
-def wanted(search: Search, filling: Filling, function: int, invert: bool = False) -> Wanted | None:
+def wanted(search: Search, formula: Expression, function: int, invert: bool = False) -> Wanted | None:
     """To first order, which keeps the noise as it is. `invert` suits a poor formula: it solves each row outright."""
-    template = template_of(search)
+    template, problem = template_of(search), search.problem
+    if (filling := template.filling(formula)) is None:
+        return None
+    target = problem.structure.aligned(formula, problem.data).y
     skeleton, calls = template.skeleton, template.skeleton.calls_of(function)
     places = {variable: place for place, variable in enumerate(skeleton.form.expression.variables)}
     frame = spliced(skeleton.form.expression, {old: Expression.variable(new) for old, new in places.items()})
     meanings = template.meanings(filling)
     inputs = table_of((meanings.get(variable, Expression.variable(variable)) for variable in places), search.X)
     columns = [places[skeleton.first_call + call] for call in calls]
-    misses, now = search.y - frame(inputs), inputs[:, columns].T.ravel()
+    misses, now = target - frame(inputs), inputs[:, columns].T.ravel()
     slopes = np.concatenate([_with_slope(frame, inputs, column)[1] for column in columns])
     if invert and len(calls) == 1:
-        slopes = _secants(frame, inputs, columns[0], search.y)
+        slopes = _secants(frame, inputs, columns[0], target)
     y, weights = now + np.tile(misses, len(calls)) / slopes, np.tile(search.weights, len(calls)) * slopes**2
     X, usable = template.table(filling, function, search.X), (np.abs(y) < 10.0**TARGET_DECADES) & (weights > 0)
     usable &= weights < np.inf
@@ -95,6 +100,11 @@ def inner_search(search: Search, function: int, table: Wanted) -> Search:
     sizes = [one for one in outer.constraints if isinstance(one, MaxSize)]
     structure, likelihoods = Tied(layout, len(data.columns)), likelihoods_for(data, "constant", False)
     problem = Problem(data, structure, likelihoods, prior, (*constraints, *sizes), laws=outer.laws, layout=layout)
+    if data.units:  # the function's own is not known, so they hold only within it
+        strict = [StrictUnits(dimensions_of(data.units))] * any(
+            isinstance(one, StrictUnits) for one in outer.constraints
+        )
+        problem = replace(problem, prior=WithUnits(prior, data.units), constraints=(*problem.constraints, *strict))
     return Search(Scorer(problem, likelihoods[0]), search.budget, search.rng)
 
 
@@ -106,7 +116,7 @@ def _units(search: Search, function: int) -> Units | None:
     for arguments in zip(*(skeleton.calls[call].arguments for call in skeleton.calls_of(function))):
         own = {units.columns[one.variables[0]] if len(one) == 1 else None for one in arguments}
         known.append(own.pop() if len(own) == 1 else None)
-    return Units(tuple(known), None)
+    return Units(tuple(known), None) if any(known) else None
 
 
 def fitted(search: Search, filling: Filling, steps: int, tolerance: float) -> tuple[float, Expression]:

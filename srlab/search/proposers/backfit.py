@@ -19,13 +19,14 @@ from srlab.scoring.scorer import by_score
 from srlab.search.catalogue import fill, joined
 from srlab.search.proposers import Proposer
 from srlab.search.schedule import Plan
-from srlab.search.stand_ins import with_stand_ins
+from srlab.search.stand_ins import STEPS, TOLERANCE, with_stand_ins
 from srlab.search.state import Search
 from srlab.search.twin import scheduled
 from srlab.search.wanted import fitted, inner_search, template_of, wanted, weighted
 
 GROWTH = 1.4  # of each function's rounds, from one sweep to the next
 LEADERS = 8  # of each function, beside its front, that are tried in the whole formula
+BETWEEN = 500  # evaluations between two looks at the whole formula, since each new best gets polished
 SWEPT = "swept"  # among what proposers share, once each function has had a search
 MOST_DRAWN = 8  # constants; random starts do not find more at once
 
@@ -57,43 +58,45 @@ class Backfit(Proposer):
                 contexts = [with_stand_ins(search, best, functions)] * len(functions)
             elif sweep % 3 == 1:
                 best = _from_many_starts(search, best) if template.start else best
-                contexts = [best] * len(functions)
+                contexts = [fitted(search, best, STEPS, TOLERANCE)[1]] * len(functions)
             else:
                 contexts = [with_stand_ins(search, best, [function]) for function in functions]
             yield [best]
             yield from self._sweep(search, contexts, sweep % 3 == 1, round(GROWTH ** min(sweep, 20)))
             search.shared[SWEPT] = True
 
-    def _sweep(self, search: Search, contexts: Sequence[Filling], invert: bool, rounds: int) -> Iterator[list[Filling]]:
+    def _sweep(
+        self, search: Search, contexts: Sequence[Expression], invert: bool, rounds: int
+    ) -> Iterator[list[Filling]]:
         """The functions' searches go on side by side, and what they find is put together as it comes."""
-        tables = [
-            wanted(search, context, function, invert and search.misfit) for function, context in enumerate(contexts)
-        ]
+        template, budget = template_of(search), search.budget
+        tables = (wanted(search, one, function, invert and search.misfit) for function, one in enumerate(contexts))
         inner = {function: inner_search(search, function, table) for function, table in enumerate(tables) if table}
         for function, own in inner.items():
             own.score_all(self.known.get(function, ()))
         runs = {function: scheduled(own, self.plan) for function, own in inner.items()}
-        spent, budget = dict.fromkeys(runs, 0.0), search.budget
+        spent, last = dict.fromkeys(runs, 0.0), budget.evaluations
+        named = context.named if (context := template.filling(contexts[0])) else template.start
 
         def together() -> Filling:
-            bodies = tuple(
-                inner[i].best.expression if i in inner else Expression.constant(1.0) for i in range(len(tables))
+            bodies = (
+                inner[i].best.expression if i in inner else Expression.constant(1.0) for i in range(len(contexts))
             )
-            return contexts[0]._replace(bodies=bodies)
+            return Filling(tuple(bodies), named)
 
         while runs:
             function = min(runs, key=spent.__getitem__)
             own, before = inner[function], budget.evaluations
-            leader, is_over = own.best, next(runs[function], True)
-            spent[function] += budget.evaluations - before
-            if is_over or own.round > rounds:
+            if next(runs[function], True) or own.round > rounds:
                 del runs[function]
                 self.known[function] = own.archive.leaders(LEADERS)
-            if own.best is not leader:  # it is worth polishing only at the end
-                search.score(template_of(search).written(together()))
+            spent[function] += budget.evaluations - before
+            if budget.evaluations > last + BETWEEN or budget.spent():
+                search.score(template.written(together()))
+                last = budget.evaluations
             yield []
         yield from self._combined(search, together(), inner)
-        if best := template_of(search).filling(search.best.expression):
+        if best := template.filling(search.best.expression):
             yield from self._combined(search, best, inner)
 
     def _combined(self, search: Search, chosen: Filling, functions: Iterable[int]) -> Iterator[list[Filling]]:

@@ -42,15 +42,16 @@ class Within(LocalSearch):
     def _survivors(self, search: Search, population: Population) -> list[Expression]:
         template, rng, evidence = template_of(search), search.rng, drawn_evidence(search)
         member, fresh = population.pick(evidence) if population.members else (search.best, False)
-        if (parent := template.filling(member.expression)) is None:
+        formula, children = member.expression, list[Filling]()
+        if (parent := template.filling(formula)) is None:
             return []
-        function, children = int(rng.integers(len(parent.bodies))), list[Filling]()
+        function = int(rng.integers(len(parent.bodies)))
         if fresh:
-            children += filter(None, map(template.filling, some_simpler(member.expression, search)))
+            children += filter(None, map(template.filling, some_simpler(formula, search)))
         elif cuts := list(pruned(parent.bodies[function], template.table(parent, function, search.X))):
             cut = parent.having(function, with_factor(cuts[rng.integers(len(cuts))]))
-            parent = template.filling(fitted(search, cut, 4, 1e-2)[1]) or parent
-        if table := wanted(search, parent, function):
+            parent = template.filling(formula := fitted(search, cut, 4, 1e-2)[1]) or cut
+        if table := wanted(search, formula, function):
             own, body = self._inner(search, function, table), parent.bodies[function]
             bodies = random_edits(body, own) if own.columns else []
             bodies += grown(body, library_for(own), own, 2 * evidence, INSERTIONS, _rest(search, parent, table))
