@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from srlab.expr import operators as op
+from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.expr.varying import Varying
 from srlab.fitting.hierarchy import centred
@@ -18,7 +19,8 @@ NARROWING = 0.03  # the least that it is trusted to leave of a spread
 def with_common_factors(formula: Expression) -> Iterator[Expression]:
     """With an overall factor, if it has none; and with a*x + b as a*(x + b), if a and b rise and fall together."""
     if None in _coefficients(formula, 0):
-        yield Expression.apply(op.MUL, Expression.constant(1.0), formula)
+        scaled = canonical(whole := Expression.apply(op.MUL, Expression.constant(1.0), formula))
+        yield whole if scaled.codes[0] == op.ADD and len(scaled) >= len(whole) else scaled
     if isinstance(formula, Varying):
         ways = [way for node, _ in outermost(formula, op.ADD, op.SUB) for way in _ways(formula, node)]
         if ways and (best := max(ways))[0] > WORTH:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -120,15 +120,19 @@ def reweighted(
                 return after, back, trial
         return before, 1.0, formula
 
-    def step(aim: np.ndarray, weights: np.ndarray, steps: int) -> tuple[float, float, Expression]:
+    def step(structure: Structure, aim: np.ndarray, weights: np.ndarray, steps: int) -> tuple[float, float, Expression]:
         rows, root_weights = replace(data, y=aim), np.sqrt(weights / weights.max())
         return shortened(structure.descend(formula, rows, root_weights, steps, tolerance)[1])
 
+    # A second try keeps the same constants shared.
+    steady = Grouped(structure.base, decides=False) if isinstance(structure, Grouped) else structure
     if likelihood.columns and isinstance(structure, Grouped):  # an aim would hide the noise that the spreads need
-        found = shortened(structure.stepped(formula, data, likelihood.decorrelated(data, prediction, derivatives)))
-    elif (found := step(aim := likelihood.aim(data, prediction, derivatives), weights, STEPS))[1]:
+        system = likelihood.decorrelated(data, prediction, derivatives)
+        if (found := shortened(structure.stepped(formula, data, system)))[1]:
+            found = shortened(cast(Grouped, steady).stepped(formula, data, system))
+    elif (found := step(structure, aim := likelihood.aim(data, prediction, derivatives), weights, STEPS))[1]:
         # The squares' own minimum may lie uphill, or past the domain's edge. One step of Fisher's scoring does not.
         information = np.clip(np.abs(likelihood.information(data, prediction)), 1e-300, 1e300)
-        scoring = step(prediction + (aim - prediction) * weights / information, information, 1)
+        scoring = step(steady, prediction + (aim - prediction) * weights / information, information, 1)
         found = min(found, scoring, key=lambda entry: entry[0])
     return found[2], before - found[0] if before < math.inf else math.inf

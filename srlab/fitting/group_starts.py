@@ -2,6 +2,7 @@
 
 import math
 import time
+from operator import itemgetter
 
 import numpy as np
 
@@ -40,7 +41,15 @@ class GroupStarts:
         return best[1]
 
     def _descend(self, formula: Expression) -> tuple[float, Expression]:
-        return self.structure.descend(formula, self.data, self.root_weights, 100, 1e-10)
+        """A constant whose sign does not matter, such as a width, gets the same one in all groups."""
+        structure, data = self.structure, self.data
+        found = structure.descend(formula, data, self.root_weights, 100, 1e-10)
+        table, spreads = structure.by_constant(formula := found[1], self.members)
+        for is_it in np.eye(len(spreads), dtype=bool)[np.ptp(np.sign(table), axis=0) > 1]:
+            trial = structure.with_table(formula, self.members, np.where(is_it, abs(table), table), spreads)
+            if np.array_equal(structure.predict(trial, data), structure.predict(formula, data)):
+                return min(found, structure.descend(trial, data, self.root_weights, 100, 1e-10), key=itemgetter(0))
+        return found
 
     def _restarted(self, formula: Expression, turns: np.ndarray, deadline: float) -> Expression | None:
         """With each of these groups at a clearly better minimum, if it has one. None if none has."""
@@ -53,7 +62,8 @@ class GroupStarts:
         table, is_new = structure.by_constant(formula, self.members)[0], False
         part = data.on_rows(data.random_rows(SCREENING_ROWS))
         draws = Guesses(structure.named(formula, data)[0], part, self.rng).draw(20 * DRAWS)
-        draws = np.where(self.rng.random(draws.shape) < 0.8, np.copysign(draws, table[0]), draws)
+        signs = np.sign(structure.named(formula, data)[1])
+        draws = np.where(self.rng.random(draws.shape) < 0.8, np.copysign(draws, signs), draws)
         for group in turns:
             if time.monotonic() > deadline or (spare := len(self.rows[group]) - is_own.sum()) < 2:
                 continue

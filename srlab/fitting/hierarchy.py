@@ -20,6 +20,7 @@ OPEN, FIRM, TIED = 0.05, 30.0, 1e6
 FAINTEST = 1e-10  # the least, if a group has too few rows: doubles would lose a fainter one
 SPREAD_COST = 1.5  # nats against each spread, from even odds and a prior that spans a decade or two
 TUNINGS = 3
+WIDEST = 1e50  # spread, of a constant that does nothing
 
 
 @compiled
@@ -145,15 +146,20 @@ def tuned(
     for turn in range(turns + 1):
         steps, swept, typical, volume, typical_volume = solved(grams, pulls, offsets)
         squares, nats = max(typical[k, k], floor), volume / 2
+        residual, freedom = squares, float(spare)
         for j in range(k):
-            information = known(grams, j) + 1e-300
-            if 0 < spreads[j] < np.inf or math.isnan(spreads[j]):
-                freedom = max((groups - 1) * (1 + pulls[j] * known(swept, j)), 1e-6)
-                variance = max(scatter(offsets, steps, j) / freedom, squares / spare / (FIRM * information))
-                variance = min(max(variance, 1e-100), 1e100) if variance > 0 else 1.0
-                spreads[j], nats = math.sqrt(variance), nats + spread_cost(groups)
+            if spreads[j] != 0 and spreads[j] != np.inf:
+                fitted, total = max((groups - 1) * (1 + pulls[j] * known(swept, j)), 1e-6), scatter(offsets, steps, j)
+                residual, freedom = residual - pulls[j] * total, freedom - fitted
+                spreads[j], nats = math.sqrt(total / fitted) + 1e-50, nats + spread_cost(groups)
+        noise = max(residual, floor) / freedom if freedom > 1 else squares / spare
+        for j in range(k):
+            if spreads[j] != 0 and spreads[j] != np.inf:
+                information = known(grams, j) + 1e-300
+                spread = max(spreads[j], math.sqrt(noise / (FIRM * information)))
+                spreads[j] = spread if spread < WIDEST else WIDEST
                 if turn < turns:
-                    pulls[j] = max(squares / spare / variance, least * information)
+                    pulls[j] = max(noise / spreads[j] ** 2, least * information)
     return squares, nats, spare / 2 * math.log(squares) + nats + typical_volume / 2
 
 

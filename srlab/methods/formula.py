@@ -19,6 +19,7 @@ from srlab.expr.varying import Varying
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.group_starts import GroupStarts
 from srlab.fitting.grouped import Grouped, present
+from srlab.fitting.hierarchy import spread_cost
 from srlab.fitting.laws import GivenLaw
 from srlab.fitting.origins import Shift, rescaled
 from srlab.fitting.starts import SAME_COST, ManyStarts
@@ -68,6 +69,13 @@ class _Fitted:
     def cost(self) -> float:
         return self.problem.cost(self.problem.likelihoods[0], self.formula)
 
+    @property
+    def fitness(self) -> float:
+        """-log likelihood: the cost without the price of the spreads, which AICc counts in its own way."""
+        if not isinstance(self.formula, Varying) or math.inf in self.formula.spreads:
+            return self.cost
+        return self.cost - (self.count - len(self.given.form.names)) * spread_cost(len(self.formula.members))
+
 
 def solve(problem: Problem, effort: Effort) -> Answer:
     if effort.method != "auto" or effort.checkpoint is not None:
@@ -91,10 +99,8 @@ def _fit_all(
     """By place among the forms, and why the rest failed. Each has an equal share of the time that is left."""
     fits, failures = {}, []
     for place, given in enumerate(forms):
-        own, until = (
-            replace(problem, likelihoods=(likelihood,)).with_structure(given),
-            _share(deadline, len(forms) - place),
-        )
+        own = replace(problem, likelihoods=(likelihood,)).with_structure(given)
+        until = _share(deadline, len(forms) - place)
         try:
             fits[place] = _held(_fit_groups(own, seed, until) if problem.data.groups else _fit_one(own, seed, until))
         except InputError as error:
@@ -139,7 +145,7 @@ def _fit_groups(problem: Problem, seed: int, deadline: float) -> _Fitted:
             starts = GroupStarts(cast(Grouped, own.structure), data, roots, np.random.default_rng(seed))
             formula = starts.fit(start.formula, RESTARTS, _share(deadline, left))
             fits.append(replace(start, problem=own, formula=fit_likelihood(formula, own, likelihood, REWEIGHTINGS)))
-    best = min(fits, key=lambda one: one.cost + one.count)
+    best = min(fits, key=lambda one: one.cost)
     if structure.decides:
         return best
     return replace(best, formula=unpooled(best.formula, Scorer(best.problem, likelihood, best.formula)))
@@ -195,7 +201,7 @@ def _fit(problem: Problem, seed: int, deadline: float) -> _Fitted:
 
 def _compare(problem: Problem, forms: Sequence[Given], fits: dict[int, _Fitted]) -> Answer:
     likelihood, rows = next(iter(fits.values())).problem.likelihoods[0], len(problem.data.y)
-    costs = [one.cost for one in fits.values()]
+    costs = [one.fitness for one in fits.values()]
     counts = [one.count + likelihood.parameters for one in fits.values()]
     scorers = {place: Scorer(one.problem, likelihood, one.formula) for place, one in fits.items()}
     front = {

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression, only_columns
 from srlab.expr.varying import Varying
 from srlab.fitting.constants import fit, fit_likelihood
+from srlab.fitting.group_starts import GroupStarts
+from srlab.fitting.grouped import Grouped
 from srlab.fitting.law_fitter import LawFitter
 from srlab.fitting.laws import GivenLaw
 from srlab.laws import Catalogue, Law
@@ -30,6 +32,7 @@ EXACT, NEARLY = 1e-9, 1e-3  # misfits, as shares of the curve's spread
 EFFORT, SURE_EFFORT = 3, 60  # the second for a law that the formula spells
 TIE_CHANCE = 0.01
 SPELLING_LOSS = 3.0  # nats that the usual spelling is worth
+FEW_GROUPS = 30  # for which it is worth further starts in each
 # Functions that can be written in terms of each other.
 _KINDS = {
     op.EXP: (op.TANH, op.SINH, op.COSH),
@@ -81,10 +84,12 @@ def in_groups(named: Named, formula: Expression, scorer: Scorer) -> Named | None
     if not isinstance(formula, Varying):
         return named
     problem, likelihood = scorer.problem.with_structure(named.structure), scorer.likelihood
-    law = problem.structure.descend(named.formula, problem.data, scorer.root_weights, 100, 1e-10)[1]
-    law = fit_likelihood(law, problem, likelihood, 5)
-    loss = problem.cost(likelihood, law) - scorer.problem.cost(likelihood, formula)
-    return named._replace(formula=law) if loss < SPELLING_LOSS else None
+    starts = GroupStarts(cast(Grouped, problem.structure), problem.data, scorer.root_weights, np.random.default_rng(0))
+    for rounds in (0, 2) if len(formula.members) <= FEW_GROUPS else (0,):
+        law = fit_likelihood(starts.fit(named.formula, rounds), problem, likelihood, 5)
+        if problem.cost(likelihood, law) < scorer.problem.cost(likelihood, formula) + SPELLING_LOSS:
+            return named._replace(formula=law)
+    return None
 
 
 def special_case_of(formula: Expression, scorer: Scorer) -> Law | None:
