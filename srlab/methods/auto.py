@@ -19,6 +19,7 @@ from srlab.search.plans import plan_for
 from srlab.search.proposers import Proposer, sparse
 from srlab.search.proposers.buckingham import GroupCurves, GroupEdits, GroupSums
 from srlab.search.proposers.curves import Curves
+from srlab.search.proposers.each_group import EachGroup
 from srlab.search.proposers.known import KnownLaws
 from srlab.search.proposers.local import LocalSearch
 from srlab.search.proposers.polynomials import Rational, Regression
@@ -37,6 +38,7 @@ BUILT_IN: tuple[tuple[str, Callable[[], Proposer]], ...] = (
     ("products", Products),
     ("pursuit", Regression),
     ("known_laws", KnownLaws),
+    ("each_group", EachGroup),
     ("dimensions", GroupCurves),
     ("dimensions", GroupEdits),
     ("curves", Curves),

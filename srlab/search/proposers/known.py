@@ -14,7 +14,7 @@ from srlab.search.proposers import Proposer
 from srlab.search.state import Search
 
 ROWS = 100  # on which the starts are tried
-SCORED = 30
+SCORED, SHORT = 30, 3  # laws; constants
 CONSTANT_COST = 2.0  # nats, for choosing which to score
 PREPARATION = 6  # fits that take as long as reading a law and guessing its constants
 REVISIT = 8  # rounds, after which new starts are tried
@@ -61,7 +61,9 @@ def _likeliest(search: Search, laws: list[Law], ways: list[Arguments]) -> list[E
         if any(one.rss <= search.scorer.exact_rss for one in in_every_way):
             break
     fits.sort(key=lambda one: one.score)
-    return [one.law.as_searched(one.values, one.arguments) for one in fits[:SCORED]]
+    # An aligned table has bent to the best formula, so in groups it is no judge of the short laws.
+    short = [one for one in fits[SCORED:] if search.data.groups and one.law.n_constants <= SHORT]
+    return [one.law.as_searched(one.values, one.arguments) for one in fits[:SCORED] + short]
 
 
 def _promising(search: Search, error: float) -> list[tuple[int, ...]]:
