@@ -1,11 +1,10 @@
 """The panels that show a fit. Each draws on one set of axes, so a page can stack them and a figure can tile them."""
 
 import math
-import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,25 +12,28 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from srlab.report.drawing import (
+    DATA,
+    FIT,
+    FURTHER_FITS,
+    GROUP_COLOURS,
+    GUIDE,
+    MAX_BARS,
+    label,
+    legend,
+    limits_near,
+    scatter,
+    set_scales,
+    short,
+    spans_decades,
+)
 from srlab.report.wording import percent, text
-from srlab.results.knowledge import printable
 from srlab.results.model import LEVEL, Equation, Model
 from srlab.results.residuals import Sample
 
 PANEL_SIZE = (4.4, 3.2)  # inches
 MAX_COLUMNS = 8  # that get panels of their own
-MAX_BARS = 300  # with more rows, the points are small and have no error bars
-DATA, FIT, GUIDE = "#37474f", "#d1495b", "#90a4ae"
-FURTHER_FITS = ("#00798c", "#c98a1b", "#30638e", "#6a4c93")  # on axes that hold a fit already
-GROUP_COLOURS = (
-    FIT,
-    *FURTHER_FITS,
-    "#3f8f29",
-    "#e07be0",
-    "#8c564b",
-    "#17becf",
-    DATA,
-)  # More groups get no band or legend.
+BAND = "confidence_low", "confidence_high"
 DASHES = ("--", ":", "-.")  # one for each rival that is drawn
 
 
@@ -64,7 +66,7 @@ def front_panel(model: Model) -> Panel:
         axes.plot(sizes[model.chosen], errors[model.chosen], "*", color=FIT, markersize=15)
         axes.set_yscale("log")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        _label(axes, "size", "1 − R²")
+        label(axes, "size", "1 − R²")
 
     return Panel("Error against size. The star is the chosen formula.", draw)
 
@@ -121,61 +123,44 @@ def _along(model: Model, sample: Sample, index: int | None, place: int, axes: Ax
     medians, earlier = np.median(sample.X, axis=0), sum(line.get_gid() == "fit" for line in axes.lines)
     colour = FURTHER_FITS[(earlier - 1) % len(FURTHER_FITS)] if earlier else FIT
     points = _adjusted(equation, sample, medians, place) if _is_adjusted(equation, place) else sample.y
-    _scale(axes, x, points)
+    set_scales(axes, x, points)
     bars = (sample.input_sigmas or {}).get(place), _bars(sample)
-    _scatter(axes, x, points, *bars, colour if earlier else DATA, sample.groups)
+    scatter(axes, x, points, *bars, colour if earlier else DATA, sample.groups)
 
-    scale, grid = axes.xaxis.get_transform(), np.tile(medians, (600 if count <= len(GROUP_COLOURS) else 150, 1))
+    level = LEVEL if count <= len(GROUP_COLOURS) else None
+    scale, grid = axes.xaxis.get_transform(), np.tile(medians, (600 if level else 150, 1))
     start, end = scale.transform(np.array([column.low, column.high]))
-    along = grid[:, place] = (
-        scale.inverted().transform(np.linspace(start, end, len(grid))).clip(column.low, column.high)
-    )
+    steps = np.linspace(start, end, len(grid))
+    along = grid[:, place] = scale.inverted().transform(steps).clip(column.low, column.high)
     with np.errstate(all="ignore"):
-        level = LEVEL if count <= len(GROUP_COLOURS) else None
         curves = [model.predict(grid, index, level, np.full(len(grid), number)) for number in range(count)]
-        bands = [(curve["confidence_low"], curve["confidence_high"]) for curve in curves if level]
-        edges, finite = np.ravel(bands), points[np.isfinite(points)]
-        near = edges[np.abs(edges - np.median(finite)) < np.ptp(finite)] if len(finite) else finite
-    least = finite.min(initial=np.inf) / 3 if axes.get_yscale() == "log" else -np.inf
-    axes.update_datalim([(column.low, edge) for edge in near[near > least]])
-    limits = axes.dataLim.frozen()  # These show the band, but let no pole flatten the data.
-    colours = GROUP_COLOURS if count > 1 else [colour]
-    style: dict[str, Any] = (
-        {"linewidth": 1.4} if level else {"linewidth": 0.6, "alpha": 0.6, "rasterized": count > MAX_BARS}
-    )
-    for band, shade in zip(bands, colours):
-        axes.fill_between(along, *band, color=shade, alpha=0.2, linewidth=0)
-    rivals = [
-        axes.plot(along, rival.expression(grid), dashes, color=DATA, alpha=0.6, linewidth=0.9)[0]
-        for rival, dashes in zip(_rivals(model, index), DASHES)
-    ]
-    drawn = [
-        axes.plot(along, curve["prediction"], color=shade, gid="fit", **style)[0]
-        for curve, shade in zip(curves, cycle(colours))
-    ]
-    axes.dataLim = limits
-    axes.autoscale_view()
+    with limits_near(axes, points, column.low, [curve[end] for curve in curves if level for end in BAND]):
+        rivals = [
+            axes.plot(along, rival.expression(grid), dashes, color=DATA, alpha=0.6, linewidth=0.9)[0]
+            for rival, dashes in zip(_rivals(model, index), DASHES)
+        ]
+        drawn = _fits(axes, along, curves, GROUP_COLOURS if count > 1 else [colour])
     if rivals and not earlier:
         named = ((e, e.law or text(model, e, 3)) for e in (equation, *_rivals(model, index)))
-        _legend(axes, [*drawn, *rivals], [f"{percent(e.probability)}  {_short(name)}" for e, name in named])
-    elif model.groups and level and count > 1:
-        _legend(axes, drawn, list(map(_short, model.groups.texts)), _short(model.groups.name))
+        legend(axes, [*drawn, *rivals], [f"{percent(e.probability)}  {short(name)}" for e, name in named])
+    elif model.groups and len(model.groups.labels) <= len(GROUP_COLOURS):
+        keys = [Line2D([], [], color=shade, marker="o", markersize=4) for shade in GROUP_COLOURS]
+        legend(axes, keys[: len(model.groups.labels)], list(map(short, model.groups.texts)), short(model.groups.name))
     if _is_adjusted(equation, place):
         axes.set_title("points adjusted to the other columns' medians", loc="right", fontsize="small", color=DATA)
-    _label(axes, column.label, _target(model, sample), ", adjusted" * _is_adjusted(equation, place))
+    label(axes, column.label, _target(model, sample), ", adjusted" * _is_adjusted(equation, place))
 
 
-def _legend(axes: Axes, lines: list[Line2D], names: list[str], title: str | None = None) -> None:
-    """Names are shown as they are, also with a dollar sign or a leading underscore."""
-    style: dict[str, Any] = {
-        "fontsize": "x-small",
-        "title_fontsize": "x-small",
-        "frameon": False,
-        "ncols": 1 + (len(lines) > 5),
-    }
-    legend = axes.legend(lines, [" "] * len(lines), title=title, **style)
-    for label, name in zip([*legend.get_texts(), legend.get_title()], [*names, title or ""]):
-        label.set(text=name, parse_math=False, usetex=False)
+def _fits(axes: Axes, along: np.ndarray, curves: list[dict[str, np.ndarray]], colours: Sequence[str]) -> list[Line2D]:
+    """Each with its band, or thin if they are too many to have one."""
+    lines = []
+    for curve, colour in zip(curves, cycle(colours)):
+        lines += axes.plot(along, curve["prediction"], color=colour, linewidth=1.4, gid="fit")
+        if BAND[0] in curve:
+            axes.fill_between(along, curve[BAND[0]], curve[BAND[1]], color=colour, alpha=0.2, linewidth=0)
+        else:
+            lines[-1].set(linewidth=0.6, alpha=0.6, rasterized=len(curves) > MAX_BARS)
+    return lines
 
 
 def _adjusted(equation: Equation, sample: Sample, medians: np.ndarray, place: int) -> np.ndarray:
@@ -198,11 +183,11 @@ def _bars(sample: Sample) -> np.ndarray | None:
 
 def _agreement(model: Model, equation: Equation, sample: Sample, axes: Axes) -> None:
     prediction, ends = sample.predicted(equation), [sample.y.min(), sample.y.max()]
-    if _spans_decades(sample.y) and prediction.min() > 0 and not axes.has_data():
+    if spans_decades(sample.y) and prediction.min() > 0 and not axes.has_data():
         axes.loglog()
-    _scatter(axes, sample.y, prediction, _bars(sample), groups=sample.groups)
+    scatter(axes, sample.y, prediction, _bars(sample), groups=sample.groups)
     axes.plot(ends, ends, color=FIT, linewidth=1)
-    _label(axes, f"measured {_target(model, sample)}", "predicted")
+    label(axes, f"measured {_target(model, sample)}", "predicted")
 
 
 def _standardised(equation: Equation, sample: Sample) -> np.ndarray | None:
@@ -214,62 +199,13 @@ def _standardised(equation: Equation, sample: Sample) -> np.ndarray | None:
 def _residuals(model: Model, equation: Equation, sample: Sample, place: int | None, axes: Axes) -> None:
     prediction, residuals = sample.predicted(equation), _standardised(equation, sample)
     x = prediction if place is None else sample.X[:, place]
-    _scale(axes, x)
+    set_scales(axes, x)
     for height in (0,) if residuals is None else (-2, 0, 2):
         axes.axhline(height, color=GUIDE, linewidth=1, linestyle=":" if height else "-")
-    _scatter(axes, x, sample.y - prediction if residuals is None else residuals, groups=sample.groups)
+    scatter(axes, x, sample.y - prediction if residuals is None else residuals, groups=sample.groups)
     unit = "measured − predicted" if residuals is None else "residual / standard deviation"
-    _label(axes, f"predicted {_target(model, sample)}" if place is None else model.columns[place].label, unit)
-
-
-def _scatter(
-    axes: Axes,
-    x: np.ndarray,
-    y: np.ndarray,
-    x_bars: np.ndarray | None = None,
-    y_bars: np.ndarray | None = None,
-    colour: str = DATA,
-    groups: np.ndarray | None = None,
-) -> None:
-    many = len(x) > MAX_BARS
-    if not (many or (x_bars is None and y_bars is None)):
-        axes.errorbar(x, y, y_bars, x_bars, fmt="none", color=GUIDE, linewidth=1)
-    size, alpha = (2.5, 0.45) if many else (4, 0.85)
-    shades = np.full(len(x), colour) if groups is None else np.take(GROUP_COLOURS, groups, mode="wrap")
-    for shade in np.unique(shades).tolist():
-        rows = shades == shade
-        axes.plot(x[rows], y[rows], "o", color=shade, markersize=size, alpha=alpha, mew=0, rasterized=many)
-
-
-def _scale(axes: Axes, x: np.ndarray, y: np.ndarray | None = None) -> None:
-    """Axes that hold something already keep their scales."""
-    if axes.has_data():
-        return
-    if _spans_decades(x):
-        axes.set_xscale("log")
-    elif x.min() == 0 and x.any() and _spans_decades(x[x > 0]):  # such as doses, with a control
-        axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(x[x > 0].min())), linscale=0.5)
-    if y is not None and _spans_decades(y):
-        axes.set_yscale("log")
-
-
-def _spans_decades(values: np.ndarray) -> bool:
-    """Whether a linear axis would crowd the values into a corner."""
-    return bool(values.min() > 0 and values.max() > 50 * values.min() and np.median(values) < 0.15 * values.max())
-
-
-def _short(name: str) -> str:
-    return printable(name if len(name) <= 36 else name[:35] + "…")
+    label(axes, f"predicted {_target(model, sample)}" if place is None else model.columns[place].label, unit)
 
 
 def _target(model: Model, sample: Sample) -> str:
     return model.target if sample.trials is None else f"{model.target}, as a share of the trials"
-
-
-def _label(axes: Axes, x: str, y: str, remark: str = "") -> None:
-    """A label that the user has set stays."""
-    x, y = (textwrap.fill(text, 40, max_lines=2, placeholder="…") for text in (x, y))
-    if not axes.get_xlabel():
-        axes.set_xlabel(x, parse_math=False, usetex=False)
-    if not axes.get_ylabel():
-        axes.set_ylabel(y + remark, parse_math=False, usetex=False)
