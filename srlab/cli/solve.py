@@ -145,7 +145,7 @@ def _introduce(tables: list["Table"], args: argparse.Namespace, seconds: float |
     if len(tables) == 1:
         default = " (the last column of numbers; --target picks another)" * (args.target is None)
         _tell(f"target: {tables[0].target}{default}")
-    elif seconds:
+    elif seconds and not args.formula:
         _tell(f"note: the {len(tables)} targets share the time limit, so each has {seconds / len(tables):.3g} s")
 
 

@@ -36,6 +36,7 @@ from srlab.results.residuals import Sample
 from srlab.tables.table import Table
 
 PICKLE_FORMAT = 3
+PLAIN_FORMAT = 2  # with no groups and one target; it is written where it will do, since more releases read it
 _COLUMNS = ("n_features_in_", "feature_names_in_")
 
 
@@ -271,12 +272,14 @@ class SymbolicRegressor(Fitted):
         """The parameters, the saved model and the rows for the plots: plain values, with no module path or opcode."""
         derived = {"_model", "_answer", *(attributes(self._model) if hasattr(self, "_model") else ())}
         state = {name: value for name, value in super().__getstate__().items() if name not in derived}
+        is_plain = "estimators_" not in state and not getattr(self, "groups_", None)
         if hasattr(self, "_model"):
             state["saved_model"] = saved.to_content(self._model)
             if found := self._answer:
-                rest = {"sample": tuple(found.sample), "unsnapped": list(map(tuple, found.unsnapped))}
+                sample = found.sample[: Sample._fields.index("groups") if is_plain else None]
+                rest = {"sample": sample, "unsnapped": list(map(tuple, found.unsnapped))}
                 state["saved_answer"] = {name: value for name, value in vars(found).items() if name != "model"} | rest
-        return state | {"format": PICKLE_FORMAT}
+        return state | {"format": PLAIN_FORMAT if is_plain else PICKLE_FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state) if "format" in state else upgrade_estimator(state)
