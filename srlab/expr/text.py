@@ -22,6 +22,7 @@ FUNCTIONS = {op.OPERATORS[code].name: code for code in _CALLED}
 _SPELLINGS = {op.OPERATORS[code].name_in("sympy"): code for code in _CALLED} | FUNCTIONS
 _BINARY = {ast.Add: op.ADD, ast.Sub: op.SUB, ast.Mult: op.MUL, ast.Div: op.DIV, ast.Pow: op.POW}
 _NAMED_NUMBERS = {"pi": math.pi, "E": math.e}
+_TIMES_KELVIN = re.compile(r"([\d.]+)\*(\(\w+ \+ 273\.15\))")  # SymPy would multiply it out, and hide the 273.15
 _SAFE_SHIFT = 200.0  # in all of a formula's exponentials; exp overflows at 710, which leaves room for the rest
 
 
@@ -74,6 +75,8 @@ def to_text(
         if code in _CALLED:
             name = op.OPERATORS[code].name_in(language)
             return _Text(call(name, [operand.text for operand in operands]), _Binding.ATOM)
+        if code == op.DIV and not digits and (kelvin := _TIMES_KELVIN.fullmatch(operands[1].text)):
+            return _Text(f"{operands[0].inside(_Binding.PRODUCT)}/{kelvin[1]}/{kelvin[2]}", _Binding.PRODUCT)
         return _operation(code, *operands)
 
     return write(False).text

@@ -81,11 +81,18 @@ def in_parts(
         yield from edit(fit, X)
         return
     errors = fit.standard_errors()
+    yield from less_a_spare(layout, fit)
     for place, ((part, table), own) in enumerate(zip(reading.on(X), reading.constants)):
-        for spare in own[errors[own] == np.inf].tolist():
-            yield from without(spare, fit.expression, reading.owners, fit.jacobian, errors == np.inf)
         for new in edit(_PartFit(part, fit.rss, fit.jacobian[:, own], errors[own]), table):
             yield reading.with_part(place, new)
+
+
+def less_a_spare(layout: Layout, fit: Fit) -> Iterator[Expression]:
+    """Without one of the constants that others make up for. Those that the user named stay."""
+    reading, loose = layout.read(fit.expression), fit.standard_errors() == np.inf
+    for own in reading.constants[: len(reading.parts)]:
+        for spare in own[loose[own]].tolist():
+            yield from without(spare, fit.expression, reading.owners, fit.jacobian, loose)
 
 
 def freed_everywhere(layout: Layout, formula: Expression, number: Unsnapped) -> Expression:

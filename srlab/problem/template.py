@@ -13,6 +13,8 @@ from srlab.expr.patterns import Node, captured, from_nodes, nodes_of, spliced, t
 from srlab.expr.skeleton import Skeleton
 from srlab.problem.layout import WHOLE, Layout, Price, Reading, remembered
 
+_CONSTANT, _TRIVIAL = Expression.constant(1.0), (Expression.number(0), Expression.number(1))
+
 
 class Filling(NamedTuple):
     bodies: tuple[Expression, ...]  # the variables of each are its arguments
@@ -94,10 +96,10 @@ class Template(Layout):
         return found
 
     def price(self, formula: Expression, n_columns: int, of_form: Price) -> float:
-        """Each function is a law in its own arguments."""
+        """Each function is a law in its own arguments. One that is 0 or 1 is as probable as any constant."""
         if (filling := self.filling(formula)) is None:
             return of_form(formula, n_columns)
-        bodies = zip(filling.bodies, self._columns)
+        bodies = zip((_CONSTANT if body in _TRIVIAL else body for body in filling.bodies), self._columns)
         return sum(self.inner.price(spliced(body, columns), len(columns), of_form) for body, columns in bodies)
 
 

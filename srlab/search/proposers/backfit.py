@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, starmap
 
 import numpy as np
 
@@ -28,11 +28,12 @@ GROWTH = 1.4  # of each function's rounds, from one sweep to the next
 LEADERS = 8  # of each function, beside its front, that are tried in the whole formula
 BETWEEN = 500  # evaluations between two looks at the whole formula, since each new best gets polished
 SWEPT = "swept"  # among what proposers share, once each function has had a search
+AS_GOOD = 2.0  # times the error
 MOST_DRAWN = 8  # constants; random starts do not find more at once
 
 
 class Backfit(Proposer):
-    """The sweeps take turns in what they hold the rest to be: stand-ins, or the best formula."""
+    """The sweeps take turns in what they hold the rest to be: stand-ins, a formula, or that with one stand-in."""
 
     first_round = 0
 
@@ -49,28 +50,33 @@ class Backfit(Proposer):
         return map(template_of(search).written, next(self.steps))
 
     def _steps(self, search: Search) -> Iterator[list[Filling]]:
-        template = template_of(search)
+        template, seeds = template_of(search), list(_seeds(search))
         functions = range(len(template.skeleton.functions))
-        seeds = list(_seeds(search))
+        yield seeds
+        flexible = with_stand_ins(search, seeds[1], functions)
+        order = (1, 0, 2) if _one_does_it_all(search, seeds[0], flexible) else (0, 1, 2)
         for sweep in count():
-            best = template.filling(search.best.expression) or seeds[sweep % len(seeds)]
-            if sweep % 3 == 0:
-                contexts = [with_stand_ins(search, best, functions)] * len(functions)
-            elif sweep % 3 == 1:
-                best = _from_many_starts(search, best) if template.start else best
-                contexts = [fitted(search, best, STEPS, TOLERANCE)[1]] * len(functions)
+            best, kind = template.filling(search.best.expression) or seeds[sweep % 2], order[sweep % 3]
+            if kind == 0:
+                contexts = [flexible if sweep < 3 else with_stand_ins(search, best, functions)] * len(functions)
+            elif kind == 1:
+                start = _start(search, best, sweep) if sweep else seeds[0]
+                contexts = [fitted(search, start, STEPS, TOLERANCE)[1]] * len(functions)
             else:
                 contexts = [with_stand_ins(search, best, [function]) for function in functions]
-            yield [best]
-            yield from self._sweep(search, contexts, sweep % 3 == 1, round(GROWTH ** min(sweep, 20)))
+            plain = template.filling(contexts[0]) if kind == 1 else None
+            yield from self._sweep(search, contexts, plain, round(GROWTH ** min(sweep, 20)))
             search.shared[SWEPT] = True
 
     def _sweep(
-        self, search: Search, contexts: Sequence[Expression], invert: bool, rounds: int
+        self, search: Search, contexts: Sequence[Expression], plain: Filling | None, rounds: int
     ) -> Iterator[list[Filling]]:
-        """The functions' searches go on side by side, and what they find is put together as it comes."""
-        template, budget = template_of(search), search.budget
-        tables = (wanted(search, one, function, invert and search.misfit) for function, one in enumerate(contexts))
+        """The functions' searches go on side by side, and what they find is put together as it comes.
+
+        `plain` is the context, if it has no stand-ins. Then each function makes up for all that is amiss.
+        """
+        template, budget, invert = template_of(search), search.budget, bool(plain) and search.misfit
+        tables = (wanted(search, context, function, invert) for function, context in enumerate(contexts))
         inner = {function: inner_search(search, function, table) for function, table in enumerate(tables) if table}
         for function, own in inner.items():
             own.score_all(self.known.get(function, ()))
@@ -78,11 +84,10 @@ class Backfit(Proposer):
         spent, last = dict.fromkeys(runs, 0.0), budget.evaluations
         named = context.named if (context := template.filling(contexts[0])) else template.start
 
-        def together() -> Filling:
-            bodies = (
-                inner[i].best.expression if i in inner else Expression.constant(1.0) for i in range(len(contexts))
-            )
-            return Filling(tuple(bodies), named)
+        def findings() -> list[Filling]:
+            found = {function: own.best.expression for function, own in inner.items()}
+            together = Filling(tuple(found.get(i, Expression.constant(1.0)) for i in range(len(contexts))), named)
+            return list(dict.fromkeys([together, *(starmap(plain.having, found.items()) if plain else ())]))
 
         while runs:
             function = min(runs, key=spent.__getitem__)
@@ -92,10 +97,13 @@ class Backfit(Proposer):
                 self.known[function] = own.archive.leaders(LEADERS)
             spent[function] += budget.evaluations - before
             if budget.evaluations > last + BETWEEN or budget.spent():
-                search.score(template.written(together()))
+                for filling in findings():
+                    search.score(template.written(filling))
                 last = budget.evaluations
             yield []
-        yield from self._combined(search, together(), inner)
+        together, *alone = findings()
+        yield alone
+        yield from self._combined(search, together, inner)
         if best := template.filling(search.best.expression):
             yield from self._combined(search, best, inner)
 
@@ -111,8 +119,25 @@ class Backfit(Proposer):
             yield [template.filling(candidate.expression) or trial for candidate, trial in scored[: self.polished]]
 
 
+def _one_does_it_all(search: Search, seed: Filling, flexible: Expression) -> bool:
+    """Whether a function has every column, and its stand-in alone does as well. It then hides what the rest is."""
+    skeleton = template_of(search).skeleton
+    columns, error = set(map(Expression.variable, skeleton.columns)), search.scorer.fit(flexible, None).rss
+    able = {call.function for call in skeleton.calls if columns <= set(call.arguments)}
+    alone = (with_stand_ins(search, seed, [function]) for function in able)
+    return any(search.scorer.fit(formula, None).rss <= AS_GOOD * error for formula in alone)
+
+
+def _start(search: Search, best: Filling, sweep: int) -> Filling:
+    """The best formula may have shared the law out wrongly among its functions, so a plainer one has a turn too."""
+    template, front = template_of(search), search.archive.front()
+    if front and search.misfit and sweep > 2 and search.rng.random() < 0.5:
+        best = template.filling(front[search.rng.integers(len(front))].expression) or best
+    return _from_many_starts(search, best) if template.start else best
+
+
 def _seeds(search: Search) -> Iterator[Filling]:
-    """Constant functions, and linear ones. Both are scored."""
+    """Constant functions, and linear ones. Both are scored, whatever the budget."""
     template, sizes = template_of(search), np.abs(search.X).max(axis=0)
     skeleton, flat, sloping = template.skeleton, [], []
     for function in range(len(skeleton.functions)):
