@@ -16,6 +16,7 @@ from srlab.registry import PROPOSERS
 from srlab.results.answer import Answer
 from srlab.search.islands import islands
 from srlab.search.plans import plan_for
+from srlab.search.polish import pare
 from srlab.search.proposers import Proposer, sparse
 from srlab.search.proposers.buckingham import GroupCurves, GroupEdits, GroupSums
 from srlab.search.proposers.curves import Curves
@@ -82,6 +83,8 @@ def _search(plan: Plan, model: Proposer | None, n_jobs: int, progress: Progress 
                 progress(shown.expression, search.data.r_squared(shown.expression(search.X)))
         if others and not search.is_exact():
             others.collect(wait=True)
+    for member in search.archive.front():
+        pare(search, member)
 
 
 def _plugin(name: str, make: Callable[[], Proposer]) -> Proposer:

@@ -87,6 +87,10 @@ def _try_starts(search: Search, deadline: float) -> Iterator[Expression]:
         problem = replace(search.problem, structure=given)
         formula = ManyStarts(problem, search.rng, deadline).fit()
         formula = fit_likelihood(formula, problem, problem.likelihoods[0], ROBUST_ROUNDS)
+        if not problem.layout.allows(formula):
+            raise InputError(
+                "the starting formula must be the template, bracket for bracket, with its functions written out"
+            )
         if not problem.allows(problem.layout.canonical(formula)):
             raise InputError("the starting formula is past the maximum size, or has an operator that is not allowed")
         yield search.score(formula).expression

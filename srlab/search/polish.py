@@ -4,7 +4,7 @@ import math
 
 from srlab.fitting.rewriting import spellings
 from srlab.fitting.simplify import simpler, snapped
-from srlab.fitting.tied import in_parts
+from srlab.fitting.tied import in_parts, less_a_spare
 from srlab.fitting.waves import lowest_waves
 from srlab.scoring.scorer import Candidate, by_score
 from srlab.search.state import Search
@@ -43,6 +43,16 @@ def snap(search: Search, current: Candidate) -> Candidate:
             break
         current = best
     return current
+
+
+def pare(search: Search, current: Candidate) -> None:
+    """Whatever the budget: the parts of a template or a call should not end with constants that do each other's job."""
+    while current.score < math.inf and (layout := search.problem.layout).read(current.expression).tables:
+        trials = less_a_spare(layout, search.linearised(current.expression))
+        best = min([current, *(search.score(trial, 10) for trial in trials)], key=by_score)
+        if len(best.expression.constants) >= len(current.expression.constants):
+            break
+        current = best
 
 
 def settle(search: Search, polished: int = POLISHED) -> None:

@@ -126,7 +126,7 @@ class Requiring(Search):
         if not (requirements and self.first_time("variants", formula.form, len(requirements))):
             return []
         (first, *others), found = requirements, list[Candidate]()
-        variants = first.variants(formula)
+        variants = self.problem.layout.varied(formula, first.variants)
         if not (variants and first.check(family_of(self.problem, formula), thorough=False).fault):
             return self._variants(formula, others)
         self.budget.fitted += len(variants)

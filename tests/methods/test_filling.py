@@ -42,6 +42,11 @@ def test_a_template_holds_against_the_data_and_the_operators_are_those_of_its_fu
     assert model.best.values[model.best.form.names.index("k")] == 0.1 and model.derived[0].value == 0.2
 
 
+def test_no_spare_constant_is_left_when_the_budget_ends():
+    model = search((x + 2) * (z + 3) + 0.1 * NOISE, 5, template="a*f(x)*g(z)")
+    assert "a" in model.best.form.names and len(model.best.values) == 3 and np.isfinite(model.best.stderr).all()
+
+
 def test_a_bracketed_constant_differs_by_group_and_the_functions_do_not():
     factors = np.resize([2.0, 3.0, 5.0], 60)
     y = factors * x**1.7 * np.exp(-0.3 * z) + 0.02 * NOISE
