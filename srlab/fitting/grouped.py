@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from srlab.fitting.common_factors import with_common_factors
 from srlab.fitting.group_fitter import fit_groups, linear_step
 from srlab.fitting.structures import Plain
 from srlab.problem.dataset import Dataset, Rows
+from srlab.problem.layout import WHOLE
 from srlab.problem.problem import Likelihood, Problem, Structure
 from srlab.tables.groups import Groups
 
@@ -167,12 +168,24 @@ class Grouped(Structure):
         return formula
 
 
+class SpareSetting(NamedTuple):
+    """If all groups are measured at the same few settings, any formula with as many constants passes through them."""
+
+    settings: int
+
+    def allows(self, formula: Expression) -> bool:
+        return len(formula.constants) <= max(2, self.settings - 1)
+
+
 def with_groups(problem: Problem, forms: Iterable[Form]) -> Problem:
     """If its table has any. Brackets in one of the user's forms settle for all which constants differ."""
     if problem.data.groups is None:
         return problem
     _compile()
     decides = not any(form.bracketed for form in forms)
+    if not (problem.rivals or problem.starts) and problem.layout is WHOLE:  # the user's own forms are as they are
+        settings = {row.tobytes() for row in problem.data.X[problem.data.screening_rows()]}
+        problem = replace(problem, constraints=(*problem.constraints, SpareSetting(len(settings))))
     return replace(problem, structure=Grouped(cast(Plain, problem.structure), decides))
 
 

@@ -40,6 +40,10 @@ class _Linear:
         """Of the constants that differ, were the others known: (groups, those). 0 where nothing determines one."""
         return -np.einsum("gjj->gj", hierarchy.eliminated(self.grams, pulls, self.offsets)[0])[:, :-1][:, self.varies]
 
+    def shared_variances(self, pulls: np.ndarray) -> np.ndarray:
+        """0 where nothing determines one, as when its column only tells the groups apart."""
+        return -hierarchy.solved(self.grams, pulls, self.offsets)[2].diagonal()[:-1][~self.varies]
+
     def covariances(self) -> np.ndarray:
         """A group's constants follow the typical ones, and have a doubt of their own on top."""
         _, swept, typical, *_ = hierarchy.solved(self.grams, self.pulls, self.offsets)
@@ -62,11 +66,13 @@ def unpooled(formula: Expression, scorer: Scorer) -> Expression:
     if not isinstance(formula, Varying) or math.inf in formula.spreads:
         return formula
     linear, problem = _Linear(formula, scorer), scorer.problem
-    alone = linear.own_variances(np.where(linear.varies, 0.0, np.inf))
+    alone = linear.own_variances(none := np.where(linear.varies, 0.0, np.inf))
+    shared, helped = linear.shared_variances(none), linear.shared_variances(linear.pulls)
     curvatures = np.einsum("gjj->gj", linear.grams)[:, :-1][:, linear.varies]
-    is_slight = (alone * linear.pulls[linear.varies] < SLIGHT).all() or not cast(Grouped, problem.structure).decides
+    is_slight = (alone * linear.pulls[linear.varies] < SLIGHT).all() and (helped >= (1 - SLIGHT) * shared).all()
     spare = len(problem.data.y) - alone.size - np.count_nonzero(~linear.varies)
-    if not (is_slight and spare > 0 and ((alone > 0) & (alone * curvatures < 1e11)).all()):
+    is_determined = spare > 0 and ((alone > 0) & (alone * curvatures < 1e11)).all() and shared[helped > 0].all()
+    if not is_determined or (cast(Grouped, problem.structure).decides and not is_slight):
         return formula
     start = Varying(formula, formula.members, formula.table, np.where(formula.spreads > 0, np.inf, 0.0))
     fitted = scorer.fit(start, 200, 1e-15).expression if scorer.is_squares else start

@@ -81,6 +81,22 @@ def test_a_group_of_one_row_borrows(formula):
     assert (errors[1:] < errors[0]).all() and (errors[0] < 0.5 * constants[0]).all()
 
 
+def test_a_column_that_only_tells_the_groups_apart_keeps_its_constant():
+    rng, index = np.random.default_rng(0), np.repeat(np.arange(20), 4)
+    x = rng.uniform(0, 10, 20)[index]
+    y = 2 * x + rng.normal(size=20)[index] + noise(80)
+    best = answer(table_of(x, y, index), formula="a*x + b[g]").model.best
+    line = stats.linregress(x[::4], y.reshape(20, 4).mean(axis=1))
+    assert (best.values[0], best.stderr[0]) == pytest.approx((line.slope, line.stderr), rel=0.05)
+
+
+def test_a_search_leaves_one_setting_to_spare():
+    x = np.tile([1.0, 2, 3, 4], 5)
+    problem = pose(table_of(x, x + noise(20), np.arange(20) // 4))
+    assert problem.allows(parse("1.5*x**2.5 + 0.5", ["x"]))
+    assert not problem.allows(parse("1.5*x**2.5 + 0.5*x + 3.5", ["x"]))
+
+
 def test_the_evidence_is_that_of_a_linear_mixed_model():
     rng, index = np.random.default_rng(0), np.repeat(np.arange(12), 3)
     x = rng.normal(size=36)
