@@ -11,6 +11,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 
 import numpy as np
 from fit_prior import FOLDS, corpus, form_of, names_in
@@ -31,10 +32,25 @@ def complete_form(law: dict[str, str], rng: np.random.Generator) -> Expression:
 def choices(context: str, part: Outline) -> Iterator[Choice]:
     yield head_choice(context, part)
     yield f"whole {context}", str(part)
+    yield from of_one_group(context, part)
     if part.head[1:3] == "M^":
         yield "degree", part.head[3:]
     for inner in part.inner():
         yield from choices(*inner)
+
+
+def written(part: Outline) -> str:
+    """A factor or a term, as a formula in u."""
+    name, _, power = part.head.partition("^")
+    raised = "" if power in ("", "1") else f"**({Fraction(power).limit_denominator(100)})"
+    if name[0] in "+-":
+        return name[0] + "*".join([*[f"u{raised}"] * bool(power), *map(written, part.parts)] or "1")
+    return f"{name.removeprefix('bracket')}({''.join(map(written, part.parts)).removeprefix('+')}){raised}"
+
+
+def of_one_group(context: str, part: Outline) -> Iterator[Choice]:
+    if context == "factor" and str(part).count("M^") == 1 and "operand" not in str(part):
+        yield "whole of one group", written(part)
 
 
 def counted(forms: Iterable[Expression]) -> dict[str, dict[str, int]]:

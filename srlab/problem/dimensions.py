@@ -69,11 +69,6 @@ class Dimensions:
         exponents = np.linalg.lstsq(self._exponents[basis].T, np.nan_to_num(self._exponents[-1]), rcond=None)[0]
         return [(column, Fraction(e).limit_denominator(1000)) for column, e in zip(basis, exponents.tolist())]
 
-    def stranded(self, columns: Sequence[int]) -> int:
-        """How many of them have a dimension that no product of the others and the target can cancel."""
-        rank = self.rank(columns, True)
-        return sum(self.rank([other for other in columns if other != column], True) < rank for column in columns)
-
     def reach_target(self, columns: Sequence[int]) -> bool:
         """Whether a product of their powers can have its dimension."""
         return bool(np.isnan(self.columns[list(columns)]).any()) or self.rank(columns, True) == self.rank(columns)

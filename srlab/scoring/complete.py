@@ -41,6 +41,10 @@ class Outlines:
             found *= math.factorial(len(filling.powers)) * _coefficient(filling.coefficient)[1]
         return found
 
+    def functions(self) -> list[str]:
+        """Of one dimensionless group u, that are a factor in several laws."""
+        return list(self.counts["whole of one group"])
+
     def share(self, context: str, outcome: str) -> float:
         return self.counts.get(context, {}).get(outcome, 0) / self.totals.get(context, 1)
 

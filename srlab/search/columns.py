@@ -7,8 +7,8 @@ from itertools import combinations, islice, product
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.problem.dimensions import Dimensions, dimensions_of
 from srlab.search.catalogue import power_product
+from srlab.search.partners import Partners
 from srlab.search.state import Search
 from srlab.tails import normal_tail, two_sided_tails
 
@@ -35,6 +35,7 @@ class Screen:
         self.shapes = shapes - shapes.mean(axis=1, keepdims=True)  # (degrees, rows, columns)
         self.squares = self.shapes**2
         self.certain: set[int] = set()
+        self.partners = Partners(search, units) if (units := search.data.units) else None
         self.scanned = b""  # the form whose residuals were last scanned
         self._tested: tuple[object, np.ndarray] = None, np.empty(0)
 
@@ -51,8 +52,8 @@ class Screen:
         ordered = sorted(chances, key=chances.__getitem__)
         suspects = [column for column in ordered if chances[column] <= limit or column in self.certain]
         chosen = list(dict.fromkeys([*search.best.expression.variables, *suspects])) or ordered[:FEW_COLUMNS]
-        if search.data.units:
-            chosen = _with_partners(chosen[:MAX_SEARCHED], ordered, dimensions_of(search.data.units))
+        if self.partners:
+            chosen = self.partners.completed(chosen[:MAX_SEARCHED], ordered, limit * len(chances))
         return tuple(sorted(chosen[:MAX_SEARCHED]))
 
     def _look_for_a_fast_wave(self, search: Search) -> None:
@@ -106,18 +107,6 @@ class Screen:
         statistic = (others @ shapes) ** 2 / (others**2 @ shapes**2 + 1e-300)
         strongest = statistic.max(axis=0).reshape(-1, n_columns).max(axis=0)
         return two_sided_tails(strongest) * len(statistic)
-
-
-def _with_partners(chosen: list[int], ordered: list[int], dimensions: Dimensions) -> list[int]:
-    """With the likeliest others that their units ask for: to make up the target's dimension, or to cancel their own."""
-    if not dimensions.reach_target(chosen) and dimensions.reach_target(ordered):
-        needed = (column for column, exponent in dimensions.target_powers([*chosen, *ordered]) if exponent)
-        chosen = list(dict.fromkeys([*needed, *chosen]))
-    stranded = dimensions.stranded(chosen)
-    for column in ordered[: 2 * MAX_SEARCHED]:
-        if stranded and column not in chosen and (fewer := dimensions.stranded([*chosen, column])) < stranded:
-            chosen, stranded = [*chosen, column], fewer
-    return chosen
 
 
 def smoothest_product(

@@ -1,6 +1,6 @@
 """The products of powers of some columns that have a given dimension. Those that have none are Buckingham's groups."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from srlab.problem.dimensions import ALIKE, Dimensions
 from srlab.scoring.frequencies import NODE_COST
 
 KEPT = 4000  # products of each of the two sets of columns
+DOUBT = 3 * NODE_COST
 _SIZES = (1, 2, 3, 4, 5, 6, Fraction(1, 2), Fraction(3, 2), Fraction(5, 2), Fraction(1, 3), Fraction(2, 3))
 _EXPONENTS = (0, *(sign * size for size in _SIZES for sign in (1, -1)))
 
@@ -36,11 +37,13 @@ class Monomials:
     A column of unknown unit is tried as a pure number.
     """
 
-    def __init__(self, dimensions: Dimensions, columns: Sequence[int]) -> None:
+    def __init__(self, dimensions: Dimensions, columns: Sequence[int], doubtful: Collection[int] = ()) -> None:
+        """A product with `doubtful` columns counts as less simple."""
         basis = dimensions.basis(columns)
         self.columns = [*basis, *(column for column in columns if column not in basis)]
         numbers = np.nan_to_num(dimensions.columns[self.columns])
-        self._basic, self._others = _simplest(numbers[: len(basis)]), _simplest(numbers[len(basis) :])
+        priced = [(number, DOUBT * (column in doubtful)) for column, number in zip(self.columns, numbers.tolist())]
+        self._basic, self._others = _simplest(priced[: len(basis)]), _simplest(priced[len(basis) :])
 
     def of(self, dimension: float, count: int) -> list[Powers]:
         """The simplest first."""
@@ -56,10 +59,11 @@ class Monomials:
         return self.of(0.0, count + 1)[1:]
 
 
-def _simplest(columns: np.ndarray) -> _Products:
+def _simplest(columns: list[tuple[float, float]]) -> _Products:
+    """Of columns, each given as its dimension and a surcharge."""
     exponents, costs, dimensions = np.zeros((1, 0), np.int8), np.zeros(1), np.zeros(1)
-    for column in columns.tolist():
-        every = (costs[:, None] + _COSTS).ravel()
+    for column, surcharge in columns:
+        every = (costs[:, None] + _COSTS + surcharge * (_COSTS > 0)).ravel()
         kept = np.argpartition(every, KEPT)[:KEPT] if len(every) > KEPT else np.arange(len(every))
         old, new = np.divmod(kept, len(_COSTS))
         exponents, costs = np.column_stack([exponents[old], new.astype(np.int8)]), every[kept]

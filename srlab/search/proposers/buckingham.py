@@ -5,7 +5,9 @@ these, since a law may have constants with dimensions, and a unit may be wrong.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from srlab.problem.dimensions import ALIKE, dimensions_of
 from srlab.search.catalogue import fill, power_product
 from srlab.search.proposers import Proposer
 from srlab.search.proposers.by_dimension import Libraries
-from srlab.search.proposers.curves import Curves
+from srlab.search.proposers.curves import RIVALS, Curves
 from srlab.search.proposers.library import Library, serves
 from srlab.search.proposers.local import LocalSearch, edited, random_edits
 from srlab.search.proposers.products import MAX_COLUMNS
@@ -23,7 +25,7 @@ from srlab.search.proposers.views import View, beside, views
 from srlab.search.state import Search
 
 DOUBTED = 0.4  # of their shares, while the best formula needs a constant with a dimension
-LEADING, ARGUMENTS = 5, 24  # monomials that may lead the law, and groups that its curve may be in
+LEADING, ARGUMENTS = 3, 16  # monomials that may lead the law, and groups that its curve may be in
 
 
 def libraries_for(search: Search) -> Libraries:
@@ -33,7 +35,7 @@ def libraries_for(search: Search) -> Libraries:
     return search.shared["by dimension"]
 
 
-def _promise(search: Search) -> float:
+def promise(search: Search) -> float:
     """None where units leave no choice, or every choice."""
     dimensions, columns = search.data.units and dimensions_of(search.data.units), search.columns
     if not (dimensions and len(columns) <= MAX_COLUMNS and 0 < dimensions.rank(columns) < len(columns)):
@@ -41,10 +43,14 @@ def _promise(search: Search) -> float:
     return DOUBTED if dimensions.analyse(search.best.expression).dimensioned else 1.0
 
 
-def _fits(formula: Expression, search: Search) -> bool:
+def fits(formula: Expression, search: Search) -> bool:
     """If the columns cannot make the target's dimension, it may have one constant for that."""
     dimensions = libraries_for(search).dimensions
     return not dimensions.analyse(formula, _goal(search)).dimensioned
+
+
+def fitting_leaders(search: Search, count: int) -> list[Expression]:
+    return list(islice((one.expression for one in search.archive.ranked() if fits(one.expression, search)), count))
 
 
 def _goal(search: Search) -> float:
@@ -52,7 +58,7 @@ def _goal(search: Search) -> float:
     return target if libraries.simplest(target := libraries.dimensions.target) else math.nan
 
 
-def _leading(search: Search, count: int) -> list[Expression]:
+def leading_monomials(search: Search, count: int) -> list[Expression]:
     """The monomials of the target's dimension that come nearest to it."""
     libraries = libraries_for(search)
     if math.isnan(goal := _goal(search)):
@@ -64,12 +70,15 @@ def _leading(search: Search, count: int) -> list[Expression]:
 
 
 class GroupSums(Proposer):
-    """Sums of terms that have the right dimension. In full for each set of columns, and then one variation a turn."""
+    """Sums of terms that have the right dimension. In full for each set of columns; then one factor a turn."""
 
     first_round, coarse = 0, True
 
+    def __init__(self) -> None:
+        self.visits: Counter[Expression] = Counter()
+
     def share(self, search: Search) -> float:
-        return 0.15 * _promise(search)
+        return 0.3 * promise(search)
 
     def propose(self, search: Search) -> Iterator[Expression]:
         if not search.data.units:
@@ -77,9 +86,9 @@ class GroupSums(Proposer):
         dimensions = dimensions_of(search.data.units)
         if search.first_time("monomial", search.columns) and dimensions.reach_target(search.columns):
             yield fill("1.0*u", power_product(dimensions.target_powers(search.columns)))
-        if not (search.round and _promise(search)):
+        if not (search.round and promise(search)):
             return
-        rng, leading, every = search.rng, _leading(search, LEADING), range(len(TRANSFORMS))
+        rng, leading, every = search.rng, leading_monomials(search, LEADING), range(len(TRANSFORMS))
         common = [*common_factors(search, search.columns), *leading]
         if search.first_time("groups", libraries_for(search).columns):
             yield from (fill("1.0*u", monomial) for monomial in leading)
@@ -87,9 +96,12 @@ class GroupSums(Proposer):
             for factor in dict.fromkeys(common[: len(common) - len(leading) + 1]):
                 yield from self._sums(search, factor, 1.0, search.y, every)
         else:
-            factor, some = common[rng.integers(len(common))], rng.choice(every, 2, replace=False)
-            guide = search.y if rng.random() < 0.3 else search.best.expression(search.X)
-            yield from self._sums(search, factor, 30 ** -rng.random(), guide, some)
+            factor, guide = min(dict.fromkeys(common), key=self.visits.__getitem__), search.best.expression(search.X)
+            share = 10 ** -rng.random() if self.visits[factor] else 1.0
+            self.visits[factor] += 1
+            yield from self._sums(
+                search, factor, share, guide, every if factor not in leading else rng.choice(every, 2)
+            )
 
     @staticmethod
     def _sums(
@@ -106,19 +118,20 @@ class GroupSums(Proposer):
 class GroupCurves(Curves):
     """Curves in one group."""
 
+    without = "mwt"  # a group has its own origin, and a second rate is rare
+
     def share(self, search: Search) -> float:
-        return 0.3 * _promise(search)
+        return 0.3 * promise(search)
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        return super().propose(search) if _promise(search) else ()
+        return super().propose(search) if promise(search) else ()
 
     def starts(self, search: Search) -> list[Expression]:
-        fitting = (one.expression for one in search.archive.ranked() if _fits(one.expression, search))
-        leaders = [formula for _, formula in zip(range(10), fitting)]
+        leaders = fitting_leaders(search, RIVALS)
         return [
             *leaders[:1],
             *(leaders[i] for i in search.rng.permutation(len(leaders))[:1]),
-            *_leading(search, LEADING),
+            *leading_monomials(search, LEADING),
         ]
 
     def views(self, formula: Expression, search: Search) -> Iterator[View]:
@@ -126,7 +139,7 @@ class GroupCurves(Curves):
         for group in [group for group in libraries.groups if group[0][1] > 0][:ARGUMENTS]:
             yield next(beside(formula, power_product(group)))
         for view in views(formula, search, ()):
-            if not libraries.dimension(view.argument) and _fits(view.filled(Expression.number(1)), search):
+            if not libraries.dimension(view.argument) and fits(view.filled(Expression.number(1)), search):
                 yield view
 
 
@@ -134,13 +147,13 @@ class GroupEdits(LocalSearch):
     """Local search in which every step keeps the units right."""
 
     def share(self, search: Search) -> float:
-        return 1.0 * _promise(search)
+        return 0.9 * promise(search)
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        return super().propose(search) if _promise(search) else ()
+        return super().propose(search) if promise(search) else ()
 
     def admits(self, formula: Expression, search: Search) -> bool:
-        return _fits(formula, search)
+        return fits(formula, search)
 
     def library(self, part: Expression | None, search: Search) -> Library:
         libraries = libraries_for(search)

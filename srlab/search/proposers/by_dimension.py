@@ -10,6 +10,7 @@ import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.problem.dimensions import ALIKE, Dimensions
+from srlab.scoring.complete import outlines
 from srlab.search.catalogue import fill, power_product, shapes
 from srlab.search.monomials import Monomials, Powers
 from srlab.search.proposers.library import Block, Library, distinct, scaled_blocks, single
@@ -33,7 +34,7 @@ class Libraries:
         self.cores = Library(search, [*self._of_groups(), *(pairs := list(self._of_pairs()))])
         of_pairs, numbers = {shape for shape, _ in pairs}, np.zeros(len(self.cores.costs))
         for index, (shape, _) in enumerate(self.cores.entries):
-            numbers[index] = self.dimension(self.cores.filled(index)) if shape in of_pairs else 0.0
+            numbers[index] = self.dimension(self.cores[index]) if shape in of_pairs else 0.0
         self.kinds = {n: np.flatnonzero(numbers == n) for n in np.unique(numbers[numbers < np.inf]).tolist()}
         self._built: dict[tuple[float, int, int], OfDimension] = {}
         self._simplest: dict[float, list[Powers]] = {}
@@ -76,6 +77,7 @@ class Libraries:
             "ordered_pair": list(permutations(plain[:3], 2)),
         }
         yield from ((shape, fillings) for use, fillings in uses.items() for shape in shapes(use))
+        yield from ((function, groups[:SHORT]) for function in outlines().functions())
         for u in plain[: SHORTEST // 2]:
             if np.isfinite(values := power_product(u)(self.search.X)).all():
                 yield from scaled_blocks(u, values, float(values.min()), float(np.ptp(values)))

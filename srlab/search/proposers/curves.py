@@ -40,10 +40,12 @@ class Shape(NamedTuple):
     argument: str
 
 
-def curve_shapes(rng: np.random.Generator) -> list[Shape]:
-    """The plainer ones tend to come first."""
+def curve_shapes(rng: np.random.Generator, without: str = "") -> list[Shape]:
+    """The plainer ones tend to come first. `without` are the letters of constants that they may not have."""
     cores = [*product(shapes("curve"), shapes("argument")), *product(shapes("bend") + shapes("wave"), shapes("linear"))]
     every = [Shape(setting, *core) for setting in shapes("setting") for core in cores]
+    if barred := {_NAMES.index(name) for name in without}:
+        every = [shape for shape in every if all(barred.isdisjoint(_parsed(part).variables) for part in shape)]
     lengths = np.array([_length(setting) + _length(function) + _length(of) / 2 for setting, function, of in every])
     return [every[index] for index in np.argsort(lengths + rng.uniform(0, 6, len(every)))]
 
@@ -128,6 +130,8 @@ class Option(NamedTuple):
 class Curves(Proposer):
     """It works on all rows, since it averages them."""
 
+    without = ""
+
     def __init__(self) -> None:
         self.shapes: list[Shape] = []
         self.visits: Counter[tuple] = Counter()
@@ -139,7 +143,7 @@ class Curves(Proposer):
         return 0.8 if len(search.columns) == 1 else 0.4
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        rng, self.shapes = search.rng, self.shapes or curve_shapes(search.rng)
+        rng, self.shapes = search.rng, self.shapes or curve_shapes(search.rng, self.without)
         if self.scorer is not search.scorer:
             earlier, self.scorer, self.viewed, self.options = self.options, search.scorer, set(), {}
             for option in sorted(earlier.values(), key=lambda option: option.guess(EVIDENCE[0]))[:CARRIED_OVER]:
