@@ -1,25 +1,27 @@
 """The products of powers of some columns that have a given dimension. Those that have none are Buckingham's groups."""
 
+import math
 from collections.abc import Collection, Sequence
 from fractions import Fraction
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from srlab.problem.dimensions import ALIKE, Dimensions
-from srlab.scoring.frequencies import NODE_COST
 
 KEPT = 4000  # products of each of the two sets of columns
-DOUBT = 3 * NODE_COST
+DOUBT = 3.5  # nats
 _SIZES = (1, 2, 3, 4, 5, 6, Fraction(1, 2), Fraction(3, 2), Fraction(5, 2), Fraction(1, 3), Fraction(2, 3))
 _EXPONENTS = (0, *(sign * size for size in _SIZES for sign in (1, -1)))
 
 Powers = tuple[tuple[int, int | Fraction], ...]  # (column, exponent)
 
 
+@cache
 def factor_cost(exponent: int | Fraction) -> float:
-    """A rough length for a column at this power."""
-    return NODE_COST * (abs(exponent.numerator) + 2 * exponent.denominator - 1)
+    """A rough length in nats for a column at this power."""
+    return 2 + 3 * math.log(abs(exponent.numerator)) + 4 * math.log(exponent.denominator) + 0.8 * (exponent < 0)
 
 
 _COSTS = np.array([0, *map(factor_cost, _EXPONENTS[1:])])

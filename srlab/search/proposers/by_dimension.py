@@ -4,7 +4,7 @@ The units leave so few that they reach much longer products than the general lib
 """
 
 from collections.abc import Iterator
-from itertools import combinations, permutations
+from itertools import combinations
 
 import numpy as np
 
@@ -12,16 +12,21 @@ from srlab.expr.expression import Expression
 from srlab.problem.dimensions import ALIKE, Dimensions
 from srlab.scoring.complete import outlines
 from srlab.search.catalogue import fill, power_product, shapes
-from srlab.search.monomials import Monomials, Powers
+from srlab.search.monomials import Monomials, Powers, factor_cost
 from srlab.search.proposers.library import Block, Library, distinct, scaled_blocks, single
+from srlab.search.proposers.products import NO_PRODUCT
 from srlab.search.state import Search
 
 GROUPS, SHORT, SHORTEST = 80, 24, 8  # that go into the plainest shapes, into most, and into all
 MONOMIALS, MAKE_UP = 200, 8  # of each dimension: for terms, and as factors of other cores
-TERMS, OTHERS = 400, 1000  # entries; a library that serves one part of a formula has a quarter of them
+TERMS, OTHERS = 600, 800  # entries; a library that serves one part of a formula has a quarter of them
 HELD = 60_000_000  # bytes of libraries
 CELL_COST, BUILD_COST = 4e-5, 15  # in fits
 DIGITS = 10  # to which the number of a dimension is rounded, as a key
+
+
+class _Cores(Library):
+    factor_cost = staticmethod(factor_cost)
 
 
 class Libraries:
@@ -31,7 +36,7 @@ class Libraries:
         self.search, self.dimensions, self.columns = search, dimensions, search.columns
         self.monomials = Monomials(dimensions, self.columns)
         self.groups = self.monomials.groups(GROUPS)
-        self.cores = Library(search, [*self._of_groups(), *(pairs := list(self._of_pairs()))])
+        self.cores = _Cores(search, [*self._of_groups(), *(pairs := list(self._of_pairs()))])
         of_pairs, numbers = {shape for shape, _ in pairs}, np.zeros(len(self.cores.costs))
         for index, (shape, _) in enumerate(self.cores.entries):
             numbers[index] = self.dimension(self.cores[index]) if shape in of_pairs else 0.0
@@ -74,9 +79,10 @@ class Libraries:
             "any_product": groups,
             "product": groups[:SHORT],
             "column": [(u,) for u in plain],
-            "ordered_pair": list(permutations(plain[:3], 2)),
         }
-        yield from ((shape, fillings) for use, fillings in uses.items() for shape in shapes(use))
+        yield from (
+            (shape, fillings) for use, fillings in uses.items() for shape in shapes(use) if not _is_power(shape)
+        )
         yield from ((function, groups[:SHORT]) for function in outlines().functions())
         for u in plain[: SHORTEST // 2]:
             if np.isfinite(values := power_product(u)(self.search.X)).all():
@@ -86,6 +92,11 @@ class Libraries:
         numbers = np.nan_to_num(self.dimensions.columns)
         alike = [(((a, 1),), ((b, 1),)) for a, b in combinations(self.columns, 2) if numbers[a] == numbers[b]]
         return ((shape, alike) for shape in shapes("pair"))
+
+
+def _is_power(shape: str) -> bool:
+    """The monomials have those."""
+    return not fill(shape, Expression.variable(0)).nodes(*NO_PRODUCT)
 
 
 class OfDimension(Library):

@@ -5,6 +5,7 @@ becomes an expression only when it is picked.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from functools import cache
 from itertools import combinations, islice, permutations, product, starmap
 
@@ -17,7 +18,7 @@ from srlab.scoring.constraints import MaxSize, Operators
 from srlab.scoring.frequencies import NODE_COST, node_costs
 from srlab.scoring.parts import InParts
 from srlab.search.catalogue import fill, holes, power_product, shapes
-from srlab.search.monomials import Powers, factor_cost
+from srlab.search.monomials import Powers
 from srlab.search.proposers.sparse import TINY
 from srlab.search.state import Search
 
@@ -75,6 +76,10 @@ class Library:
         template, filling = self.entries[index]
         return fill(template, *(power_product(part) if isinstance(part, tuple) else part for part in filling))
 
+    @staticmethod
+    def factor_cost(exponent: int | Fraction) -> float:
+        return NODE_COST * (1 + abs(exponent))
+
     def _evaluate(self, template: str, fillings: Fillings) -> tuple[np.ndarray, np.ndarray]:
         n_holes, form = holes(template), _form(template)
         table = np.empty((n_holes, len(fillings), len(self.X)))
@@ -90,7 +95,7 @@ class Library:
             return np.ones(len(self.X)), 0.0
         if powers not in self._products:
             (values, cost), (column, exponent) = self.product(powers[:-1]), powers[-1]
-            self._products[powers] = values * self.X[:, column] ** float(exponent), cost + factor_cost(exponent)
+            self._products[powers] = values * self.X[:, column] ** float(exponent), cost + self.factor_cost(exponent)
         return self._products[powers]
 
 

@@ -24,7 +24,7 @@ MAX_COLUMNS = 30
 STARTS = 5
 START_ROWS = 120
 MAX_UNROUNDED = 6  # constants; a form that needs more only imitates the law
-_NO_PRODUCT = [code for code, operator in enumerate(op.OPERATORS) if operator.units in ("same", "none")]
+NO_PRODUCT = [code for code, operator in enumerate(op.OPERATORS) if operator.units in ("same", "none")]
 _EXPONENTS = np.array([0, 1, -1, 2, -2, 0.5, -0.5, 3, -3, 4, -4, 1.5, -1.5, 5, -5, 6])
 _EXPONENT_COSTS = np.array([0, 1, 1.3, 2, 2.3, 3, 3.3, 3.5, 3.8, 4.5, 4.8, 5, 5.3, 5.5, 5.8, 6])
 _EXPONENT_SPREAD = 3.0  # a weak prior, which keeps the covariance finite where exponents trade against each other
@@ -105,7 +105,7 @@ class _Fits:
         """The exponents of the products inside the best formula. A wrong function often has the right argument."""
         best, groups = self.search.best.expression, []
         for part in map(best.subtree, best.nodes(op.MUL, op.DIV)):
-            if set(part.variables) <= set(self.columns) and not part.nodes(*_NO_PRODUCT):
+            if set(part.variables) <= set(self.columns) and not part.nodes(*NO_PRODUCT):
                 exponents = self.line @ np.log(np.abs(part(self.search.X)) + 1e-300)
                 if 0.1 < (largest := np.abs(exponents).max()) < 10:
                     groups += [exponents, exponents / largest]
