@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Sequence
 from fractions import Fraction
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,20 +10,19 @@ import numpy as np
 from srlab.problem.dimensions import ALIKE, Dimensions
 
 KEPT = 4000  # products of each of the two sets of columns
-DOUBT = 3.5  # nats
+DOUBT, RANK_COST = 3.5, 2.0  # nats: for a doubtful column, and for a rank that is e times lower
 _SIZES = (1, 2, 3, 4, 5, 6, Fraction(1, 2), Fraction(3, 2), Fraction(5, 2), Fraction(1, 3), Fraction(2, 3))
 _EXPONENTS = (0, *(sign * size for size in _SIZES for sign in (1, -1)))
 
 Powers = tuple[tuple[int, int | Fraction], ...]  # (column, exponent)
 
 
-@cache
-def factor_cost(exponent: int | Fraction) -> float:
+def _cost(exponent: int | Fraction) -> float:
     """A rough length in nats for a column at this power."""
     return 2 + 3 * math.log(abs(exponent.numerator)) + 4 * math.log(exponent.denominator) + 0.8 * (exponent < 0)
 
 
-_COSTS = np.array([0, *map(factor_cost, _EXPONENTS[1:])])
+_COSTS = np.array([0, *map(_cost, _EXPONENTS[1:])])
 
 
 class _Products(NamedTuple):
@@ -44,21 +42,27 @@ class Monomials:
         basis = dimensions.basis(columns)
         self.columns = [*basis, *(column for column in columns if column not in basis)]
         numbers = np.nan_to_num(dimensions.columns[self.columns])
+        self._is_pure = numbers == 0
         priced = [(number, DOUBT * (column in doubtful)) for column, number in zip(self.columns, numbers.tolist())]
         self._basic, self._others = _simplest(priced[: len(basis)]), _simplest(priced[len(basis) :])
 
-    def of(self, dimension: float, count: int) -> list[Powers]:
-        """The simplest first."""
+    def of(self, dimension: float, count: int) -> dict[Powers, float]:
+        """The simplest first, with their rough lengths in nats.
+
+        Units all but settle the columns that have them, so those pay only for their rank among the few that fit.
+        """
         basic, others = self._basic, self._others
         needed = dimension - others.dimensions
         partners = np.minimum(basic.dimensions.searchsorted(needed - ALIKE), len(basic.costs) - 1)
         found = np.flatnonzero(np.abs(basic.dimensions[partners] - needed) < ALIKE)
-        found = found[np.argsort(basic.costs[partners[found]] + others.costs[found], kind="stable")[:count]]
-        rows = np.hstack([basic.exponents[partners[found]], others.exponents[found]]).tolist()
-        return [tuple(sorted((c, _EXPONENTS[e]) for c, e in zip(self.columns, row, strict=True) if e)) for row in rows]
-
-    def groups(self, count: int) -> list[Powers]:
-        return self.of(0.0, count + 1)[1:]
+        rows = np.hstack([basic.exponents[partners[found]], others.exponents[found]])
+        pure = _COSTS[rows[:, self._is_pure]].sum(axis=1)
+        rest = basic.costs[partners[found]] + others.costs[found] - pure
+        ranks = np.sort(rest[pure == 0]).searchsorted(rest + 1e-6)
+        costs = pure + RANK_COST * np.log(np.maximum(ranks, 1))
+        kept = np.argsort(costs, kind="stable")[:count]
+        powers = (sorted((c, _EXPONENTS[e]) for c, e in zip(self.columns, row) if e) for row in rows[kept].tolist())
+        return dict(zip(map(tuple, powers), costs[kept].tolist(), strict=True))
 
 
 def _simplest(columns: list[tuple[float, float]]) -> _Products:

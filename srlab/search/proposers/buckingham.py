@@ -168,5 +168,5 @@ def _edited_as_group(parent: Expression, old: Expression, search: Search) -> Exp
     libraries, rng = libraries_for(search), search.rng
     if not (dimension := libraries.dimension(old)) or not (alike := libraries.simplest(dimension)):
         return edited(parent, old, search)
-    monomial = power_product(alike[min(rng.geometric(0.25), len(alike)) - 1])
+    monomial = power_product([*alike][min(rng.geometric(0.25), len(alike)) - 1])
     return monomial if rng.random() < 0.4 else fill("u*v", monomial, edited(parent, fill("u/v", old, monomial), search))

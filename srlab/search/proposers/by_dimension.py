@@ -11,8 +11,9 @@ import numpy as np
 from srlab.expr.expression import Expression
 from srlab.problem.dimensions import ALIKE, Dimensions
 from srlab.scoring.complete import outlines
+from srlab.scoring.frequencies import NODE_COST
 from srlab.search.catalogue import fill, power_product, shapes
-from srlab.search.monomials import Monomials, Powers, factor_cost
+from srlab.search.monomials import Monomials, Powers
 from srlab.search.proposers.library import Block, Library, distinct, scaled_blocks, single
 from srlab.search.proposers.products import NO_PRODUCT
 from srlab.search.state import Search
@@ -26,7 +27,13 @@ DIGITS = 10  # to which the number of a dimension is rounded, as a key
 
 
 class _Cores(Library):
-    factor_cost = staticmethod(factor_cost)
+    def __init__(self, search: Search, blocks: list[Block], groups: dict[Powers, float]) -> None:
+        self.groups = groups
+        super().__init__(search, blocks)
+
+    def product(self, powers: Powers) -> tuple[np.ndarray, float]:
+        """A column that is no group is one of a pair, and the units leave it few partners."""
+        return super().product(powers)[0], self.groups.get(powers, NODE_COST)
 
 
 class Libraries:
@@ -35,14 +42,14 @@ class Libraries:
     def __init__(self, search: Search, dimensions: Dimensions) -> None:
         self.search, self.dimensions, self.columns = search, dimensions, search.columns
         self.monomials = Monomials(dimensions, self.columns)
-        self.groups = self.monomials.groups(GROUPS)
-        self.cores = _Cores(search, [*self._of_groups(), *(pairs := list(self._of_pairs()))])
+        self.groups = [*(costs := self.monomials.of(0.0, GROUPS))][1:]
+        self.cores = _Cores(search, [*self._of_groups(), *(pairs := list(self._of_pairs()))], costs)
         of_pairs, numbers = {shape for shape, _ in pairs}, np.zeros(len(self.cores.costs))
         for index, (shape, _) in enumerate(self.cores.entries):
             numbers[index] = self.dimension(self.cores[index]) if shape in of_pairs else 0.0
         self.kinds = {n: np.flatnonzero(numbers == n) for n in np.unique(numbers[numbers < np.inf]).tolist()}
         self._built: dict[tuple[float, int, int], OfDimension] = {}
-        self._simplest: dict[float, list[Powers]] = {}
+        self._simplest: dict[float, dict[Powers, float]] = {}
 
     def terms(self, dimension: float) -> "OfDimension":
         """Only what sums are made of."""
@@ -52,7 +59,7 @@ class Libraries:
         share = 1 if abs(dimension) < ALIKE or abs(dimension - self.dimensions.target) < ALIKE else 4
         return self._library(dimension, TERMS // share, OTHERS // share)
 
-    def simplest(self, dimension: float) -> list[Powers]:
+    def simplest(self, dimension: float) -> dict[Powers, float]:
         if (dimension := round(dimension, DIGITS)) not in self._simplest:
             self._simplest[dimension] = self.monomials.of(dimension, MONOMIALS)
         return self._simplest[dimension]
@@ -104,16 +111,18 @@ class OfDimension(Library):
 
     def __init__(self, libraries: Libraries, dimension: float, terms: int, others: int) -> None:
         cores, self.columns = libraries.cores, libraries.columns
-        monomials: list[Powers] = []
+        monomials: list[tuple[Powers, float]] = []
         pairs = [np.zeros((2, 0), int)]
         for kind, members in libraries.kinds.items():
-            found = libraries.simplest(dimension - kind)[: MAKE_UP if kind else terms // 2]
+            found = [*libraries.simplest(dimension - kind).items()][: MAKE_UP if kind else terms // 2]
             pairs.append(np.array(np.meshgrid(len(monomials) + np.arange(len(found)), members)).reshape(2, -1))
             monomials += found
         first, second = np.hstack(pairs)
-        rows = [cores.product(powers) for powers in monomials]
-        factors = np.array([values for values, _ in rows]).reshape(len(rows), len(libraries.search.y))
-        sizes, costs = np.abs(factors).max(axis=1), np.array([cost for _, cost in rows])[first] + cores.costs[second]
+        factors = np.array([cores.product(powers)[0] for powers, _ in monomials]).reshape(-1, len(libraries.search.y))
+        sizes, costs = (
+            np.abs(factors).max(axis=1),
+            np.array([cost for _, cost in monomials])[first] + cores.costs[second],
+        )
         factors = single(factors / sizes[:, None])
 
         def simplest(allowed: np.ndarray, count: int) -> np.ndarray:
@@ -129,9 +138,9 @@ class OfDimension(Library):
         peaks = np.abs(values).max(axis=1)
         self.values, self.sizes = single(values / peaks[:, None]), peaks * sizes[first] * cores.sizes[second]
         self.squares = self.values**2
-        self.costs = costs[kept] - costs[kept].min(initial=np.inf)  # the dimension has paid for the simplest
+        self.costs = costs[kept]
         self.is_product, self.terms = cores.is_product[second], np.flatnonzero(is_term[kept])
-        self._parts, self._built = (cores, [monomials[index] for index in first.tolist()], second), {}
+        self._parts, self._built = (cores, [monomials[index][0] for index in first.tolist()], second), {}
         libraries.search.budget.screened += CELL_COST * self.values.size + BUILD_COST
 
     def filled(self, index: int) -> Expression:

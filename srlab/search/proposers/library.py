@@ -5,7 +5,6 @@ becomes an expression only when it is picked.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from fractions import Fraction
 from functools import cache
 from itertools import combinations, islice, permutations, product, starmap
 
@@ -76,10 +75,6 @@ class Library:
         template, filling = self.entries[index]
         return fill(template, *(power_product(part) if isinstance(part, tuple) else part for part in filling))
 
-    @staticmethod
-    def factor_cost(exponent: int | Fraction) -> float:
-        return NODE_COST * (1 + abs(exponent))
-
     def _evaluate(self, template: str, fillings: Fillings) -> tuple[np.ndarray, np.ndarray]:
         n_holes, form = holes(template), _form(template)
         table = np.empty((n_holes, len(fillings), len(self.X)))
@@ -95,7 +90,10 @@ class Library:
             return np.ones(len(self.X)), 0.0
         if powers not in self._products:
             (values, cost), (column, exponent) = self.product(powers[:-1]), powers[-1]
-            self._products[powers] = values * self.X[:, column] ** float(exponent), cost + self.factor_cost(exponent)
+            self._products[powers] = (
+                values * self.X[:, column] ** float(exponent),
+                cost + NODE_COST * (1 + abs(exponent)),
+            )
         return self._products[powers]
 
 
