@@ -11,7 +11,7 @@ import numpy as np
 from srlab.expr.expression import Expression
 from srlab.problem.dimensions import ALIKE, Dimensions
 from srlab.scoring.complete import outlines
-from srlab.scoring.frequencies import NODE_COST
+from srlab.scoring.frequencies import node_costs
 from srlab.search.catalogue import fill, power_product, shapes
 from srlab.search.monomials import Monomials, Powers
 from srlab.search.proposers.library import Block, Library, distinct, scaled_blocks, single
@@ -32,8 +32,7 @@ class _Cores(Library):
         super().__init__(search, blocks)
 
     def product(self, powers: Powers) -> tuple[np.ndarray, float]:
-        """A column that is no group is one of a pair, and the units leave it few partners."""
-        return super().product(powers)[0], self.groups.get(powers, NODE_COST)
+        return super().product(powers)[0], self.groups.get(powers, 0.0)
 
 
 class Libraries:
@@ -46,7 +45,8 @@ class Libraries:
         self.cores = _Cores(search, [*self._of_groups(), *(pairs := list(self._of_pairs()))], costs)
         of_pairs, numbers = {shape for shape, _ in pairs}, np.zeros(len(self.cores.costs))
         for index, (shape, _) in enumerate(self.cores.entries):
-            numbers[index] = self.dimension(self.cores[index]) if shape in of_pairs else 0.0
+            if shape in of_pairs:
+                numbers[index], self.cores.costs[index] = self.dimension(core := self.cores[index]), node_costs(core)
         self.kinds = {n: np.flatnonzero(numbers == n) for n in np.unique(numbers[numbers < np.inf]).tolist()}
         self._built: dict[tuple[float, int, int], OfDimension] = {}
         self._simplest: dict[float, dict[Powers, float]] = {}
