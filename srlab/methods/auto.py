@@ -18,8 +18,9 @@ from srlab.search.islands import islands
 from srlab.search.plans import plan_for
 from srlab.search.polish import pare
 from srlab.search.proposers import Proposer, sparse
-from srlab.search.proposers.buckingham import GroupCurves, GroupEdits, GroupSums
+from srlab.search.proposers.buckingham import ConsistentCurves, ConsistentEdits, ConsistentSums
 from srlab.search.proposers.curves import Curves
+from srlab.search.proposers.dimensionless import DimensionlessFactors
 from srlab.search.proposers.each_group import EachGroup
 from srlab.search.proposers.known import KnownLaws
 from srlab.search.proposers.local import LocalSearch
@@ -34,14 +35,15 @@ DEFAULT_EVALUATIONS = 100_000  # with no other limit
 # In the order of their turns, the cheapest first, each with the option that switches it off.
 BUILT_IN: tuple[tuple[str, Callable[[], Proposer]], ...] = (
     ("curves", Rational),
-    ("dimensions", GroupSums),
+    ("dimensions", ConsistentSums),
     ("pursuit", Pursuit),
     ("products", Products),
     ("pursuit", Regression),
     ("known_laws", KnownLaws),
     ("each_group", EachGroup),
-    ("dimensions", GroupCurves),
-    ("dimensions", GroupEdits),
+    ("dimensions", DimensionlessFactors),
+    ("dimensions", ConsistentCurves),
+    ("dimensions", ConsistentEdits),
     ("curves", Curves),
     ("local_search", LocalSearch),
 )

@@ -10,7 +10,7 @@ from srlab.problem.dimensions import dimensions_of
 from srlab.scoring.scorer import Scorer
 from srlab.search.monomials import Monomials
 from srlab.search.partners import Partners
-from srlab.search.proposers.group_factors import GroupFactors
+from srlab.search.proposers.dimensionless import DimensionlessFactors
 from srlab.search.state import Budget, Search
 from srlab.tables.table import Table
 
@@ -38,7 +38,7 @@ def test_a_function_of_a_long_group_is_found_in_a_few_turns():
     search, formula = search_of(law, ["Pa", "kg", "m/s**2", "m", "J"], "Pa")
     with np.errstate(all="ignore"):
         for _ in range(5):
-            GroupFactors().propose(search)
+            DimensionlessFactors().propose(search)
     assert search.best.expression(search.X) == pytest.approx(formula(law)(search.X))
 
 

@@ -69,7 +69,7 @@ def leading_monomials(search: Search, count: int) -> list[Expression]:
     return [library[index] for index in plain[np.argsort(-explained)[:count]]]
 
 
-class GroupSums(Proposer):
+class ConsistentSums(Proposer):
     """Sums of terms that have the right dimension. In full for each set of columns; then one factor a turn."""
 
     first_round, coarse = 0, True
@@ -115,7 +115,7 @@ class GroupSums(Proposer):
                 yield from sums(search, library, factor, share, guide, [index])
 
 
-class GroupCurves(Curves):
+class ConsistentCurves(Curves):
     """Curves in one group."""
 
     without = "mwt"  # a group has its own origin, and a second rate is rare
@@ -143,7 +143,7 @@ class GroupCurves(Curves):
                 yield view
 
 
-class GroupEdits(LocalSearch):
+class ConsistentEdits(LocalSearch):
     """Local search in which every step keeps the units right."""
 
     def share(self, search: Search) -> float:

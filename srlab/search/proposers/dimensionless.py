@@ -33,7 +33,7 @@ NEAR_ONE = 1.5  # a constant within this factor of 1 may only have made up for w
 CELL_COST = 2e-6  # in fits
 
 
-class GroupFactors(Proposer):
+class DimensionlessFactors(Proposer):
     """One formula a turn, the best first."""
 
     def share(self, search: Search) -> float:
