@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
@@ -16,28 +17,34 @@ from srlab.problem.dataset import SCREENING_ROWS, Dataset
 DRAWS, STEPS, TOLERANCE = 30, 12, 1e-4  # for one descent, which begins at the best of the draws
 ROWS = 200  # of one group
 GAIN = 5.0  # nats that another minimum must gain
+WORST = 10  # groups that get another round after one with no gain
 ODD = 3.0  # times the usual mean square, past which a group is looked at again
 
 
 class GroupStarts:
     def __init__(self, structure: Grouped, data: Dataset, root_weights: np.ndarray, rng: np.random.Generator) -> None:
         self.structure, self.data, self.root_weights, self.rng = structure, data, root_weights, rng
-        self.members, places = present(data)
-        order = np.lexsort([rng.random(len(places)), places])
-        self.rows = [rows[:ROWS] for rows in np.split(order, np.flatnonzero(np.diff(places[order])) + 1)]
-        self.descents = 0
+        (self.members, self.places), self.descents = present(data), 0
+
+    @cached_property
+    def rows(self) -> list[np.ndarray]:
+        order = np.lexsort([self.rng.random(len(self.places)), self.places])
+        return [rows[:ROWS] for rows in np.split(order, np.flatnonzero(np.diff(self.places[order])) + 1)]
 
     def fit(self, formula: Expression, rounds: int, deadline: float = math.inf) -> Expression:
         """By least squares, from the constants that it holds. The first round looks at all groups."""
         best, turns = self._descend(formula), np.arange(len(self.members))
         for _ in range(rounds):
+            if time.monotonic() > deadline:
+                break
             start = self._restarted(best[1], turns, deadline)
             if start is not None and (found := self._descend(start))[0] < best[0]:
                 best = found
             squares = ((self.structure.predict(best[1], self.data) - self.data.y) * self.root_weights) ** 2
-            means = np.array([squares[rows].mean() for rows in self.rows])
+            means = np.bincount(self.places, squares) / np.bincount(self.places)
             if not len(turns := np.flatnonzero(~(means <= ODD * np.quantile(means, 0.25, method="lower")))):
                 break
+            turns = turns[np.argsort(-means[turns])[:WORST]] if start is None else turns
         return best[1]
 
     def _descend(self, formula: Expression) -> tuple[float, Expression]:
