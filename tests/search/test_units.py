@@ -37,7 +37,7 @@ def test_a_function_of_a_long_group_is_found_in_a_few_turns():
     law = "x0/(1 + x1*x2*x3/x4)"
     search, formula = search_of(law, ["Pa", "kg", "m/s**2", "m", "J"], "Pa")
     with np.errstate(all="ignore"):
-        for _ in range(5):
+        for _ in range(4):
             DimensionlessFactors().propose(search)
     assert search.best.expression(search.X) == pytest.approx(formula(law)(search.X))
 

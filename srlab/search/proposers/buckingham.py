@@ -25,7 +25,9 @@ from srlab.search.proposers.views import View, beside, views
 from srlab.search.state import Search
 
 DOUBTED = 0.4  # of their shares, while the best formula needs a constant with a dimension
-LEADING, ARGUMENTS = 3, 16  # monomials that may lead the law, and groups that its curve may be in
+LEADING, ARGUMENTS = 2, 16  # monomials of each kind that may lead the law, and groups that its curve may be in
+NEARNESS = 5.0  # nats for a monomial's error that is e times lower; few, since it is not yet the law
+FULL_TURNS = 2
 
 
 def libraries_for(search: Search) -> Libraries:
@@ -58,24 +60,27 @@ def _goal(search: Search) -> float:
     return target if libraries.simplest(target := libraries.dimensions.target) else math.nan
 
 
-def leading_monomials(search: Search, count: int) -> list[Expression]:
-    """The monomials of the target's dimension that come nearest to it."""
+def leading_monomials(search: Search) -> list[Expression]:
+    """The monomials of the target's dimension that come nearest to it, and the simplest."""
     libraries = libraries_for(search)
     if math.isnan(goal := _goal(search)):
         return common_factors(search, search.columns)[1:]
     library, weighted = libraries.terms(goal), search.weights * search.y
     plain = np.flatnonzero(library.is_product)
     explained = (library.values[plain] @ weighted) ** 2 / (library.squares[plain] @ search.weights)
-    return [library[index] for index in plain[np.argsort(-explained)[:count]]]
+    errors = np.maximum(1 - explained / (weighted @ search.y), 1e-6)
+    nearest = plain[np.argsort(NEARNESS * np.log(errors) + library.costs[plain])]
+    return [library[index] for index in dict.fromkeys([*nearest[:LEADING], *plain[:LEADING]])]
 
 
 class ConsistentSums(Proposer):
-    """Sums of terms that have the right dimension. In full for each set of columns; then one factor a turn."""
+    """Sums of terms that have the right dimension. In full for the first sets of columns; then a factor a turn."""
 
     first_round, coarse = 0, True
 
     def __init__(self) -> None:
         self.visits: Counter[Expression] = Counter()
+        self.full_turns = 0
 
     def share(self, search: Search) -> float:
         return 0.3 * promise(search)
@@ -88,10 +93,12 @@ class ConsistentSums(Proposer):
             yield fill("1.0*u", power_product(dimensions.target_powers(search.columns)))
         if not (search.round and promise(search)):
             return
-        rng, leading, every = search.rng, leading_monomials(search, LEADING), range(len(TRANSFORMS))
+        rng, leading, every = search.rng, leading_monomials(search), range(len(TRANSFORMS))
         common = [*common_factors(search, search.columns), *leading]
-        if search.first_time("groups", libraries_for(search).columns):
+        if is_new := search.first_time("consistent sums", libraries_for(search).columns):
             yield from (fill("1.0*u", monomial) for monomial in leading)
+        if is_new and self.full_turns < FULL_TURNS:
+            self.full_turns += 1
             yield from factors(search, libraries_for(search).of(0.0))
             for factor in dict.fromkeys(common[: len(common) - len(leading) + 1]):
                 yield from self._sums(search, factor, 1.0, search.y, every)
@@ -131,7 +138,7 @@ class ConsistentCurves(Curves):
         return [
             *leaders[:1],
             *(leaders[i] for i in search.rng.permutation(len(leaders))[:1]),
-            *leading_monomials(search, LEADING),
+            *leading_monomials(search),
         ]
 
     def views(self, formula: Expression, search: Search) -> Iterator[View]:

@@ -148,7 +148,7 @@ class Curves(Proposer):
             earlier, self.scorer, self.viewed, self.options = self.options, search.scorer, set(), {}
             for option in sorted(earlier.values(), key=lambda option: option.guess(EVIDENCE[0]))[:CARRIED_OVER]:
                 self._consider(search, option.view)
-        if search.first_time("views", search.round):  # a spare part can hide what a plainer rival shows
+        if search.first_time(type(self), search.round):  # a spare part can hide what a plainer rival shows
             for formula in self.starts(search):
                 if (formula.form, search.columns) not in self.viewed and not search.budget.spent():
                     self.viewed.add((formula.form, search.columns))

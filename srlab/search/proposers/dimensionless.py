@@ -16,7 +16,6 @@ from srlab.search.catalogue import fill
 from srlab.search.polish import snap
 from srlab.search.proposers import Proposer
 from srlab.search.proposers.buckingham import (
-    LEADING,
     fits,
     fitting_leaders,
     leading_monomials,
@@ -34,7 +33,7 @@ CELL_COST = 2e-6  # in fits
 
 
 class DimensionlessFactors(Proposer):
-    """One formula a turn, the best first."""
+    """One formula a turn: the leading monomials, and then the best that is new."""
 
     def share(self, search: Search) -> float:
         return 0.3 * promise(search)
@@ -43,7 +42,7 @@ class DimensionlessFactors(Proposer):
         if not promise(search):
             return ()
         leaders = fitting_leaders(search, LEADERS)
-        for formula in (*leaders[:1], *leading_monomials(search, LEADING), *leaders[1:]):
+        for formula in (*leading_monomials(search), *leaders):
             if places := [place for place in _places(formula, search) if _is_new(*place, search)]:
                 found = sorted((one for place in places for one in _best(*place, search)), key=lambda one: one[0])
                 cores = libraries_for(search).cores

@@ -72,7 +72,7 @@ class LocalSearch(Proposer):
     def propose(self, search: Search) -> Iterable[Expression]:
         if not self.population or self.population.scorer is not search.scorer or len(self.population.members) > 10_000:
             self.population = Population(search)
-        if search.first_time("population", search.round) or not self.population.members:
+        if search.first_time(type(self), search.round) or not self.population.members:
             for candidate in search.archive.forms.values():
                 if self.admits(candidate.expression, search):
                     self.population.add(candidate)
