@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from srlab.expr import operators as op
+from srlab.expr.derivative import derivative
 from srlab.expr.expression import Expression
 from srlab.expr.intervals import Interval, at_corners, is_whole
 
 BATCH = 200  # boxes; fewer take as long
-MAX_LEVELS = 24
+MAX_LEVELS, CENTRED_AXES = 24, 3
 SUSPECTS = 12  # points that are followed to the worst place near them, beside one for each box
 TRIALS, SHRINKINGS = 600, 24  # in each step of that, and the steps
 
@@ -86,10 +87,17 @@ def unproved(spellings: Sequence[Expression], boxes: Boxes, limits: Limits, most
     formula, (low, high), owners = spellings[0], boxes, np.arange(len(boxes.low))
     counts = np.bincount(formula.codes[op.is_column(formula.codes)] - op.VARIABLE, minlength=low.shape[1])
     axes, cuts = np.flatnonzero((low < high).any(axis=0) & (counts > (0 if sharp else 1))), 0
-    for _ in range(MAX_LEVELS):
+    slopes = cache(partial(derivative, formula))
+    for level in range(MAX_LEVELS):
         most -= len(owners)
         for spelling in spellings:
             least, greatest = enclose(spelling, Boxes(low, high))
+            if spelling is formula and level > 1 and len(axes) <= CENTRED_AXES:
+                closer = _about_middles(formula, Boxes(low, high), {axis: slopes(axis) for axis in axes.tolist()})
+                least, greatest = (
+                    np.where(closer[0] > least, closer[0], least),
+                    np.where(closer[1] < greatest, closer[1], greatest),
+                )
             is_open = ~((least >= limits.low) & (greatest <= limits.high))
             low, high, owners = low[is_open], high[is_open], owners[is_open]
             if not len(owners):
@@ -104,6 +112,16 @@ def unproved(spellings: Sequence[Expression], boxes: Boxes, limits: Limits, most
             low, high, owners = np.vstack([low, low]), np.vstack([high, high]), np.r_[owners, owners]
             high[:count, axis] = low[count:, axis] = middle
     return middles
+
+
+def _about_middles(formula: Expression, boxes: Boxes, slopes: dict[int, Expression]) -> Interval:
+    """By the mean value theorem. On small boxes it is much closer, as is needed where a formula touches a limit."""
+    low, high, reach = boxes.low.copy(), boxes.high.copy(), 0.0
+    for axis, slope in slopes.items():
+        reach += np.abs(enclose(slope, boxes)).max(axis=0) * (high[:, axis] - low[:, axis]) / 2
+        low[:, axis] = high[:, axis] = low[:, axis] / 2 + high[:, axis] / 2
+    least, greatest = enclose(formula, Boxes(low, high))
+    return least - reach, greatest + reach
 
 
 def worst_near(formula: Expression, boxes: Boxes, limits: Limits, points: Points) -> Points:

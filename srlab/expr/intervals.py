@@ -50,7 +50,7 @@ def jumping(at: float, every: float | None = None) -> Rule:
 
 def of_power(function: Callable[..., Any], base: Interval, exponent: Interval) -> Interval:
     low, high = (np.where(is_whole(exponent), end, np.maximum(end, 0.0)) for end in base)
-    jumps = np.less(base[0], 0) & (np.not_equal(*exponent) | (exponent[0] < 0) & (high >= 0))
+    jumps = np.less(base[0], 0) & (np.not_equal(*exponent) | (exponent[0] < 0) & (base[1] >= 0))
     return _unless(jumps, at_corners(function, (low, high, np.minimum(np.maximum(0.0, low), high)), exponent))
 
 

@@ -14,8 +14,9 @@ from srlab.problem.problem import Likelihood, Problem
 from srlab.problem.requirement import Breach, Family, Finding, Requirement
 
 # For each round. Where a formula only touches its limit, the points close in slowly, so the margin grows.
-THOROUGH = [Care(25, 1e-6 * 4 ** max(0, turn - 6), 1e-8) for turn in range(14)]
-ROUGH = [Care(6, 1e-3, 0.01)] * 3
+THOROUGH = [Care(25, 1e-6 * growth, 1e-3 * growth, 1e-8) for growth in 4 ** np.maximum(np.arange(-7, 7), 0)]
+ROUGH = [Care(6, 1e-3, 0.2, 0.01)] * 3
+SLIGHT, RESTART_ROWS = 3.0, 20_000  # a loss, in nats, that calls for no restart; and the rows of all restarts
 TOGETHER = 16  # groups that are fitted at once
 SHARED_ROUNDS = 3  # in which more groups than that may still move the constants that they share
 
@@ -49,15 +50,17 @@ def hold(
     if not (problem.requirements and (found := faults(problem, family := family_of(problem, formula), thorough))):
         return Held(formula, [])
     is_mendable = allowance > 0 and family.values.size and all(finding.breach for _, finding in found)
-    if not is_mendable or (most := problem.cost(likelihood, formula)) == math.inf:
+    if not is_mendable or (least := problem.cost(likelihood, formula)) == math.inf:
         return Held(None, found)
-    fitter, best, most = Conditioned(problem, likelihood, formula, family), None, most + allowance
+    fitter, best, most = Conditioned(problem, likelihood, formula, family), None, least + allowance
     for restart in range(1 + restarts * (len(family.values) <= TOGETHER)):
         rng, k = np.random.default_rng(restart), family.values.shape[1]
         factors = rng.lognormal(0, 1.2, k) * rng.choice([1, 1, -1], k) if restart else 1.0
         values = np.clip(family.values * factors, *fitter.bounds)
         if (held := _mended(problem, fitter, values, found, thorough, most)) is not None:
             best, most = held, problem.cost(fitter.likelihood, held) - 0.01
+        if (best and most < least + SLIGHT) or len(problem.data.y) * (restart + 1) > RESTART_ROWS:
+            break
     return Held(best, found)
 
 
@@ -70,7 +73,9 @@ def _mended(
             return None
         breaches, before, groups = breaches + new, values, np.arange(len(values))
         if len(groups) > TOGETHER and has_own:
+            others = groups if not (turn or fitter.varies.all()) else groups[:0]  # they follow the shared constants
             groups = np.unique(np.concatenate([breach.points.owners for breach in new]))
+            groups = np.r_[groups, np.setdiff1d(others, groups)]
         for start in range(0, len(groups) if has_own else 1, TOGETHER):
             shares = not start and (len(groups) <= TOGETHER or turn < SHARED_ROUNDS or not has_own)
             values = fitter.descend(values, breaches, groups[start : start + TOGETHER], shares, care)

@@ -23,6 +23,7 @@ HALVINGS, LEAST_DAMPING = 8, 1e-14
 class Care(NamedTuple):
     steps: int
     margin: float  # as a share of the terms that cancel at a limit; with it, rounded constants stay inside
+    errors: float  # and at most so many standard errors
     tolerance: float  # nats
 
 
@@ -94,14 +95,16 @@ class Conditioned:
             system = np.vstack([system, np.c_[np.diag(pulls), pulls * (typical - values[moving])]])
             slacks, slopes, sizes = self._conditions(values, breaches, places)
             is_used = np.isfinite(slacks) & np.isfinite(slopes).all(axis=1) & slopes.any(axis=1)
-            if not (np.isfinite(system).all() and is_used.any()):
+            if not (np.isfinite(system).all() and (is_used.any() or not shares)):
                 break
-            for margins in care.margin * sizes[is_used], 0.0:  # an equality may leave no room for one
-                if solution := _least_squares_above(system, slopes[is_used], margins - slacks[is_used], damping):
+            inverse, free = _whitened(system, damping)
+            errors = np.linalg.norm(normals := slopes[is_used] @ inverse, axis=1)
+            for margins in np.minimum(care.margin * sizes[is_used], care.errors * errors), 0.0:  # if there is room
+                if solution := _nearest_above(free, normals, margins - slacks[is_used]):
                     break
             else:
                 break
-            step, prices = solution
+            step, prices = inverse @ solution[0], solution[1]
             before = cost(values) + 2 * prices @ np.maximum(margins - slacks[is_used], 0)
             is_small = np.sum((system[:, :-1] @ step) ** 2) < care.tolerance
             for halving in range(HALVINGS):
@@ -120,7 +123,7 @@ class Conditioned:
 
     def _linearised(self, data: Dataset, at: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:
         """Fisher's scoring as least squares, in units of the noise. The last column is the right side."""
-        likelihood, (prediction, slopes) = self.likelihood, _with_slopes(self.family.expression, at, len(self.varies))
+        likelihood, (prediction, slopes) = self.likelihood, with_slopes(self.family.expression, at, len(self.varies))
         prediction, slopes = data.resolved(prediction), _placed(slopes, places, count).T
         pull = likelihood.aim(data, prediction, slopes) - prediction
         if not likelihood.columns:  # with correlated noise, the aim is already such a step
@@ -131,7 +134,7 @@ class Conditioned:
         """For each: by how much it is met, the slopes of that, and the size of its terms."""
         found, count, k = [], places.max() + 1, values.shape[1]
         for quantity, (low, high), (at, owners) in breaches:
-            level, slopes = _with_slopes(quantity, np.hstack([values[owners], at[:, k:]]), k)
+            level, slopes = with_slopes(quantity, np.hstack([values[owners], at[:, k:]]), k)
             sizes, slopes = np.abs(slopes * values[owners]).sum(axis=1), _placed(slopes, places[owners], count)
             sides = (level - low, slopes, sizes * (low < high)), (high - level, -slopes, sizes * (low < high))
             found += [side for side, limit in zip(sides, (low, high)) if math.isfinite(limit)]
@@ -142,7 +145,7 @@ class Conditioned:
         return [np.concatenate(parts) for parts in zip(*found)]
 
 
-def _with_slopes(quantity: Expression, at: np.ndarray, constants: int) -> tuple[np.ndarray, np.ndarray]:
+def with_slopes(quantity: Expression, at: np.ndarray, constants: int) -> tuple[np.ndarray, np.ndarray]:
     """Its values, and their derivatives along its first variables: (points, constants)."""
     nodes = np.flatnonzero(op.is_column(quantity.codes) & (quantity.codes < op.VARIABLE + constants))
     values, slopes = quantity.with_slopes(at, nodes)
@@ -159,28 +162,30 @@ def _placed(slopes: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:
     return placed[:, :-1]
 
 
-def _least_squares_above(
-    system: np.ndarray, slopes: np.ndarray, floors: np.ndarray, damping: float
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """The step with `slopes @ step >= floors`, and Lagrange's multipliers (Lawson and Hanson 1974, chapter 23)."""
-    from scipy.optimize import nnls
-
+def _whitened(system: np.ndarray, damping: float) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix that makes a step of coordinates in which errors are round, and the least-squares step in those."""
     norms, k = np.linalg.norm(system[:, :-1], axis=0), system.shape[1] - 1
     norms[norms == 0] = 1.0
-    triangle = np.linalg.qr(np.vstack([system / np.r_[norms, 1.0], math.sqrt(damping) * np.eye(k, k + 1)]), "r")
-    inverse, free = np.linalg.inv(triangle[:k, :k]) / norms[:, None], triangle[:k, k]
-    lengths = np.linalg.norm(normals := slopes @ inverse, axis=1)
-    gaps = (floors - normals @ free) / lengths
-    if not np.isfinite(gaps).all():
+    damped = np.vstack([system / np.r_[norms, 1.0], math.sqrt(damping) * np.eye(k, k + 1)])
+    triangle = np.asarray(np.linalg.qr(damped, "r"))
+    return np.linalg.inv(triangle[:k, :k]) / norms[:, None], triangle[:k, k]
+
+
+def _nearest_above(goal: np.ndarray, normals: np.ndarray, floors: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The point with `normals @ point >= floors`, and Lagrange's multipliers (Lawson and Hanson's least distance)."""
+    from scipy.optimize import nnls
+
+    lengths = np.linalg.norm(normals, axis=1)
+    if not np.isfinite(gaps := (floors - normals @ goal) / lengths).all():
         return None
-    if (unit := gaps.max()) <= 0:
-        return inverse @ free, np.zeros(len(gaps))
+    if (unit := gaps.max(initial=0)) <= 0:
+        return goal, np.zeros(len(gaps))
     matrix = np.vstack([normals.T / lengths, np.maximum(gaps / unit, -1e6) - 1e-14])
     try:
-        weights = nnls(matrix, np.eye(k + 1)[k])[0]
+        weights = nnls(matrix, np.eye(len(matrix))[-1])[0]
     except RuntimeError:
         return None
-    if not (left := 1 - matrix[k] @ weights) > 1e-11:
+    if not (left := 1 - matrix[-1] @ weights) > 1e-11:
         return None
     prices = weights * unit / left / lengths
-    return inverse @ (free + prices @ normals), prices
+    return goal + prices @ normals, prices

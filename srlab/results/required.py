@@ -1,26 +1,17 @@
-"""The gate that each formula passes after its last fit, and what the answer says of the requirements."""
+"""The gate that each formula passes after its last fit."""
 
 import math
 import time
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
-from srlab.fitting.boundary import faults, hold
-from srlab.fitting.conditions import family_of
+from srlab.fitting.boundary import hold
 from srlab.fitting.constants import fit_likelihood
 from srlab.problem.problem import Problem
-from srlab.problem.requirement import Family, Requirement
 from srlab.results.answer import Answer
-from srlab.results.equations import equation
 from srlab.results.evidence import WINDOW, Entry, sharing
-from srlab.results.knowledge import Shape
-from srlab.results.legible import in_numbers, legible
-from srlab.results.model import TIE_ODDS, Equation, Model
-from srlab.scoring.requirements import Uses
+from srlab.results.verdicts import with_verdicts
 from srlab.scoring.scorer import Ranked, Scorer, score
 from srlab.search.requiring import Requiring
 
@@ -91,55 +82,6 @@ def judged(found: Answer, leader: Entry, search: Requiring) -> Answer:
             formula = fit_likelihood(scorer.fit(formula).expression, own.problem, likelihood, ROUNDS)
             rivals.append(Ranked(_score(scorer, formula), formula, scorer))
     return with_verdicts(found, Ranked(_score(own, leader.formula), leader.formula, own), rivals)
-
-
-def with_verdicts(found: Answer, chosen: Ranked, rivals: Sequence[Ranked]) -> Answer:
-    """With digits enough for the requirements, how they were checked, and what they cost against these free fits."""
-    problem, model, shapes, warnings = chosen.scorer.problem, found.model, [], []
-    broken = [(one, dict(faults(problem, family_of(problem, one.formula)))) for one in rivals]
-    for requirement in problem.requirements:
-        cost = 0.0
-        if breakers := [(one, own[requirement].fault) for one, own in broken if requirement in own]:
-            rival, fault = min(breakers, key=lambda pair: pair[0].score)
-            if (cost := max(chosen.score - rival.score, 0.0)) > math.log(TIE_ODDS):
-                warnings.append(_contradiction(model, requirement, cost, rival, fault))
-            if any(one.formula.form == chosen.formula.form for one, _ in breakers):
-                warnings.append(f"the fit is held at {requirement.text!r}, for which its errors do not allow")
-        if not isinstance(requirement, Uses):
-            shapes.append(Shape(requirement.text, requirement.check(_family(model.best, 17), True).is_proved, cost))
-    front, others = (tuple(_with_digits(problem, part)) for part in (model.front, model.others))
-    return replace(found, model=replace(model, front=front, others=others, shapes=tuple(shapes))).warning(*warnings)
-
-
-def _contradiction(model: Model, requirement: Requirement, cost: float, rival: Ranked, fault: str) -> str:
-    other, odds = equation(rival.formula, rival.scorer), f"1e{cost / math.log(10):.0f}"
-    if isinstance(requirement, Uses):
-        start = f"the data do not need {model.symbols[requirement.columns[0]]}: using it"
-    else:
-        start = f"the data contradict {requirement.text!r}: it"
-    return (
-        f"{start} costs {cost:.3g} nats, or odds of {round(math.exp(cost)) if cost < 9 else odds} to 1, "
-        f"against {in_numbers(other, model.symbols, model.constant_names(other), 4)}, which {fault}; "
-        f"that has an R2 of {other.r2:.6g}, and the answer {model.best.r2:.6g}"
-    )
-
-
-def _with_digits(problem: Problem, equations: Sequence[Equation]) -> Iterator[Equation]:
-    """The fewest with which each meets the requirements as it is printed."""
-
-    def are_enough(one: Equation, digits: int) -> bool:
-        families, shown = [_family(one, digits)], legible(one, digits)
-        if one.by_group is None and len(shown.form.expression.constants) < len(one.expression.constants):
-            families.append(Family.of(shown.form, shown.values))  # some of its numbers were worked out
-        return not any(faults(problem, family) for family in families)
-
-    for one in equations:
-        yield replace(one, digits=next((digits for digits in range(one.digits, 17) if are_enough(one, digits)), 17))
-
-
-def _family(one: Equation, digits: int) -> Family:
-    values = one.values if one.by_group is None else one.by_group.values
-    return Family.of(one.form, np.reshape([float(f"{value:.{digits}g}") for value in values.flat], values.shape))
 
 
 def _on_all_rows(formula: Expression, problem: Problem) -> Expression:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -21,6 +22,7 @@ ROUNDING, EQUAL = 1e-12, 1e-9  # shares of the target's size: by which a shape m
 FELT = 1e-6  # share of the target's spread by which a column must move the formula
 COARSE, FINE = 200, 20_000  # points of a grid in each group, and in all
 FEW_BOXES, BOXES, BOXES_A_GROUP = 1_500, 12_000, 100
+REMEMBERED = 100_000  # constants
 REPORTED = 6  # points of a breach in each group
 # Between the values u and w at two points, and v at their middle.
 _CHORDS = {1: parse("w - u", "uvw"), 2: parse("u + w - 2*v", "uvw")}
@@ -37,10 +39,24 @@ class Bounded(Requirement):
     sizes: tuple[float, float]  # the target's least, other than zero, and its greatest
     order: int = 0  # of the derivative
     columns: tuple[int, ...] = ()  # along which that is taken; or that an equality holds at one value
+    _findings: dict[Hashable, Finding] = field(default_factory=dict, repr=False)  # the thorough ones
+
+    def boxes(self, family: Family) -> Boxes:
+        """One for each group, in the family's variables."""
+        ends = (np.tile(end[list(family.columns)], (len(family.values), 1)) for end in self.box)
+        return Boxes(*(np.hstack([family.values, end]) for end in ends))
 
     def check(self, family: Family, thorough: bool) -> Finding:
-        ends = (np.tile(end[list(family.columns)], (len(family.values), 1)) for end in self.box)
-        boxes, formula = Boxes(*(np.hstack([family.values, end]) for end in ends)), family.expression
+        if not thorough:
+            return self._check(family, thorough)
+        if (key := (family.expression, family.columns, family.values.tobytes())) not in self._findings:
+            if len(self._findings) * (family.values.size + 50) > REMEMBERED:
+                self._findings.clear()
+            self._findings[key] = self._check(family, thorough)
+        return self._findings[key]
+
+    def _check(self, family: Family, thorough: bool) -> Finding:
+        boxes, formula = self.boxes(family), family.expression
         grid, most = boxes.grid(COARSE), (BOXES if thorough else FEW_BOXES) + BOXES_A_GROUP * len(family.values)
         if (is_bad := ~np.isfinite(formula(grid.at))).any():
             return Finding(f"is not finite{self._at(family, grid.take(is_bad), 'at')}")
@@ -59,9 +75,21 @@ class Bounded(Requirement):
         return finding
 
     def variants(self, formula: Expression) -> list[Expression]:
-        """For an equality: shifted or scaled to it, or times a factor that vanishes there."""
-        if not self._is_equality:
+        if self.order:
             return []
+        return self._anchored(formula) if self.is_equality else self._confined(formula)
+
+    def _confined(self, formula: Expression) -> list[Expression]:
+        """Cut off at the limits, or squeezed between them."""
+        (low, high), ends = self.limits, [_number(end) for end in self.limits]
+        cuts = [_parsed(text, formula, *ends) for text in ("max(a, b)", "min(a, c)", "min(max(a, b), c)")]
+        if not np.isfinite(high - low):
+            return [cuts[0] if np.isfinite(low) else cuts[1]]
+        rate, middle = Expression.constant(4 / (high - low)), Expression.constant(low / 2 + high / 2)
+        return [*cuts, _parsed("b + (c - b)/(1 + exp(d*(e - a)))", formula, *ends, rate, middle)]
+
+    def _anchored(self, formula: Expression) -> list[Expression]:
+        """Shifted or scaled to the value, or times a factor that vanishes there."""
         point = {column: _number(self.box.low[column]) for column in self.columns}
         found, level = list[Expression](), _number(self.limits.low)
         offsets = {c: Expression.apply(op.SUB, Expression.variable(c), at) for c, at in point.items()}
@@ -113,8 +141,8 @@ class Bounded(Requirement):
 
     def _lenient(self, unit: float) -> Limits:
         """Wider by what rounding may do."""
-        if self.order or self._is_equality:
-            slacks = [(EQUAL if self._is_equality else ROUNDING) * self.sizes[1] * unit] * 2
+        if self.order or self.is_equality:
+            slacks = [(EQUAL if self.is_equality else ROUNDING) * self.sizes[1] * unit] * 2
         else:
             slacks = [ROUNDING * max(self.sizes[0], abs(limit)) for limit in self.limits]
         return Limits(self.limits.low - slacks[0], self.limits.high + slacks[1])
@@ -124,7 +152,7 @@ class Bounded(Requirement):
         return f" {word} {', '.join(places)}" * bool(family.columns)
 
     @property
-    def _is_equality(self) -> bool:
+    def is_equality(self) -> bool:
         return self.limits.low == self.limits.high
 
     @property

@@ -21,10 +21,11 @@ from srlab.search.catalogue import fill, joined
 from srlab.search.polish import polish
 from srlab.search.state import Search
 
-FREE_SHARE, SHARE = 0.5, 0.92  # of the budget; the rest of the time is for the proofs
+FREE_SHARE, SHARE = 0.65, 0.92  # of the budget; the rest of the time is for the proofs
 NEAR = 6.0  # nats behind the best; a formula that is farther is checked only if it ends on the front
 SIFTED = 150  # of the free part's formulas are checked,
-MENDED, FEW = 20, 4  # and so many may be refitted; the second, if the budget is spent
+MENDED, FEW = 20, 3  # and so many may be refitted, beside the front; the second, whatever the budget
+SIFTING = 0.5  # the share of what is left of it that those fits may take
 FRONT_ROUNDS = 3
 NEVER = math.inf, math.inf
 CHECK_COST, MEND_COST = 5, 50  # in fits
@@ -61,7 +62,7 @@ class Requiring(Search):
         """In the second part: as it meets the requirements, or else a variant that does so by its form."""
         if not self.rival:
             kept, budget = super().keep(candidate), self.budget
-            if (time.monotonic() > self._turn[0] or budget.evaluations > self._turn[1]) and not self._judge():
+            if self._is_past(self._turn) and not self._judge():
                 budget.deadline, budget.max_evaluations = self._turn  # which ends all searches that share it
             return kept
         if (lead := self.best.score - candidate.score) > -NEAR:
@@ -70,6 +71,9 @@ class Requiring(Search):
                 found = super().keep(candidate), *self._variants(free.expression, self.problem.requirements)
                 return min(found, key=by_score)
         return super().keep(candidate)
+
+    def _is_past(self, limits: tuple[float, float]) -> bool:
+        return time.monotonic() > limits[0] or self.budget.evaluations > limits[1]
 
     def _judge(self) -> bool:
         if self._judged is not self.best:
@@ -81,11 +85,15 @@ class Requiring(Search):
             self._settle_noise()
         free, self.rival = self.archive, Ranked(self.best.score, self.best.expression, self.scorer)
         self.archive, self.polished, self._held = Archive(free.exact_rss, len(self.y)), set(), set[Expression]()
-        for place, candidate in enumerate(free.ranked()):
+        ranked, now, spent = free.ranked(), time.monotonic(), self.budget.evaluations
+        until = now + SIFTING * (self.budget.deadline - now), spent + SIFTING * (self.budget.max_evaluations - spent)
+        first = [*ranked[:FEW], *([] if self.is_met else free.front()), *ranked[FEW:MENDED]]
+        for place, candidate in enumerate([*first, *ranked[MENDED:]]):
+            may_refit = place < FEW or (
+                place < len(first) and (self.best.score == math.inf or not self._is_past(until))
+            )
             if place < SIFTED or candidate.score > self.best.score + NEAR:
-                self.keep(candidate, may_refit=place < (FEW if self.budget.spent() else MENDED))
-        for candidate in () if self.is_met else free.front():
-            self.keep(candidate, may_refit=not self.budget.spent() or self.best.score == math.inf)
+                self.keep(candidate, may_refit)
         # Whatever the data say, a low polynomial can be made to meet most requirements.
         columns = sorted({column for requirement in self.problem.requirements for column in requirement.columns})
         for degree in range(0 if self.is_met else 4):
@@ -131,7 +139,7 @@ class Requiring(Search):
             return self._variants(formula, others)
         self.budget.fitted += len(variants)
         for place, free in enumerate(sorted(map(self.scorer.candidate, variants), key=by_score)):
-            if free.score < self.best.score + NEAR:
-                found.append(held := super().keep(self._hold(free, self.best.score + NEAR - free.score)))
+            if (lead := self.best.score - free.score) > -NEAR:
+                found.append(held := super().keep(self._hold(free, 0.0 if place else lead + NEAR)))
                 found += self._variants(free.expression, others) if held is not free and not place else []
         return found

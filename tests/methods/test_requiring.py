@@ -29,6 +29,8 @@ def test_an_equality_gives_the_fit_of_the_form_that_has_it_built_in():
     model = solve("auto", x, y, formula="p*a + q", require="y = 1 at a = 2").model
     slope = (x - 2) @ (y - 1) / ((x - 2) @ (x - 2))
     assert model.best.values == pytest.approx([slope, 1 - 2 * slope], rel=1e-7)
+    built_in = solve("auto", x, y, formula="1 + p*(a - 2)").model.best
+    assert model.best.stderr == pytest.approx(built_in.stderr * [1, 2], rel=1e-6) and model.best.dof == built_in.dof
     free, held = np.polyfit(x, y, 1, full=True)[1][0], np.sum((1 + slope * (x - 2) - y) ** 2)
     assert model.shapes[0].cost == pytest.approx(20 * np.log(held / free), rel=1e-6)
     assert "contradict 'y = 1 at a = 2': it costs 24.2 nats" in model.warnings[0]
