@@ -33,8 +33,9 @@ from srlab.results.derived import check_unchanged
 from srlab.results.equations import equation
 from srlab.results.model import Equation
 from srlab.results.naming import recognise
-from srlab.results.required import held_given, held_instead, with_verdicts
+from srlab.results.required import held_given, held_instead
 from srlab.results.rivals import Rival, aicc, akaike_weights
+from srlab.results.verdicts import with_verdicts
 from srlab.scoring.choice import rank
 from srlab.scoring.scorer import Ranked, Scorer
 

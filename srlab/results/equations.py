@@ -8,6 +8,7 @@ from srlab.expr.expression import Expression
 from srlab.results.by_group import by_group
 from srlab.results.diagnostics import Sample
 from srlab.results.model import Equation
+from srlab.results.pinned import pinned
 from srlab.scoring.scorer import Scorer
 
 CHECKED_GROUPS = 8
@@ -24,7 +25,8 @@ def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = Non
     rss = noise.level**2 * dof if is_chi2 else float(scorer.weights @ (prediction - data.y) ** 2)
     if own := by_group(formula, scorer):
         return Equation(form, own.values[0], own.covariance[0], r2, rss, dof, noise, by_group=own)
-    return Equation(form, values, (fitted_on or scorer).covariance(formula), r2, rss, dof, noise)
+    covariance = (fitted_on or scorer).covariance(formula)
+    return pinned(Equation(form, values, covariance, r2, rss, dof, noise), scorer.problem)
 
 
 def settled(scorer: Scorer, formula: Expression) -> Scorer:

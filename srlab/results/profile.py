@@ -57,7 +57,7 @@ class Profile:
         nodes = nodes or equation.complexity
         self.work = max(self.rows * count * nodes, LEAST_WORK) * (1 if scorer.is_squares else REWEIGHTED)
         self.spent, self.is_huge = 0.0, FEWEST_REFITS * self.work > MAX_WORK
-        self.is_linear = self.is_huge or not count
+        self.is_linear = self.is_huge or not count or equation.dof > self.rows - count  # refits know of no equality
         if not self.is_linear:
             self.scorer = settled(scorer, equation.expression)
             self.least = self.scorer.deviance(equation.expression)
