@@ -22,6 +22,7 @@ from srlab.problem.problem import Likelihood, Problem, Structure
 from srlab.tables.groups import Groups
 
 NEW_STEPS = 30  # at least, for groups that have not been fitted yet
+UNSEEN = 1e20  # a spread past this is of a constant whose derivative has underflowed, so that it would vary for free
 REMEMBERED = 1_000_000  # numbers
 
 
@@ -75,6 +76,8 @@ class Grouped(Structure):
         chooses = self.decides and math.inf not in spreads
         if not (rss := fit_groups(*model, table, spreads, chooses, steps, tolerance)) < math.inf:
             return rss, formula
+        if chooses and spreads.max(initial=0) > UNSEEN:
+            return math.inf, formula
         return rss, self._remembered(varying(formula, members, table, spreads))
 
     def stepped(self, formula: Expression, data: Dataset, system: np.ndarray) -> Expression:
