@@ -3,6 +3,7 @@
 python experiments/solver/templates.py [--noise 0.02] [--rows 200] [--seconds 10] [--seed 0] [--free] [NUMBER ...]
 
 The law is found if the answer has no more constants than it and, fitted again to exact values, matches those.
+A search without the template or definition may hold a constant that stands twice as two.
 """
 
 import argparse
@@ -68,7 +69,8 @@ def run(number: int, args: argparse.Namespace) -> tuple[bool, float]:
     seconds = time.process_time() - start
     given = Given(best.form, Hints(best.values, *np.outer([-1, 1], np.full(len(best.values), np.inf))))
     rss = given.descend(best.expression, Rows(fresh, law(fresh)), np.ones(300), 200, 1e-14)[0]
-    found = rss < 1e-12 * np.sum(law(fresh) ** 2) and len(best.values) <= len(set(np.abs(law.constants))) + args.free
+    most = len(law.constants) if args.free else len(set(np.abs(law.constants)))
+    found = rss < 1e-12 * np.sum(law(fresh) ** 2) and len(best.values) <= most
     verdict = "found " if found else "missed"
     print(f"{number:2} {verdict} {seconds:4.1f} s  {template or define[0]:28} {best.text(names, 3)}", flush=True)
     return found, seconds

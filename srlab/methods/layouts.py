@@ -1,12 +1,17 @@
 """What a template and the user's own functions make of a search."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+
+import numpy as np
 
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
 from srlab.expr.form import Definitions
-from srlab.expr.skeleton import Skeleton, template_notes
+from srlab.expr.skeleton import Call, Skeleton, template_notes
+from srlab.expr.text import to_text
 from srlab.fitting.tied import Tied
+from srlab.problem.dataset import Dataset
 from srlab.problem.defined import Defined
 from srlab.problem.layout import WHOLE
 from srlab.problem.problem import Problem
@@ -20,6 +25,7 @@ def with_layout(problem: Problem, skeleton: Skeleton | None, defined: Definition
     layout = calls if (calls := Defined(defined)).functions else WHOLE
     if (layout := Template(skeleton, layout) if skeleton else layout) is WHOLE:
         return problem
+    _check_arguments(skeleton.calls if skeleton else (), problem.data)
     smallest = layout.canonical(Expression.constant(1.0))
     if not all(one.allows(smallest) for one in problem.constraints if isinstance(one, MaxSize)):
         raise InputError(f"the template alone has the size {len(smallest)}, which is past the maximum size")
@@ -32,3 +38,11 @@ def with_layout(problem: Problem, skeleton: Skeleton | None, defined: Definition
         notes=(*problem.notes, *(template_notes(skeleton, defined) if skeleton else ())),
         layout=layout,
     )
+
+
+def _check_arguments(calls: Iterable[Call], data: Dataset) -> None:
+    """Only a constant function could do with such an argument. One that holds a constant is left to the fit."""
+    for argument in dict.fromkeys(argument for call in calls for argument in call.arguments):
+        if argument.variables[-1] < len(data.columns) and (count := np.sum(~np.isfinite(argument(data.X)))):
+            text = to_text(argument, data.symbols)
+            raise InputError(f"the template's argument {text} has no finite value in {count:,} of {len(data.y):,} rows")

@@ -78,10 +78,8 @@ class Template(Layout):
     def canonical(self, formula: Expression) -> Expression:
         """A constant, with which every search begins, stands for constant functions."""
         if (filling := self.filling(formula)) is None:
-            is_constant = formula.codes[0] == op.CONSTANT
-            return (
-                self.written(Filling((formula,) * len(self.skeleton.functions), self.start)) if is_constant else formula
-            )
+            bodies = formula, *[Expression.number(1)] * (len(self.skeleton.functions) - 1)
+            return self.written(Filling(bodies, self.start)) if formula.codes[0] == op.CONSTANT else formula
         return self.written(filling._replace(bodies=tuple(map(self.inner.canonical, filling.bodies))))
 
     def varied(self, formula: Expression, edit: Callable[[Expression], Iterable[Expression]]) -> list[Expression]:

@@ -67,6 +67,7 @@ def test_the_search_calls_a_defined_function():
     [
         ({"template": "log(-1 - f(x)**2)"}, "found no formula"),
         ({"template": "f(x)*g(z)", "max_size": 2}, "the template alone has the size 3"),
+        ({"template": "f(log(x - 2))"}, r"argument log\(x - 2\) has no finite value in \d+ of 60 rows"),
         ({"template": "f(x)", "formula": "a*x"}, "takes no template"),
     ],
 )
