@@ -35,9 +35,13 @@ class Grouped(Structure):
     slack = 0.3  # the spreads are not quite those of the least cost
 
     def __init__(self, base: Plain, decides: bool = True) -> None:
-        self.base, self.decides = base, decides
+        self._base, self.decides = base, decides
         self._shares: dict[float, np.ndarray] = {}  # by a typical value's size: each group's value, over the typical
         self._members = np.empty(0, int)
+
+    @property
+    def base(self) -> Plain:
+        return self._base
 
     def around(self, other: Structure) -> "Grouped":
         return Grouped(cast(Plain, other), self.decides)

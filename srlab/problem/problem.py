@@ -49,6 +49,19 @@ class Structure(Protocol):
         """The degrees of freedom that its fit has used."""
         return len(self.named(formula, data)[1])
 
+    @property
+    def base(self) -> Structure:
+        """The form's own structure, without what this one adds."""
+        return self
+
+    def steady(self) -> Structure:
+        """Itself, with the choices that its fits make held as each formula has them."""
+        return self
+
+    def stepped(self, formula: Expression, data: Dataset, likelihood: Likelihood) -> Expression | None:
+        """One step of its own, if least squares towards the likelihood's aim would not serve."""
+        return None
+
     def around(self, other: Structure) -> Structure:
         """Another form, under what this structure adds to its own."""
         return other
