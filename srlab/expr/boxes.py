@@ -15,7 +15,8 @@ from srlab.expr.expression import Expression
 from srlab.expr.intervals import Interval, at_corners, is_whole
 
 BATCH = 200  # boxes; fewer take as long
-MAX_LEVELS, CENTRED_AXES = 24, 3
+MAX_LEVELS = 24
+CENTRED = 80  # nodes times variables, up to which a formula's slopes are worth their time
 SUSPECTS = 12  # points that are followed to the worst place near them, beside one for each box
 TRIALS, SHRINKINGS = 600, 24  # in each step of that, and the steps
 
@@ -92,7 +93,7 @@ def unproved(spellings: Sequence[Expression], boxes: Boxes, limits: Limits, most
         most -= len(owners)
         for spelling in spellings:
             least, greatest = enclose(spelling, Boxes(low, high))
-            if spelling is formula and level > 1 and len(axes) <= CENTRED_AXES:
+            if spelling is formula and level > 1 and len(axes) * len(formula) <= CENTRED and not sharp:
                 closer = _about_middles(formula, Boxes(low, high), {axis: slopes(axis) for axis in axes.tolist()})
                 least, greatest = (
                     np.where(closer[0] > least, closer[0], least),
