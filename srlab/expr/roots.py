@@ -113,16 +113,17 @@ def _trace(
     curve, order = np.nonzero(turns[:, near])
     point = near[order]
     rises = values[curve, point] - [values[curve, point - 1], values[curve, point + 1]]
+    gentler = np.fmin(*np.abs(rises))  # the other side may be on its way up a pole
     rises[~np.isfinite(rises)] = 0
     rise = np.where(np.abs(rises[0]) > np.abs(rises[1]), *rises)
     is_real = np.abs(rise) > 1e-13 * np.abs(values[curve, point])  # and no ripple of rounding
-    curve, order, point, rise = (part[is_real] for part in (curve, order, point, rise))
-    curve, point, rise = (part[_ranks(curve, order) < most_turns] for part in (curve, point, rise))
+    kept = np.flatnonzero(is_real)[_ranks(curve[is_real], order[is_real]) < most_turns]
+    curve, point, rise, gentler = (part[kept] for part in (curve, point, rise, gentler))
     top, height = _climb(curves, traced[curve], np.sign(rise), grid[point - 1], grid[point], grid[point + 1])
     poles = np.isinf(values)
     poles[curve, point] = np.abs(height - values[curve, point]) > 1e6 * np.abs(rise)
     x[curve, point], values[curve, point] = top, height
-    slack[curve, point] = 1e-7 * np.abs(rise) + 1e-13 * np.abs(height)
+    slack[curve, point] = 1e-7 * gentler + 1e-13 * np.abs(height)
     first, last = np.flatnonzero(inside)[[0, -1]]
     values[:, last + 2 :][np.logical_or.accumulate(poles[:, last + 1 : -1], axis=1)] = np.nan
     values[:, : first - 1][np.logical_or.accumulate(poles[:, first - 1 : 0 : -1], axis=1)[:, ::-1]] = np.nan

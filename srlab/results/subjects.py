@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from srlab.expr.operators import VARIABLE
 from srlab.results.model import Model
 from srlab.results.residuals import Sample, chance_of_levels
 
@@ -35,7 +36,7 @@ def subject_numbers(model: Model, sample: Sample) -> Iterator[str]:
 
 
 def _numbers_subjects(model: Model, sample: Sample, place: int) -> bool:
-    """Whole numbers that each stand in several rows. Either the name says so, or they count up and act in no order."""
+    """Whole numbers that each stand in several rows. The name says so, or they count up and follow no simple rule."""
     column, x = model.columns[place], sample.X[:, place]
     levels = np.unique(x)
     if column.scale or _UNIT.search(column.name) or (levels % 1).any() or 2 * len(levels) > len(x):
@@ -45,6 +46,8 @@ def _numbers_subjects(model: Model, sample: Sample, place: int) -> bool:
         return True
     if len(levels) < 3 or np.ptp(levels) >= len(levels) or not {*model.best.expression.variables} - {place}:
         return False
+    if len(model.best.expression.nodes(VARIABLE + place)) >= len(levels):  # enough to give each what it wants
+        return True
     rows = np.tile(np.median(sample.X, axis=0), (len(levels), 1))
     rows[:, place] = levels
     with np.errstate(all="ignore"):

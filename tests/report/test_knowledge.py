@@ -116,6 +116,7 @@ def test_residuals_are_judged_in_each_rows_group():
         ("Subject No.", "(1 + n)*x", True),
         ("plantID", "(1 + n)*x", True),
         ("n", "(2 + sin(2.5*n))*x", True),
+        ("n", "(n + n*x + n**2 + n**3)/(n + n*x + n**2 + x*n**3)", True),
         ("n", "(1 + n)*x", False),
         ("sample (g)", "(1 + n)*x", False),
         ("number of plants", "(1 + n)*x", False),

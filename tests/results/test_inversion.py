@@ -48,6 +48,14 @@ def test_roots_are_found_in_and_beyond_the_range_and_nothing_else_is(formula, y,
     assert np.ravel(roots[:2]) == pytest.approx([first, second], rel=1e-8, abs=0, nan_ok=True)
 
 
+@pytest.mark.parametrize(("low", "high"), [(0, 100), (20, 90), (21, 70)])
+def test_the_foot_of_a_wall_is_no_solution(low, high):
+    arrhenius = parse("2e6*exp(-5199/(x + 273.15))", "x")  # zero just above -273.15, and endless just below
+    with np.errstate(all="ignore"):
+        roots = find_roots(arrhenius, np.zeros((1, 1)), arrhenius([[50.0]]), 0, low, high)
+    assert np.ravel(roots[:2]) == pytest.approx([50, NONE], nan_ok=True)
+
+
 def fit(formula, X, y, **options):
     return answer(Table.of(X.reshape(len(y), -1), y, "xz"[: X.ndim]), formula=formula, **options).model
 
