@@ -14,7 +14,9 @@ from srlab.expr.boxes import Boxes, Limits, Points, unproved, worst_near
 from srlab.expr.canonical import canonical
 from srlab.expr.derivative import derivative
 from srlab.expr.expression import Expression
+from srlab.expr.patterns import spliced
 from srlab.expr.text import parse
+from srlab.fitting.terms import summands
 from srlab.problem.requirement import Breach, Family, Finding, Requirement
 
 FINITE = Limits(-sys.float_info.max, sys.float_info.max)
@@ -93,10 +95,10 @@ class Bounded(Requirement):
         point = {column: _number(self.box.low[column]) for column in self.columns}
         found, level = list[Expression](), _number(self.limits.low)
         offsets = {c: Expression.apply(op.SUB, Expression.variable(c), at) for c, at in point.items()}
-        for start in dict.fromkeys([formula, _with(formula, offsets)]):
-            terms = [_less_its_value(term, point) for term in _terms(start)]
+        for start in dict.fromkeys([formula, spliced(formula, offsets)]):
+            terms = [_less_its_value(term, point) for term in summands(start)]
             found += [_parsed("+".join("abcdefghijklm"[: len(terms) + 1]), level, *terms)] if len(terms) < 13 else []
-            found += [_parsed("a*b/c", level, start, _with(start, point))] if self.limits.low else []
+            found += [_parsed("a*b/c", level, start, spliced(start, point))] if self.limits.low else []
         return found + [_parsed("a + b*(c - a)", level, offset, formula) for offset in offsets.values()]
 
     def _proof(self, family: Family, boxes: Boxes, grid: Points, most: int) -> Finding:
@@ -175,7 +177,7 @@ class Uses(Requirement):
         owners, count = np.arange(len(family.values)).repeat(len(self.rows)), len(family.values)
         rows, others = np.tile(self.rows[:, family.columns], (count, 1)), np.tile(self.rows[::-1, column], count)
         points, formula = Points(np.column_stack([family.values[owners], rows, others]), owners), family.expression
-        moved = _with(formula, {family.variable(column): Expression.variable(points.at.shape[1] - 1)})
+        moved = spliced(formula, {family.variable(column): Expression.variable(points.at.shape[1] - 1)})
         changes = np.nan_to_num((change := Expression.apply(op.SUB, formula, moved))(points.at), posinf=0, neginf=0)
         if abs(changes[largest := np.abs(changes).argmax(keepdims=True)]) >= FELT * self.spread:
             return Finding(is_proved=True)
@@ -208,24 +210,10 @@ def _number(value: float) -> Expression:
     return Expression.number(float(value))
 
 
-def _with(formula: Expression, parts: dict[int, Expression]) -> Expression:
-    """With these in the place of some variables."""
-    return formula.fold(
-        lambda code, value: parts.get(code - op.VARIABLE, Expression([code], [value])), Expression.apply
-    )
-
-
-def _terms(formula: Expression) -> list[Expression]:
-    if formula.codes[0] not in (op.ADD, op.SUB):
-        return [formula]
-    first, second = map(_terms, formula.operands(0))
-    return first + (second if formula.codes[0] == op.ADD else [Expression.apply(op.NEG, term) for term in second])
-
-
 def _less_its_value(term: Expression, point: dict[int, Expression]) -> Expression:
     """c*g(x) as c*(g(x) - g(point)), so that c stays one constant."""
     if len(term) > 1 and term.codes[1] == op.CONSTANT and term.codes[0] in (op.MUL, op.DIV):
         factor, rest = term.operands(0)
         rest = rest if term.codes[0] == op.MUL else Expression.apply(op.INV, rest)
-        return _parsed("a*(b - c)", factor, rest, _with(rest, point))
-    return Expression.apply(op.SUB, term, _with(term, point))
+        return _parsed("a*(b - c)", factor, rest, spliced(rest, point))
+    return Expression.apply(op.SUB, term, spliced(term, point))

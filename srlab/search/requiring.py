@@ -41,11 +41,13 @@ class Requiring(Search):
     def run(self, work: Callable[[Search], None]) -> None:
         budget, now, deadline = self.budget, time.monotonic(), self.budget.deadline
         self._turn = now + FREE_SHARE * (deadline - now), FREE_SHARE * budget.max_evaluations
-        limits = budget.deadline, budget.max_evaluations = now + SHARE * (deadline - now), budget.max_evaluations
+        budget.deadline = now + SHARE * (deadline - now)
+        limits = budget.deadline, budget.max_evaluations  # `keep` may cut them short, to end the free part
         try:
             work(self)
         finally:  # there is an answer after Ctrl-C too
-            was_exact, (budget.deadline, budget.max_evaluations), self._turn = self.is_exact(), limits, NEVER
+            budget.deadline, budget.max_evaluations = limits
+            was_exact, self._turn = self.is_exact(), NEVER
             self._tighten()
         is_as_good = was_exact and self.problem.data.r_squared(self.problem.predict(self.best.expression)) > AS_GOOD
         if not (self.is_met or is_as_good) and self.best.score < math.inf:
