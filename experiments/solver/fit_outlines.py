@@ -17,7 +17,7 @@ import numpy as np
 from fit_prior import FOLDS, corpus, form_of, names_in
 
 from srlab.expr.expression import Expression
-from srlab.scoring.complete import COUNTS, Choice, Outlines, filling_choices, head_choice
+from srlab.scoring.complete import COUNTS, Choice, Outlines, head_choice, monomial_choices
 from srlab.scoring.outlines import Outline, outline
 from srlab.scoring.prior import Estimated
 
@@ -55,8 +55,8 @@ def of_one_group(context: str, part: Outline) -> Iterator[Choice]:
 
 def counted(forms: Iterable[Expression]) -> dict[str, dict[str, int]]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for whole, fillings in map(outline, forms):
-        for context, outcome in [*choices("law", whole), *filling_choices(fillings)]:
+    for whole, monomials in map(outline, forms):
+        for context, outcome in [*choices("law", whole), *monomial_choices(monomials)]:
             counts[context][outcome] += 1
     return {
         context: {outcome: count for outcome, count in seen.most_common() if count > context.startswith("whole")}

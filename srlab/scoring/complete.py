@@ -14,7 +14,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from srlab.expr.expression import Expression
-from srlab.scoring.outlines import Filling, Outline, outline
+from srlab.scoring.outlines import Monomial, Outline, outline
 
 COUNTS = Path(__file__).with_name("outlines.json")
 IRRATIONAL = 0.01  # the share of any one, such as 2*pi, among coefficients that are no simple fraction
@@ -30,15 +30,15 @@ class Outlines:
 
     def probability(self, formula: Expression, n_columns: int) -> float:
         """Zero if no law of the corpus makes one of its choices."""
-        whole, fillings = outline(formula)
+        whole, monomials = outline(formula)
         found, used = self._of_outline("law", whole), 0
-        for choice in filling_choices(fillings):
+        for choice in monomial_choices(monomials):
             found *= self.share(*choice)
             if choice[0] == "column":
                 found /= max(1, n_columns - used if choice[1] == "new" else used)
                 used += choice[1] == "new"
-        for filling in fillings:
-            found *= math.factorial(len(filling.powers)) * _coefficient(filling.coefficient)[1]
+        for monomial in monomials:
+            found *= math.factorial(len(monomial.powers)) * _coefficient(monomial.coefficient)[1]
         return found
 
     def functions(self) -> list[str]:
@@ -67,9 +67,9 @@ def head_choice(context: str, part: Outline) -> Choice:
     return f"head {context}", f"{part.head} of {len(part.parts)}"
 
 
-def filling_choices(fillings: list[Filling]) -> Iterator[Choice]:
+def monomial_choices(monomials: list[Monomial]) -> Iterator[Choice]:
     used = set[int]()
-    for place, coefficient, powers in fillings:
+    for place, coefficient, powers in monomials:
         yield f"coefficient {place}", _coefficient(coefficient)[0]
         if powers:
             yield f"columns {place}", str(len(powers))

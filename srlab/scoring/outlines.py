@@ -27,7 +27,7 @@ class Outline(NamedTuple):
         return (("factor" if self.head[0] in "+-" else self.head, part) for part in self.parts)
 
 
-class Filling(NamedTuple):
+class Monomial(NamedTuple):
     """What the outline leaves out of one term."""
 
     place: str  # "top", "inside" or "offset"
@@ -42,9 +42,9 @@ class _Term(NamedTuple):
     factors: tuple[tuple[int | None, tuple[list["_Term"], ...], float], ...]  # a function or bracket, operands, power
 
 
-def outline(formula: Expression) -> tuple[Outline, list[Filling]]:
-    fillings: list[Filling] = []
-    return Outline("top", _upright(_terms(formula.fold(_leaf, _operation), "top", fillings))[0]), fillings
+def outline(formula: Expression) -> tuple[Outline, list[Monomial]]:
+    monomials: list[Monomial] = []
+    return Outline("top", _upright(_terms(formula.fold(_leaf, _operation), "top", monomials))[0]), monomials
 
 
 def _leaf(code: int, value: float) -> list[_Term]:
@@ -87,12 +87,12 @@ def _times(term: _Term, total: list[_Term], power: float) -> _Term:
     return _Term(coefficient, term.is_free or other.is_free, powers, term.factors + factors)
 
 
-def _terms(total: list[_Term], place: str, fillings: list[Filling]) -> tuple[Outline, ...]:
+def _terms(total: list[_Term], place: str, monomials: list[Monomial]) -> tuple[Outline, ...]:
     found = []
     for coefficient, is_free, every, factors in total:
         is_negative, parts = coefficient < 0, []
         for code, operands, power in factors:
-            sums = [_terms(operand, "inside", fillings) for operand in operands]
+            sums = [_terms(operand, "inside", monomials) for operand in operands]
             parity = ("odd" if power % 1 == 0 else None) if code is None else op.OPERATORS[code].parity
             if parity:
                 sums[0], is_turned = _upright(sums[0])
@@ -103,8 +103,8 @@ def _terms(total: list[_Term], place: str, fillings: list[Filling]) -> tuple[Out
         powers = {column: own for column, own in every.items() if own}
         degree = next((degree for degree in DEGREES if not any(own % degree for own in powers.values())), 1.0)
         size = math.nan if is_free else abs(coefficient)
-        fillings.append(
-            Filling(place if powers or parts else "offset", size, {c: e / degree for c, e in powers.items()})
+        monomials.append(
+            Monomial(place if powers or parts else "offset", size, {c: e / degree for c, e in powers.items()})
         )
         found.append(Outline("+-"[is_negative] + (f"M^{degree:g}" if powers else "1"), tuple(sorted(parts))))
     return tuple(sorted(found))

@@ -16,8 +16,10 @@ from srlab.fitting.structures import Given
 from srlab.problem.dataset import Dataset, Frame
 from srlab.problem.dimensions import ALIKE, Dimensions, dimensions_of
 from srlab.problem.problem import Prior, Problem
+from srlab.problem.template import Template
 from srlab.problem.units import BASES, Units
 from srlab.scoring.complete import outlines
+from srlab.tables.rows import name_some
 
 COMPLETE = 0.5  # the share of tables that hold every quantity of their law, so that no constant has a dimension
 OUTLINED = 0.5  # of their laws, those that follow the corpus's outlines; the rest follow the other prior
@@ -32,8 +34,11 @@ def with_units(problem: Problem) -> Problem:
         return problem
     if units.strict:
         strict = StrictUnits(_strict_dimensions(problem.data, units))
-        for given in (*problem.rivals, *problem.starts):
-            _check_form(cast(Given, given).form, strict.dimensions, problem.data)
+        for form in (cast(Given, given).form for given in (*problem.rivals, *problem.starts)):
+            text = to_text(form.expression, [*problem.data.symbols, *form.names])
+            _check_form(form, f"the formula {text}", strict.dimensions)
+        if isinstance(problem.layout, Template):
+            _check_form(problem.layout.skeleton.form, "the template", strict.dimensions)
         problem = replace(problem, constraints=(*problem.constraints, strict))
     return problem if problem.rivals else replace(problem, prior=WithUnits(problem.prior, units))
 
@@ -111,20 +116,21 @@ class StrictUnits:
         return not self.dimensions.analyse(formula).dimensioned
 
 
-def _check_form(form: Form, dimensions: Dimensions, data: Dataset) -> None:
+def _check_form(form: Form, what: str, dimensions: Dimensions) -> None:
+    """A template's calls come past its constants, and may have any dimension."""
     codes = np.where(form.expression.codes == op.CONSTANT, op.NUMBER, form.expression.codes)  # decimals are fixed
-    codes[form.leaves[0]] = op.CONSTANT
+    nodes, owners = form.leaves
+    codes[nodes[owners < len(form.names)]] = op.CONSTANT
     if count := dimensions.analyse(Expression(codes, form.expression.values)).dimensioned:
-        text = to_text(form.expression, [*data.symbols, *form.names])
         needs = f"{count} constants that have a dimension" if count > 1 else "a constant that has a dimension"
-        raise InputError(f"the formula {text} breaks strict units: it needs {needs}")
+        raise InputError(f"{what} breaks strict units: it needs {needs}")
 
 
 def _strict_dimensions(data: Dataset, units: Units) -> Dimensions:
     """It refuses a table on which no formula could meet them."""
     names = [*(column.name for column in data.columns), data.target]
     if unknown := [name for name, unit in zip(names, [*units.columns, units.target], strict=True) if unit is None]:
-        listed = ", ".join(map(repr, unknown[:5])) + (f" and {len(unknown) - 5} more" if unknown[5:] else "")
+        listed = name_some([*map(repr, unknown)])
         raise InputError(
             f"strict units need the unit of every column, and none is known for {listed}; 1 is a pure number"
         )

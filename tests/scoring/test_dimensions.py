@@ -100,6 +100,10 @@ def strict_problem(columns, target, **question):
     return with_units(replace(problem, data=replace(problem.data, units=Units(columns, target, strict=True))))
 
 
+def test_a_templates_function_may_have_any_dimension():
+    assert strict_problem((unit(1), unit(s=1)), unit(1), template="f(x0)*exp(g(x1)*x1)").constraints
+
+
 def test_strict_units_allow_no_constant_with_a_dimension():
     problem = strict_problem((unit(1), unit(1)), unit(2))
     allowed = [problem.allows(parse(text, "ab")) for text in ("1.5*a*b + a**2", "a*b + 1.5", "a", "1.5")]
@@ -115,6 +119,7 @@ def test_strict_units_allow_no_constant_with_a_dimension():
         ((unit(1),), unit(s=1), {}, "none of their units holds s"),
         ((unit(1, s=-1),), unit(1), {}, "no product of powers of the columns has the dimension"),
         ((unit(1), unit(s=1)), unit(), {}, "every product of powers of the columns has one"),
+        ((unit(1), unit(s=1)), unit(1), {"template": "f(x0)*exp(x1)"}, "the template breaks strict units"),
         ((unit(1),), unit(1), {"formula": "a*x0 + b"}, "it needs a constant that has a dimension"),
     ],
 )
