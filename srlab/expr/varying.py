@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from srlab.expr.expression import Expression, as_columns
@@ -33,11 +31,6 @@ class Varying(Expression):
 
     def __reduce__(self) -> tuple[type, tuple]:  # type: ignore[override]
         return Varying, (Expression(self.codes, self.values), self.members, self.table, self.spreads)
-
-
-def in_each_group(formula: Expression) -> Iterator[Expression]:
-    """The plain formula of each group; or the one that all share."""
-    return map(formula.with_constants, formula.table) if isinstance(formula, Varying) else iter([formula])
 
 
 def between(goal: Expression, start: Expression, back: float) -> Expression:

@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from srlab.expr.expression import Expression, as_columns
 from srlab.expr.varying import Varying, between
-from srlab.fitting.grouped import Grouped
 from srlab.fitting.structures import Plain
 from srlab.problem.dataset import Dataset, Rows
 from srlab.problem.problem import Likelihood, Problem, Structure
@@ -124,15 +123,12 @@ def reweighted(
         rows, root_weights = replace(data, y=aim), np.sqrt(weights / weights.max())
         return shortened(structure.descend(formula, rows, root_weights, steps, tolerance)[1])
 
-    # A second try keeps the same constants shared.
-    steady = Grouped(structure.base, decides=False) if isinstance(structure, Grouped) else structure
-    if likelihood.columns and isinstance(structure, Grouped):  # an aim would hide the noise that the spreads need
-        system = likelihood.decorrelated(data, prediction, derivatives)
-        if (found := shortened(structure.stepped(formula, data, system)))[1]:
-            found = shortened(cast(Grouped, steady).stepped(formula, data, system))
+    if goal := structure.stepped(formula, data, likelihood):
+        if (found := shortened(goal))[1]:
+            found = shortened(structure.steady().stepped(formula, data, likelihood) or goal)
     elif (found := step(structure, aim := likelihood.aim(data, prediction, derivatives), weights, STEPS))[1]:
         # The squares' own minimum may lie uphill, or past the domain's edge. One step of Fisher's scoring does not.
         information = np.clip(np.abs(likelihood.information(data, prediction)), 1e-300, 1e300)
-        scoring = step(steady, prediction + (aim - prediction) * weights / information, information, 1)
+        scoring = step(structure.steady(), prediction + (aim - prediction) * weights / information, information, 1)
         found = min(found, scoring, key=lambda entry: entry[0])
     return found[2], before - found[0] if before < math.inf else math.inf

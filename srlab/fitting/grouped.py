@@ -43,6 +43,9 @@ class Grouped(Structure):
     def base(self) -> Plain:
         return self._base
 
+    def steady(self) -> "Grouped":
+        return Grouped(self.base, decides=False)
+
     def around(self, other: Structure) -> "Grouped":
         return Grouped(cast(Plain, other), self.decides)
 
@@ -84,9 +87,12 @@ class Grouped(Structure):
             return math.inf, formula
         return rss, self._remembered(varying(formula, members, table, spreads))
 
-    def stepped(self, formula: Expression, data: Dataset, system: np.ndarray) -> Expression:
-        """By one step of Gauss and Newton, from the derivatives and residuals in units of independent noise."""
-        members, places = present(data)
+    def stepped(self, formula: Expression, data: Dataset, likelihood: Likelihood) -> Expression | None:
+        """Gauss and Newton's, under correlated noise, whose aim would hide the residuals that the spreads need."""
+        if not likelihood.columns:
+            return None
+        (members, places), (prediction, derivatives) = present(data), self.linearised(formula, data)
+        system = likelihood.decorrelated(data, data.resolved(prediction), derivatives)
         table, spreads = self.by_constant(formula, members)
         chooses = self.decides and math.inf not in spreads and len(members) > 1
         table, spreads = linear_step(np.ascontiguousarray(system), places, table, spreads, chooses)

@@ -101,6 +101,6 @@ def as_fitted(equation: Equation) -> Expression:
 
 def pooled(scorer: Scorer) -> Scorer:
     """For a formula whose constants are all shared."""
-    if not isinstance(structure := scorer.problem.structure, Grouped):
+    if (structure := scorer.problem.structure).base is structure:
         return scorer
     return Scorer(replace(scorer.problem, structure=structure.base), scorer.likelihood, scorer.guide)

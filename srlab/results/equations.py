@@ -11,7 +11,7 @@ from srlab.results.model import Equation
 from srlab.results.pinned import pinned
 from srlab.scoring.scorer import Scorer
 
-CHECKED_GROUPS = 8
+CHECKED = 8  # rows, whose groups must all have enough digits
 
 
 def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = None) -> Equation:
@@ -39,7 +39,7 @@ def settled(scorer: Scorer, formula: Expression) -> Scorer:
 def with_digits(equation: Equation, sample: Sample) -> Equation:
     """The fewest, from four, that keep the formula within 1% of its error, and each constant within 10%."""
     if equation.by_group and sample.groups is not None:
-        some = dict.fromkeys(sample.groups[:CHECKED_GROUPS].tolist())
+        some = dict.fromkeys(sample.groups[:CHECKED].tolist())
         return replace(equation, digits=max(with_digits(equation.in_group(g), sample.in_group(g)).digits for g in some))
     exact = equation.expression(sample.X)
     tolerance = max(0.01 * np.abs(exact - sample.y).mean(), 1e-9 * np.abs(sample.y).mean())

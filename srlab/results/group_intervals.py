@@ -7,13 +7,14 @@ where the groups are too many for it, the intervals are linear.
 import math
 from dataclasses import replace
 from functools import partial, reduce
+from typing import cast
 
 import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression, as_columns
 from srlab.expr.form import Form, Hints
-from srlab.fitting.structures import Given
+from srlab.fitting.structures import Given, Plain
 from srlab.results.by_group import pooled
 from srlab.results.equations import equation
 from srlab.results.knowledge import ByGroup
@@ -68,9 +69,7 @@ class GroupIntervals:
             leaves.append(reduce(partial(Expression.apply, op.ADD), terms))
         whole = Form(form.expression.substitute(leaves), width, ("",) * len(firsts))
         values, constants = self.own.values.ravel()[firsts], firsts % len(form.names)
-        bounds = (
-            structure.bounds[:, constants] if isinstance(structure, Given) else np.outer([-1, 1], values**0) * np.inf
-        )
+        bounds = cast(Plain, structure).ties(self.fitted.expression)[1][:, constants]
         data = replace(data, X=as_columns(np.hstack([data.X, flags.T])).T)
         problem = replace(scorer.problem, data=data, structure=Given(whole, Hints(values, *bounds)))
         return equation(whole.at(values), scorer := Scorer(problem, scorer.likelihood, whole.at(values))), scorer

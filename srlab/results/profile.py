@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from srlab import tails
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, Hints
 from srlab.fitting.constants import fit_likelihood
-from srlab.fitting.least_squares import FREE
 from srlab.fitting.structures import Given, Plain
 from srlab.problem.dataset import Rows
 from srlab.results.equations import settled
@@ -50,9 +49,7 @@ class Profile:
     def __init__(self, equation: Equation, scorer: Scorer, deadline: float = math.inf, nodes: int = 0) -> None:
         self.equation, self.scorer, self.deadline = equation, scorer, deadline
         count, structure, self.rows = len(equation.values), scorer.problem.structure, len(scorer.problem.data.y)
-        self.low, self.high = (structure.ties(equation.expression) if isinstance(structure, Plain) else FREE)[1][
-            :, :count
-        ]
+        self.low, self.high = cast(Plain, structure.base).ties(equation.expression)[1][:, :count]
         self.reach, is_known = equation.reach(LEVEL), equation.noise.is_known
         nodes = nodes or equation.complexity
         self.work = max(self.rows * count * nodes, LEAST_WORK) * (1 if scorer.is_squares else REWEIGHTED)
