@@ -12,7 +12,7 @@ from srlab.fitting.structures import Plain
 from srlab.problem.dataset import Dataset, Rows
 from srlab.problem.problem import Likelihood, Problem, Structure
 
-_UNDETERMINED = 1e-11  # a singular value of the unit-column Jacobian below this is a direction that the data leave free
+UNDETERMINED = 1e-11  # a singular value of the unit-column Jacobian below this is a direction that the data leave free
 STEPS, TOLERANCE = 6, 1e-10  # of least squares, under weights that will change again
 # Gains, in nats: under one the likelihood's own parameters stay, and under the other the fit ends.
 SETTLED, CONVERGED = 1e-3, 1e-9
@@ -39,7 +39,7 @@ class Fit:
             return np.diag(np.full(k, np.inf))
         sizes[sizes == 0] = 1.0
         _, singular, directions = np.linalg.svd(self.jacobian / sizes, full_matrices=False)
-        free = singular < _UNDETERMINED * max(singular[0], 1.0)
+        free = singular < UNDETERMINED * max(singular[0], 1.0)
         noise = 1.0 if absolute else np.sqrt(self.rss / (rows - k))
         with np.errstate(all="ignore"):
             root = directions[~free] / singular[~free, None] * (noise / sizes)

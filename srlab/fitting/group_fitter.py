@@ -18,12 +18,12 @@ from srlab.fitting.hierarchy import (
     TIED,
     TUNINGS,
     centred,
-    chosen,
+    choose_shared,
     gathered,
-    known,
+    mean_diagonal,
     scatter,
-    solved,
-    tuned,
+    solve_steps,
+    tune_pulls,
 )
 from srlab.fitting.least_squares import MAX_DAMPING, ROUNDING, order_constants
 
@@ -89,7 +89,7 @@ def fit_groups(
     evidence, error, grams, pulls = _descend(model, table, spreads, limits, n_linear, least, max_steps, goal)
     if chooses and error < np.inf:
         trial, trial_spreads, (typical, _, offsets) = table.copy(), spreads.copy(), centred(table)
-        pulls, is_new = chosen(grams, pulls, offsets, rows, least), False
+        pulls, is_new = choose_shared(grams, pulls, offsets, rows, least), False
         for j in range(k):
             is_new |= (pulls[j] == np.inf) != (spreads[j] == 0)
             trial_spreads[j] = 0.0 if pulls[j] == np.inf else spreads[j] if spreads[j] else np.nan
@@ -116,14 +116,14 @@ def linear_step(
     grams, table, spreads = gathered(system, places, scales), table.copy(), spreads.copy()
     _first_pulls(grams, offsets, spreads, rows, FAINTEST, pulls)
     if chooses:
-        pulls = chosen(grams, pulls, offsets, rows, FAINTEST)
+        pulls = choose_shared(grams, pulls, offsets, rows, FAINTEST)
     for j in range(len(pulls)):
         if pulls[j] == np.inf:
-            pulls[j], spreads[j] = TIED * (known(grams, j) + 1e-300), 0.0
+            pulls[j], spreads[j] = TIED * (mean_diagonal(grams, j) + 1e-300), 0.0
         elif not spreads[j]:
             spreads[j] = np.nan
-    tuned(grams, pulls, offsets, spreads, rows, FAINTEST, TUNINGS)
-    steps = solved(grams, pulls, offsets)[0]
+    tune_pulls(grams, pulls, offsets, spreads, rows, FAINTEST, TUNINGS)
+    steps = solve_steps(grams, pulls, offsets)[0]
     for j in range(len(pulls)):
         mean = 0.0
         for g in range(len(table)):
@@ -153,12 +153,12 @@ def _descend(
     for turn in range(max_steps + 2):
         _, scales, offsets = centred(table)
         grams, still = _linearised(model, table, scales, k), np.zeros((groups, k))
-        left = groups * known(grams, k)
+        left = groups * mean_diagonal(grams, k)
         if not left < np.inf:
             return np.inf, np.inf, grams, pulls
         if turn == 0:
             _first_pulls(grams, offsets, spreads, rows, least, pulls)
-        best, nats, evidence = tuned(grams, pulls, offsets, spreads, rows, least, 1)
+        best, nats, evidence = tune_pulls(grams, pulls, offsets, spreads, rows, least, 1)
         squares = left + _penalty(pulls, offsets, still, 0)
         evidence += max(rows - k, 1) / 2 * math.log(max(squares, 1e6 * floor) / best)
         is_done = turn > max_steps or left < floor or not squares - best > tolerance * squares
@@ -190,7 +190,7 @@ def _first_pulls(
         for g in range(len(grams) if spreads[j] > 0 else 0):
             spare -= (offsets[g, j] / spreads[j]) ** 2
     for j in range(k):
-        information, noise = known(grams, j) + 1e-300, len(grams) * known(grams, k) / max(spare, 1.0)
+        information, noise = mean_diagonal(grams, j) + 1e-300, len(grams) * mean_diagonal(grams, k) / max(spare, 1.0)
         if spreads[j] == 0 or spreads[j] == np.inf:
             pulls[j] = 1 / spreads[j]
         elif spreads[j] > 0:
@@ -234,11 +234,11 @@ def _step(
     """Within the bounds. A constant that would leave from one is held there, and the others are solved again."""
     k, damped = grams.shape[1] - 1, grams.copy()
     for j in range(undamped, k):
-        usual = known(grams, j)
+        usual = mean_diagonal(grams, j)
         for g in range(len(grams)):
             damped[g, j, j] += damping * (grams[g, j, j] + usual) / 2
     for _ in range(2):
-        steps, is_held = solved(damped, pulls, offsets)[0], False
+        steps, is_held = solve_steps(damped, pulls, offsets)[0], False
         for g in range(len(grams)):
             for j in range(k):
                 goal = table[g, j] + scales[g, j] * steps[g, j]

@@ -1,10 +1,10 @@
 """One form for all groups, with constants that may differ among them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from srlab.fitting.common_factors import with_common_factors
 from srlab.fitting.group_fitter import fit_groups, linear_step
 from srlab.fitting.structures import Plain
 from srlab.problem.dataset import Dataset, Rows
-from srlab.problem.layout import WHOLE
-from srlab.problem.problem import Likelihood, Problem, Structure
+from srlab.problem.problem import Likelihood, Structure
 from srlab.tables.groups import Groups
 
 NEW_STEPS = 30  # at least, for groups that have not been fitted yet
@@ -181,30 +180,9 @@ class Grouped(Structure):
         return formula
 
 
-class SpareSetting(NamedTuple):
-    """If all groups are measured at the same few settings, any formula with as many constants passes through them."""
-
-    settings: int
-
-    def allows(self, formula: Expression) -> bool:
-        return len(formula.constants) <= max(2, self.settings - 1)
-
-
-def with_groups(problem: Problem, forms: Iterable[Form]) -> Problem:
-    """If its table has any. Brackets in one of the user's forms settle for all which constants differ."""
-    if problem.data.groups is None:
-        return problem
-    _compile()
-    decides = not any(form.bracketed for form in forms)
-    if not (problem.rivals or problem.starts) and problem.layout is WHOLE:  # the user's own forms are as they are
-        settings = {row.tobytes() for row in problem.data.X[problem.data.screening_rows()]}
-        problem = replace(problem, constraints=(*problem.constraints, SpareSetting(len(settings))))
-    return replace(problem, structure=Grouped(cast(Plain, problem.structure), decides))
-
-
 @cache
-def _compile() -> None:
-    """Or loads the kernels from their cache, before any clock runs."""
+def warm_up() -> None:
+    """Compiles the kernels, or loads them from their cache, before any clock runs."""
     y, places, table, spreads = np.arange(4.0), np.arange(4) // 2, np.ones((2, 1)), np.ones(1)
     level, system = Expression.constant(1.0), np.ones((2, 4))
     fit_groups(level.codes, level.values, *Plain().ties(level), system, y, y + 1, places, table, spreads, True, 1, 1.0)

@@ -88,7 +88,7 @@ def eliminated(grams: np.ndarray, pulls: np.ndarray, offsets: np.ndarray) -> tup
 
 
 @compiled
-def solved(
+def solve_steps(
     grams: np.ndarray, pulls: np.ndarray, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float]:
     """The best step of each group's constants; both kinds of gram, swept; and the two parts of the log determinant."""
@@ -96,7 +96,7 @@ def solved(
     swept, gram, volume = eliminated(grams, pulls, offsets)
     typical, steps, typical_volume = gram.copy().reshape(1, k + 1, k + 1), np.empty((len(grams), k)), 0.0
     for j in range(k):
-        size = gram[j, j] if pulls[j] < np.inf else known(grams, j) * len(grams)
+        size = gram[j, j] if pulls[j] < np.inf else mean_diagonal(grams, j) * len(grams)
         typical_volume += math.log(max(_sweep(typical, 0, j, size), 1e-300))
     for g in range(len(grams)):
         for i in range(k):
@@ -107,7 +107,7 @@ def solved(
 
 
 @compiled
-def known(grams: np.ndarray, j: int) -> float:
+def mean_diagonal(grams: np.ndarray, j: int) -> float:
     """Entry j of the diagonal, on average."""
     total = 0.0
     for g in range(len(grams)):
@@ -132,7 +132,7 @@ def spread_cost(groups: int) -> float:
 
 
 @compiled
-def tuned(
+def tune_pulls(
     grams: np.ndarray, pulls: np.ndarray, offsets: np.ndarray, spreads: np.ndarray, rows: int, least: float, turns: int
 ) -> tuple[float, float, float]:
     """Moves the pulls towards the best evidence, by MacKay's rule, and writes the spreads that go with them.
@@ -142,20 +142,21 @@ def tuned(
     Returns the least penalised sum of squares, the nats that the spreads cost, and all the nats of the evidence.
     """
     groups, k = len(grams), grams.shape[1] - 1
-    spare, floor = max(rows - k, 1), 1e-14 * groups * known(grams, k) + 1e-300
+    spare, floor = max(rows - k, 1), 1e-14 * groups * mean_diagonal(grams, k) + 1e-300
     for turn in range(turns + 1):
-        steps, swept, typical, volume, typical_volume = solved(grams, pulls, offsets)
+        steps, swept, typical, volume, typical_volume = solve_steps(grams, pulls, offsets)
         squares, nats = max(typical[k, k], floor), volume / 2
         residual, freedom = squares, float(spare)
         for j in range(k):
             if spreads[j] != 0 and spreads[j] != np.inf:
-                fitted, total = max((groups - 1) * (1 + pulls[j] * known(swept, j)), 1e-6), scatter(offsets, steps, j)
+                fitted = max((groups - 1) * (1 + pulls[j] * mean_diagonal(swept, j)), 1e-6)
+                total = scatter(offsets, steps, j)
                 residual, freedom = residual - pulls[j] * total, freedom - fitted
                 spreads[j], nats = math.sqrt(total / fitted) + 1e-50, nats + spread_cost(groups)
         noise = max(residual, floor) / freedom if freedom > 1 else squares / spare
         for j in range(k):
             if spreads[j] != 0 and spreads[j] != np.inf:
-                information = known(grams, j) + 1e-300
+                information = mean_diagonal(grams, j) + 1e-300
                 spread = max(spreads[j], math.sqrt(noise / (FIRM * information)))
                 spreads[j] = spread if spread < WIDEST else WIDEST
                 if turn < turns:
@@ -164,21 +165,22 @@ def tuned(
 
 
 @compiled
-def chosen(grams: np.ndarray, pulls: np.ndarray, offsets: np.ndarray, rows: int, least: float) -> np.ndarray:
+def choose_shared(grams: np.ndarray, pulls: np.ndarray, offsets: np.ndarray, rows: int, least: float) -> np.ndarray:
     """The pulls with the best evidence: all constants vary, and then each is shared in turn, the faintest first."""
     k, best = len(pulls), pulls.copy()
     spreads, strengths = np.ones(k), np.empty(k)
     for j in range(k):
-        best[j] = OPEN * (known(grams, j) + 1e-300) if pulls[j] == np.inf else pulls[j]
-    evidence, swept = tuned(grams, best, offsets, spreads, rows, least, TUNINGS)[2], eliminated(grams, best, offsets)[0]
+        best[j] = OPEN * (mean_diagonal(grams, j) + 1e-300) if pulls[j] == np.inf else pulls[j]
+    evidence = tune_pulls(grams, best, offsets, spreads, rows, least, TUNINGS)[2]
+    swept = eliminated(grams, best, offsets)[0]
     for j in range(k):
-        strengths[j] = best[j] * known(swept, j)
+        strengths[j] = best[j] * mean_diagonal(swept, j)
     for _ in range(k):
         j, trial = 0, best.copy()
         for other in range(k):
             j = other if strengths[other] < strengths[j] else j
-        strengths[j], spreads[j], trial[j] = np.inf, 0.0, TIED * (known(grams, j) + 1e-300)
-        found = tuned(grams, trial, offsets, spreads, rows, least, TUNINGS - 1)[2]
+        strengths[j], spreads[j], trial[j] = np.inf, 0.0, TIED * (mean_diagonal(grams, j) + 1e-300)
+        found = tune_pulls(grams, trial, offsets, spreads, rows, least, TUNINGS - 1)[2]
         if found > evidence:
             spreads[j] = 1.0
         else:

@@ -10,11 +10,11 @@ from typing import Any
 from srlab.errors import InputError
 from srlab.expr.definitions import defined_name
 from srlab.expr.operators import OPCODES
-from srlab.fitting.grouped import with_groups
 from srlab.fitting.kelvin import in_kelvin
 from srlab.fitting.structures import Plain
 from srlab.laws import Catalogue
 from srlab.methods.forms import FormReader, constants_note
+from srlab.methods.grouping import with_groups
 from srlab.methods.layouts import with_layout
 from srlab.options import unknown
 from srlab.problem.column_units import read_units

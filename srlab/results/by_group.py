@@ -1,7 +1,6 @@
 """The constants of each group, with their errors."""
 
 import math
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -42,11 +41,11 @@ class _Linear:
 
     def shared_variances(self, pulls: np.ndarray) -> np.ndarray:
         """0 where nothing determines one, as when its column only tells the groups apart."""
-        return -hierarchy.solved(self.grams, pulls, self.offsets)[2].diagonal()[:-1][~self.varies]
+        return -hierarchy.solve_steps(self.grams, pulls, self.offsets)[2].diagonal()[:-1][~self.varies]
 
     def covariances(self) -> np.ndarray:
         """A group's constants follow the typical ones, and have a doubt of their own on top."""
-        _, swept, typical, *_ = hierarchy.solved(self.grams, self.pulls, self.offsets)
+        _, swept, typical, *_ = hierarchy.solve_steps(self.grams, self.pulls, self.offsets)
         own, typical, varies = -swept[:, :-1, :-1], -typical[:-1, :-1], self.varies
         follows = np.where(varies[:, None], own * np.where(varies, self.pulls, 1.0), np.eye(len(varies)))
         relative = own * np.outer(varies, varies) + follows @ typical @ follows.transpose(0, 2, 1)
@@ -80,9 +79,7 @@ def unpooled(formula: Expression, scorer: Scorer) -> Expression:
 
 
 @np.errstate(all="ignore")
-def by_group(formula: Expression, scorer: Scorer) -> ByGroup | None:
-    if not isinstance(formula, Varying):
-        return None
+def by_group(formula: Varying, scorer: Scorer) -> ByGroup:
     linear = _Linear(formula, scorer)
     spread = None if math.inf in linear.spreads else linear.spreads
     return ByGroup(linear.table, linear.varies, linear.covariances(), spread=spread)
@@ -97,10 +94,3 @@ def as_fitted(equation: Equation) -> Expression:
     table[:, nodes] = own.values[:, owners]
     spreads[nodes] = (np.where(own.varies, np.inf, 0.0) if own.spread is None else own.spread)[owners]
     return Varying(equation.expression, np.arange(len(table)), table.compress(free, axis=1), spreads[free])
-
-
-def pooled(scorer: Scorer) -> Scorer:
-    """For a formula whose constants are all shared."""
-    if (structure := scorer.problem.structure).base is structure:
-        return scorer
-    return Scorer(replace(scorer.problem, structure=structure.base), scorer.likelihood, scorer.guide)

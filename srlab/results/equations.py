@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.results.by_group import by_group
+from srlab.expr.varying import Varying
 from srlab.results.diagnostics import Sample
 from srlab.results.model import Equation
-from srlab.results.pinned import pinned
 from srlab.scoring.scorer import Scorer
 
 CHECKED = 8  # rows, whose groups must all have enough digits
@@ -23,10 +22,17 @@ def equation(formula: Expression, scorer: Scorer, fitted_on: Scorer | None = Non
     is_chi2 = noise.is_known and dof > 0
     r2 = data.r_squared(prediction)
     rss = noise.level**2 * dof if is_chi2 else float(scorer.weights @ (prediction - data.y) ** 2)
-    if own := by_group(formula, scorer):
+    if isinstance(formula, Varying):
+        from srlab.results.by_group import by_group
+
+        own = by_group(formula, scorer)
         return Equation(form, own.values[0], own.covariance[0], r2, rss, dof, noise, by_group=own)
-    covariance = (fitted_on or scorer).covariance(formula)
-    return pinned(Equation(form, values, covariance, r2, rss, dof, noise), scorer.problem)
+    found = Equation(form, values, (fitted_on or scorer).covariance(formula), r2, rss, dof, noise)
+    if not scorer.problem.requirements:
+        return found
+    from srlab.results.pinned import pinned
+
+    return pinned(found, scorer.problem)
 
 
 def settled(scorer: Scorer, formula: Expression) -> Scorer:

@@ -15,7 +15,6 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression, as_columns
 from srlab.expr.form import Form, Hints
 from srlab.fitting.structures import Given, Plain
-from srlab.results.by_group import pooled
 from srlab.results.equations import equation
 from srlab.results.knowledge import ByGroup
 from srlab.results.model import LEVEL, Equation
@@ -31,7 +30,7 @@ class GroupIntervals:
         self.places = places.reshape(keys.shape)  # of each group's constants, among those of all
         self.profile, size = None, max(fitted.complexity, len(firsts))
         if own.spread is None and FEWEST_REFITS * len(firsts) ** 2 * size * len(scorer.weights) < 10 * MAX_WORK:
-            self.profile = Profile(*self._with_flags(firsts, pooled(scorer)), deadline, size)
+            self.profile = Profile(*self._with_flags(firsts, scorer), deadline, size)
 
     def applied(self) -> Equation:
         if (profile := self.profile) is None or profile.is_linear or profile.is_spent:

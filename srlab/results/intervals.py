@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.structures import Given
 from srlab.problem.conversions import Conversions
 from srlab.problem.dataset import SCREENING_ROWS
-from srlab.results.by_group import pooled
 from srlab.results.equations import equation
-from srlab.results.group_intervals import GroupIntervals
 from srlab.results.model import Equation
 from srlab.results.neighbours import with_factors
 from srlab.results.profile import REWEIGHTINGS, Profile, Quantity
 from srlab.scoring.scorer import Scorer
+
+if TYPE_CHECKING:
+    from srlab.results.group_intervals import GroupIntervals
 
 
 class Intervals:
@@ -58,9 +60,13 @@ class Intervals:
         return _hull([profile.of(among_more) for profile in self.profiles], (-math.inf, math.inf))
 
 
-def intervals_of(fitted: Equation, scorer: Scorer, searched: bool, deadline: float) -> Intervals | GroupIntervals:
+def intervals_of(fitted: Equation, scorer: Scorer, searched: bool, deadline: float) -> "Intervals | GroupIntervals":
+    if (structure := scorer.problem.structure).base is not structure:  # a profile fits plain forms
+        scorer = Scorer(replace(scorer.problem, structure=structure.base), scorer.likelihood, scorer.guide)
     if fitted.by_group is None:
-        return Intervals(fitted, pooled(scorer), searched, deadline)
+        return Intervals(fitted, scorer, searched, deadline)
+    from srlab.results.group_intervals import GroupIntervals
+
     return GroupIntervals(fitted, fitted.by_group, scorer, deadline)
 
 

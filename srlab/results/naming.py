@@ -17,8 +17,6 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression, only_columns
 from srlab.expr.varying import Varying
 from srlab.fitting.constants import fit, fit_likelihood
-from srlab.fitting.group_starts import GroupStarts
-from srlab.fitting.grouped import Grouped
 from srlab.fitting.law_fitter import LawFitter
 from srlab.fitting.laws import GivenLaw
 from srlab.laws import Catalogue, Law
@@ -83,6 +81,9 @@ def in_groups(named: Named, formula: Expression, scorer: Scorer) -> Named | None
     """With the law's constants for each group. None if the groups differ in a way that its spelling cannot follow."""
     if not isinstance(formula, Varying):
         return named
+    from srlab.fitting.group_starts import GroupStarts
+    from srlab.fitting.grouped import Grouped
+
     problem, likelihood = scorer.problem.with_structure(named.structure), scorer.likelihood
     starts = GroupStarts(cast(Grouped, problem.structure), problem.data, scorer.root_weights, np.random.default_rng(0))
     for rounds in (0, 2) if len(formula.members) <= FEW_GROUPS else (0,):

@@ -8,9 +8,11 @@ import pytest
 from scipy import optimize, stats
 from solving import answer
 
+from srlab.expr.canonical import canonical
 from srlab.expr.text import parse
+from srlab.fitting.grouped import varying
 from srlab.methods.question import pose
-from srlab.scoring.scorer import Scorer
+from srlab.scoring.scorer import Scorer, trials
 from srlab.tables.groups import Groups
 from srlab.tables.table import Table
 
@@ -144,6 +146,33 @@ def test_every_likelihood_recovers_each_group(kind):
 def test_noise_is_correlated_only_within_a_group():
     order = pose(table_of(np.array([3.0, 1, 2, 5]), [1, 2, 3, 4], np.array([0, 1, 0, 1]))).data.in_order((0,))
     assert (order.rows.tolist(), order.gaps.tolist(), order.span) == ([2, 0, 1, 3], [0, 1, np.inf, 4], 4)
+
+
+def test_groups_may_stray_by_a_share_of_a_curve_that_reaches_zero():
+    rng, index, x = np.random.default_rng(0), np.repeat(np.arange(3), 40), np.tile(np.linspace(0, 8, 40), 3)
+    strays = np.ravel([np.convolve(rng.normal(0, 0.03, 47), np.ones(8), "valid") for _ in range(3)])
+    curve = (index + 3) * np.exp(-x)
+    problem = pose(table_of(x, curve + np.hypot(curve, 0.1) * strays, index))
+    noisy = [one for one in problem.likelihoods if not one.robust]
+    best = min(trials(problem, parse("3.5*exp(-1.1*x)", ["x"]), noisy), key=lambda one: one.score).scorer.likelihood
+    assert best.columns and best.kind == "proportional"
+
+
+def test_a_law_keeps_its_prior_with_a_factor_outside():
+    prior = pose(table_of(CONC, RATE, STATE)).prior
+    outside = parse("2.5*(-0.8*exp(-1.5*x) + 1)", ["x"])
+    assert prior.form(outside, 1) == prior.form(canonical(outside), 1) < prior.prior.form(outside, 1)
+
+
+def test_a_constant_cannot_vary_for_free_where_its_derivative_underflows():
+    x, index, constants, _ = saturations([6] * 8, (0.3, 0.3))
+    y = constants[index, 0] * np.exp(-x / constants[index, 1] / 3) + noise(len(x), 0.05)
+    scorer = Scorer(problem := pose(table_of(x, y, index)), problem.likelihoods[0])
+    law = scorer.candidate(parse("7.5*exp(-0.3*x)", ["x"]))
+    codes = parse("1.5/cosh(1.5*x + 400.5)", ["x"])
+    table = np.c_[law.expression.table * [np.exp(400.5) / 2, -1], np.full(8, 400.5)]
+    twin = varying(codes, law.expression.members, table, np.array([0.3, 0.3, 0.0]))
+    assert scorer.score(scorer.fit(twin)) > law.score
 
 
 def test_a_constant_may_stand_twice_and_have_bounds():

@@ -61,6 +61,9 @@ def auto(data: Dataset, robust: bool) -> Likelihoods:
     # A shared error adds to the value or multiplies it. On top of proportional noise it could even undo the formula.
     bases = [one for one in bases if not isinstance(one.shape, Proportional)]
     linked = [replace(one, correlation=link, plainer=one) for one in bases for link in links]
+    if data.groups and is_open and data.y.min() <= 0:  # each group may stray by a share of its curve, as under `log`
+        floored = next(one for one in plain if isinstance(one.shape, Floored))
+        linked += [replace(floored, correlation=link, plainer=floored) for link in drifts(data)]
     for link in links[:1]:  # compiles its kernel before any clock runs
         link.innovations(data.on_rows(np.arange(2)), np.zeros((1, 2)))
     return *plain, *[Poisson()] * counts, *heavy, *linked
