@@ -83,6 +83,7 @@ class Reading:
 class Layout:
     """By default, the whole formula is one part."""
 
+    template_text: str | None = None
     names: tuple[str, ...] = ()  # of the constants that the user wrote
     decimals: frozenset[float] = frozenset()  # that the user wrote, which stand as free leaves but stay as they are
 

@@ -29,6 +29,7 @@ class Template(Layout):
 
     def __init__(self, skeleton: Skeleton, inner: Layout = WHOLE) -> None:
         self.skeleton, self.inner, self.width = skeleton, inner, skeleton.form.width
+        self.template_text = skeleton.text
         self.names, (start, low, high) = skeleton.form.names, skeleton.hints
         margin = np.minimum((high - low) / 2, 1.0)
         self.start = tuple(
