@@ -31,11 +31,10 @@ class ModelProposer(Proposer):
         self.model = None if checkpoint is None else _load(checkpoint)
         self.width = self.model.data.n_variables if self.model else SHIPPED_WIDTH
         self.failure = ""  # why the shipped model could not be read
-        self.asked: set[tuple[Search, tuple[int, ...]]] = set()
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        columns = search.columns
-        if not 0 < len(columns) <= self.width or (search, columns) in self.asked or self.failure:
+        columns, asked = search.columns, search.shared.setdefault("asked of the model", set())
+        if not 0 < len(columns) <= self.width or columns in asked or self.failure:
             return ()
         if self.model is None:
             hurried = "torch" not in sys.modules and search.budget.deadline - time.monotonic() < SECONDS_FOR_IMPORT
@@ -49,7 +48,7 @@ class ModelProposer(Proposer):
         from srlab.dncl.config import DecodingConfig
         from srlab.dncl.proposals import propose
 
-        self.asked.add((search, columns))
+        asked.add(columns)
         return propose(self.model, search.X, search.y, columns, DecodingConfig(width=BEAMS), search.rng)
 
 

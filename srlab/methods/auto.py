@@ -2,9 +2,9 @@
 
 import multiprocessing
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from srlab.dncl.proposer import ModelProposer
 from srlab.errors import InputError
@@ -14,7 +14,6 @@ from srlab.options import convert, unknown
 from srlab.problem.problem import Problem
 from srlab.registry import PROPOSERS
 from srlab.results.answer import Answer
-from srlab.search.islands import islands
 from srlab.search.plans import plan_for
 from srlab.search.polish import pare
 from srlab.search.proposers import Proposer, sparse
@@ -30,6 +29,9 @@ from srlab.search.proposers.pursuit import Pursuit
 from srlab.search.schedule import Plan
 from srlab.search.state import Search
 from srlab.search.twin import scheduled
+
+if TYPE_CHECKING:
+    from srlab.search.islands import Islands
 
 DEFAULT_EVALUATIONS = 100_000  # with no other limit
 # In the order of their turns, the cheapest first, each with the option that switches it off.
@@ -68,23 +70,33 @@ def solve(problem: Problem, effort: Effort) -> Answer:
 
 
 def _search(plan: Plan, model: Proposer | None, n_jobs: int, progress: Progress | None, search: Search) -> None:
-    with ExitStack() as stack:
-        others = (
-            stack.enter_context(islands(search, plan_for(search.problem, plan), search.rng.spawn(n_jobs - 1)))
-            if n_jobs > 1
-            else None
-        )
-        shown = None
-        if model:  # only this process asks it
-            plan = replace(plan, proposers=[lambda: model, *plan.proposers])
-        for _ in scheduled(search, plan_for(search.problem, plan)):
-            if others:
-                others.collect(wait=False)
-            if progress and search.best is not shown:
-                shown = search.best
-                progress(shown.expression, search.data.r_squared(shown.expression(search.X)))
-        if others and not search.is_exact():
+    own = replace(plan, proposers=[lambda: model, *plan.proposers]) if model else plan  # only this process asks it
+    own, plan = (plan_for(search.problem, one) for one in (own, plan))
+    if n_jobs == 1:
+        search.run(partial(_take_turns, own, None, progress))
+        return
+    from srlab.search.islands import islands
+
+    with islands(search, plan, search.rng.spawn(n_jobs - 1)) as others:
+        search.run(partial(_take_turns, own, others, progress))
+        if not search.is_exact():
             others.collect(wait=True)
+    _pare_front(search)
+
+
+def _take_turns(plan: Plan, others: "Islands | None", progress: Progress | None, search: Search) -> None:
+    shown = None
+    for _ in scheduled(search, plan):
+        if others:
+            others.collect(wait=False)
+        if progress and search.best is not shown:
+            shown = search.best
+            progress(shown.expression, search.data.r_squared(shown.expression(search.X)))
+    if not others:
+        _pare_front(search)
+
+
+def _pare_front(search: Search) -> None:
     for member in search.archive.front():
         pare(search, member)
 

@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from srlab.errors import InputError
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
+from srlab.expr.varying import Varying
 from srlab.methods import Effort
 from srlab.problem.dataset import Column
 from srlab.problem.problem import Problem
-from srlab.results.model import Model
+from srlab.results.by_group import as_fitted
+from srlab.results.model import Equation, Model
+from srlab.tables.groups import Groups
 from srlab.tables.names import plain_name
 from srlab.tables.rows import name_some
 from srlab.tables.scales import UNITS
@@ -38,8 +43,12 @@ def going_on(saved: Model, problem: Problem, effort: Effort) -> tuple[Problem, E
             f"but the inputs are {name_some([repr(column.name) for column in columns])}"
         )
     inputs = [_as_saved(old, columns[at or 0], at or 0) for old, at in zip(saved.columns, places)]
-    every = dict.fromkeys(equation.expression for equation in (*saved.alternatives, *saved.front))
-    front = tuple(old.substitute(inputs) for old in every if None not in (places[at] for at in old.variables))
+    every = {equation.expression: equation for equation in (*saved.alternatives, *saved.front)}
+    front = tuple(
+        _in_groups(old.substitute(inputs), equation, saved, problem.data.groups)
+        for old, equation in every.items()
+        if None not in (places[at] for at in old.variables)
+    )
 
     notes = [f"went on from {len(every)} saved formula{'s' * (len(every) > 1)}"]
     if len(front) < len(every):
@@ -49,6 +58,16 @@ def going_on(saved: Model, problem: Problem, effort: Effort) -> tuple[Problem, E
     if saved.groups and not problem.data.groups:
         notes.append(f"the saved formulas had constants for each {saved.groups.name!r}, but no groups are given now")
     return replace(problem, notes=(*problem.notes, *notes)), replace(effort, front=front, continued=saved.continued + 1)
+
+
+def _in_groups(formula: Expression, equation: Equation, saved: Model, groups: Groups | None) -> Expression:
+    """With the saved constants of each group that has its label still. Any other starts from the first group's."""
+    old = as_fitted(equation)
+    if not (groups and saved.groups and isinstance(old, Varying)) or len(formula) != len(old):
+        return formula
+    numbers = {text: number for number, text in enumerate(saved.groups.texts)}
+    table = old.table[[numbers.get(str(label), 0) for label in groups.labels]]
+    return Varying(formula, np.arange(len(table)), table, np.where(old.spreads > 0, np.nan, 0.0))
 
 
 def _place(name: str, names: Sequence[str]) -> int | None:

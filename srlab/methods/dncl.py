@@ -38,7 +38,7 @@ def solve(problem: Problem, effort: Effort) -> Answer:
             search.score_all(propose(model, search.X, search.y, columns, decoding, search.rng))
             settle(search)
 
-    found, seen = run_search(work, problem, effort), sorted(set().union(*shown))
+    found, seen = run_search(lambda search: search.run(work), problem, effort), sorted(set().union(*shown))
     if not seen or np.count_nonzero(problem.data.frame.widths) <= model.data.n_variables:
         return found
     names = ", ".join(problem.data.columns[column].name for column in seen)

@@ -59,7 +59,7 @@ class Question:
     def __post_init__(self) -> None:
         if not all(isinstance(text, str) for text in self.formulas) or not isinstance(self.start, str | None):
             raise InputError("a formula must be given as text, such as 'a*exp(-b*x)'")
-        if not (all(isinstance(text, str) for text in _several(self.define)) and isinstance(self.template, str | None)):
+        if not (all(isinstance(text, str) for text in self.definitions) and isinstance(self.template, str | None)):
             raise InputError("a template or a definition must be given as text, such as 'f(x)*exp(-k*t)'")
         if self.formula is not None and not self.formulas:
             raise InputError("the list of formulas is empty; for a search, give None")
@@ -88,6 +88,18 @@ class Question:
         return _several(self.derive)
 
     @property
+    def definitions(self) -> tuple[str, ...]:
+        return _several(self.define)
+
+    @property
+    def shapes(self) -> tuple[str, ...]:
+        return _several(self.require)
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        return _several(self.use)
+
+    @property
     def law_files(self) -> tuple[File, ...]:
         return _several(self.laws)
 
@@ -102,7 +114,7 @@ class Question:
                 re.findall(r"\*\*|\w+|[^\s,]", self.operators) if isinstance(self.operators, str) else self.operators
             )
             names = [_OPERATOR_SIGNS.get(word, word) for word in words]
-            own = [name for text in _several(self.define) if (name := defined_name(text))]  # these are always allowed
+            own = [name for text in self.definitions if (name := defined_name(text))]  # these are always allowed
             for name in names or [""]:
                 if name not in (*OPCODES, *own):
                     raise unknown("operator", name, [*OPCODES, *own, *"+-*/^"])
@@ -120,7 +132,7 @@ def pose(table: Table, question: Question = Question()) -> Problem:
     units, unread = read_units(table, question.units, question.target_unit, question.strict_units)
     data, searches = replace(Dataset.of(table), units=units), question.formula is None
     likelihoods = likelihoods_for(data, question.noise or ("auto" if searches else "constant"), question.robust)
-    reader = FormReader(table, _several(question.define))
+    reader = FormReader(table, question.definitions)
     # A law that is asked for by name is found also where the catalogue is otherwise left out.
     given = tuple(
         in_kelvin(reader.formula(text, Catalogue.load(question.law_files)), text, units)
@@ -135,7 +147,7 @@ def pose(table: Table, question: Question = Question()) -> Problem:
         notes=table.notes + unread + constants_note(given, searches),
         laws=Catalogue.load(question.law_files, shipped=question.known_laws) if has_laws else None,
         derivations=read_derivations(question.derivations, reader.defined),
-        requirements=read_requirements(_several(question.require), _several(question.use), data, reader.columns),
+        requirements=read_requirements(question.shapes, question.used, data, reader.columns),
     )
     if not searches:
         return with_groups(with_units(replace(problem, structure=given[0], rivals=given)), (one.form for one in given))

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from srlab.errors import InputError, unwrapping_signals
 from srlab.expr.expression import Expression
+from srlab.expr.varying import Varying
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.starts import ManyStarts
 from srlab.methods import Effort
@@ -31,7 +32,7 @@ LARGEST_INPUT = 1e304  # past this, the sum of a column leaves the range of doub
 
 
 def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort) -> Answer:
-    """`work` fills the archive, unless the target is constant: that is exact, and nothing should stand in for it."""
+    """`work` fills the archive through `Search.run`, unless the target is constant, which is exact as it stands."""
     warm_up()
     start, limit = time.monotonic(), effort.time_limit or math.inf
     rng = np.random.default_rng([effort.seed, effort.continued] if effort.continued else effort.seed)
@@ -48,7 +49,7 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
                 if np.ptp(problem.data.y):
                     _take_up(search, effort.front)
                     starts.extend(_try_starts(search, start + START_SHARE * limit))
-                    search.run(work)
+                    work(search)
         except KeyboardInterrupt:
             warnings.append("the search was interrupted; this is the best formula so far")
         found = conclude(search, problem, effort.method, start + limit, starts).warning(*warnings)
@@ -62,7 +63,7 @@ def choose(formulas: Iterable[Expression], problem: Problem, effort: Effort, pol
         search.score_all(formulas)
         settle(search, POLISHED if polish else 0)
 
-    return run_search(work, problem, effort)
+    return run_search(lambda search: search.run(work), problem, effort)
 
 
 @cache
@@ -76,6 +77,8 @@ def warm_up() -> None:
 def _take_up(search: Search, front: Sequence[Expression]) -> None:
     """Whatever the budget. Their answer is weighed again as it stands, under every likelihood, so none worse wins."""
     if front:
+        # From each group's own constants, which the edits of a fitted formula inherit.
+        front = [search.scorer.fit(one).expression if isinstance(one, Varying) else one for one in front]
         answer, *_ = [search.score(formula) for formula in front]
         if answer.score < math.inf:
             search.earlier.append(search.problem.layout.canonical(front[0]))

@@ -56,8 +56,8 @@ def _about(question: Question, table: Table, others: Sequence[str]) -> Question:
     if not others:
         return question
 
-    def own(given: str | Sequence[str] | None) -> list[str]:
-        texts = [given] if isinstance(given, str) else given or ()
+    def own(*given: str | None) -> list[str]:
+        texts = [text for text in given if text is not None]
         return [text for text in texts if _names(text, table.target) or not any(_names(text, name) for name in others)]
 
     def is_other(column: str) -> bool:
@@ -65,8 +65,8 @@ def _about(question: Question, table: Table, others: Sequence[str]) -> Question:
             return find_column(str(column), [*table.columns, table.target, *others]) in others
         return False
 
-    formulas, derivations = own(question.formulas), []
-    foreign = _words(*question.formulas) - _words(*formulas, "pi")
+    forms, derivations = [*question.formulas, question.start or "", question.template or ""], []
+    foreign = _words(*forms) - _words(*own(*forms), "pi")
     for text in question.derivations:
         name, _, right = text.partition("=")
         if foreign & _words(right):
@@ -75,9 +75,9 @@ def _about(question: Question, table: Table, others: Sequence[str]) -> Question:
             derivations.append(text)
     return replace(
         question,
-        formula=formulas or None,
+        formula=own(*question.formulas) or None,
         derive=derivations or None,
-        require=own(question.require) or None,
+        require=own(*question.shapes) or None,
         start=question.start if own(question.start) else None,
         template=question.template if own(question.template) else None,
         units={column: unit for column, unit in (question.units or {}).items() if not is_other(column)} or None,

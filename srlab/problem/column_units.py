@@ -36,6 +36,7 @@ def read_units(
     units, unread = list[Unit | None](), []
     parts = {header: name_and_unit(header) for header in (*table.headers, *table.columns, table.target)}
     written = set(parts.values())
+    quantities = {name for header, (name, text) in parts.items() if not _is_slashed(header, text)}
     for place, header in enumerate((*table.columns, table.target)):
         name, text = parts[header]
         if place in texts:
@@ -46,11 +47,17 @@ def read_units(
             units.append(None if in_cells in _MULTIPLES else _in_header(in_cells, name))
         elif not text or (name, _PAIRS.get(text)) in written or (text in parts and f"{name}({text})" == header):
             units.append(None)  # the last is a function of another column, as in F(s)
+        elif _is_slashed(header, text) and not quantities.isdisjoint((name, text)):
+            units.append(None)  # a ratio, as `P / V` is beside P or V
         else:
             units.append(_in_header(text, name))
             unread += [header] * (units[-1] is None)
     notes = (f"understood no unit in {name_some(unread)}; if there is one, give it with --units",) * bool(unread)
     return (Units(tuple(units[:-1]), units[-1], strict) if strict or any(units) else None), notes
+
+
+def _is_slashed(header: str, unit: str) -> bool:
+    return bool(unit) and header.endswith((f"/{unit}", f"/ {unit}"))
 
 
 def _by_place(table: Table, given: Mapping[Any, Any]) -> dict[int, Any]:

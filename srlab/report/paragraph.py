@@ -93,14 +93,14 @@ def _search(question: Question, effort: Effort, answer: Answer) -> Iterator[str]
 
 def _known(question: Question, model: Model) -> Iterator[str]:
     if model.groups:
-        is_told = grouping_column([*question.formulas, question.template or ""]) and not model.is_searched
+        is_told = grouping_column([*question.formulas, question.template or ""])
         how = "" if is_told else ", and the evidence decided which constants differ between them"
         yield f"The rows fell into {len(model.groups.labels):,} groups by {model.groups.name}; one form served all{how}"
     if question.template is not None:
         yield f"The form was held to the template {question.template}, whose unknown functions were sought"
-    if defined := _texts(question.define):
+    if defined := question.definitions:
         yield f"The definition{'s' * (len(defined) > 1)} {_listed(defined)} could be used"
-    if used := _texts(question.use):
+    if used := question.used:
         yield f"The formula had to contain {_listed(used)}"
 
 
@@ -196,10 +196,6 @@ def _errors(answer: Answer) -> Iterator[str]:
 def _form(model: Model, equation: Equation) -> str:
     law = f" ({equation.law})" if equation.law else ""
     return f"{left_side(model)} = {equation.text(model.symbols, constants=model.constant_names(equation))}{law}"
-
-
-def _texts(given: str | Sequence[str] | None) -> list[str]:
-    return [given] if isinstance(given, str) else list(map(str, given or ()))
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -50,8 +50,9 @@ class Islands:
 
 @contextmanager
 def islands(search: Search, plan: Plan, seeds: list[np.random.Generator]) -> Iterator[Islands]:
-    """Those that still run at the end are killed."""
-    context, task, running = _context(), (search.problem, search.archive.leaders(SENT), search.budget), []
+    """Each runs a whole search of the same kind. Those that still run at the end are killed."""
+    context, running = _context(), []
+    task = type(search), search.problem, search.archive.leaders(SENT), search.budget
     with ExitStack() as stack:
         for rng in seeds:
             receiver, sender = context.Pipe(duplex=False)
@@ -81,11 +82,15 @@ def _end(process: BaseProcess) -> None:
 
 def _search_alone(task: tuple, plan: Plan, rng: np.random.Generator, sender: Connection, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    problem, starts, budget = task
-    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
-        search = Search(Scorer(problem, problem.likelihoods[0]), budget, rng)
-        search.score_all(starts)
+    kind, problem, starts, budget = task
+
+    def work(search: Search) -> None:
         for _ in scheduled(search, plan):
             if sys.platform != "win32" and os.getppid() != parent:  # it was killed before it could end this one
-                return
+                os._exit(0)
+
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+        search = kind(Scorer(problem, problem.likelihoods[0]), budget, rng)
+        search.score_all(starts)
+        search.run(work)
     sender.send((search.archive.leaders(SENT), budget))

@@ -34,9 +34,8 @@ def symbols_for(columns: Sequence[str]) -> list[str]:
 
 
 def plain_name(column: str) -> str:
-    """The header as one word, with no unit."""
-    name, slash, unit = column.partition(" / ")
-    name = _UNIT.sub("", unicodedata.normalize("NFKC", name if slash and powers_in(unit) else column))
+    """The header as one word, with no unit in brackets."""
+    name = _UNIT.sub("", unicodedata.normalize("NFKC", column))
     name = "".join(letter if letter.isalnum() and f"x{letter}".isidentifier() else " " for letter in name)
     name = "_".join(name.split())
     return name if name.isidentifier() else f"x{name}"

@@ -158,3 +158,26 @@ def test_a_warm_start_outlives_a_slip():
     assert model.score(X, RUNS.v) > 0.999
     assert model.fit(X[["z", "x"]], RUNS.v.to_numpy()).score(X[["z", "x"]], RUNS.v) > 0.999
     assert model.set_params(warm_start=False).fit(X, RUNS.v).score(X, RUNS.v) < 0.99
+
+
+def test_a_quantity_is_derived_only_for_the_target_of_its_template(solve):
+    RUNS.to_csv("runs.csv", index=False)
+    question = Question(template="v = amp*f(x)", derive="h = 2*amp")
+    u, v = tasks_for(read_tables("runs.csv", [Target("u"), Target("v")]), question, Effort())
+    assert (u.question.derivations, v.question.derivations) == ((), ("h = 2*amp",))
+
+
+def test_each_group_goes_on_from_its_own_constants(solve):
+    rates, x = {"slow": 1.1, "middling": 3.7, "fast": 6.3}, np.tile(np.linspace(0, 10, 60), 3)
+    table = pd.DataFrame({"who": np.repeat(list(rates), 60), "x": x})
+    table["y"] = 2.5 * np.sin(table.who.map(rates) * x) + np.random.default_rng(0).normal(0, 0.05, 180)
+    solve("--formula", "a*sin(w[who]*x)", "--save", "waves.json", table=table)
+    found, _ = solve("--group", "who", "--continue", "waves.json", "--max-evaluations", 1, table=table[::-1])
+    assert {one["group"]: one["value"] for one in found["constants"]} == pytest.approx(rates | {None: 2.5}, rel=0.01)
+
+
+def test_a_header_with_a_slash_keeps_its_whole_name_as_its_symbol(solve):
+    table = pd.DataFrame({"t / s": RUNS.x, "z": RUNS.z, "y": 3 * RUNS.x + 5 * RUNS.z})
+    found, _ = solve("--formula", "a*t_s + b*z", table=table)
+    assert list(found["variables"]) == ["t_s", "z"]
+    assert {one["name"]: one["value"] for one in found["constants"]} == pytest.approx({"a": 3, "b": 5})

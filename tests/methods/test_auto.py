@@ -6,15 +6,21 @@ import signal
 import subprocess
 import sys
 import tracemalloc
+import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import solving
 
+from srlab.dncl.proposer import ModelProposer
 from srlab.errors import InputError
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.text import parse, to_text
+from srlab.scoring.scorer import Scorer
+from srlab.search.islands import Islands
+from srlab.search.state import Budget, Search
 
 NAMES = list("abcdefghijkl")
 
@@ -331,7 +337,7 @@ solving.solve("auto", X, np.sin(1e6 * X[:, 0] ** 2), time_limit=150, n_jobs=2, p
 
 
 def test_the_death_of_another_process_does_not_cost_the_result(monkeypatch):
-    monkeypatch.setattr("srlab.search.islands.Schedule", lambda *_: os._exit(1))
+    monkeypatch.setattr("srlab.search.islands.scheduled", lambda *_: os._exit(1))
     assert text(on_two_cores()) == "2.7*sin(b)*a"
 
 
@@ -405,3 +411,29 @@ def test_without_its_weights_the_search_goes_on_and_says_so(monkeypatch, tmp_pat
     result = solve(*table("a*b + tan(a/3)**b", 2), max_evaluations=1000, options=only("model", "products"))
     assert result.model.best.r2 > 0.8
     assert "without the model: there is no weights file" in result.model.warnings[0]
+
+
+def test_every_process_keeps_to_the_requirements_and_to_its_share_of_the_budget(monkeypatch):
+    x, sent, collect = np.linspace(0, 4, 40), [], Islands.collect
+
+    def overheard(islands, wait):
+        with monkeypatch.context() as patch:
+            patch.setattr(islands.search, "score", lambda formula, steps: sent.append(formula))
+            collect(islands, wait)
+
+    monkeypatch.setattr(Islands, "collect", overheard)
+    y = 3 * x - 0.5 * x**2 + np.random.default_rng(0).normal(0, 0.05, 40)
+    found = solving.solve("auto", x, y, require="increasing in a", max_evaluations=3000, n_jobs=2)
+    assert np.diff(sent[0](x[:, None])).min() > -1e-6 and 0.8 < found.model.best.r2 < 0.99
+    assert 2500 < found.evaluations < 4500
+
+
+def test_the_model_is_asked_once_and_keeps_no_search_alive(monkeypatch):
+    monkeypatch.setitem(sys.modules, "srlab.dncl.proposals", SimpleNamespace(propose=lambda *_: ["asked"]))
+    monkeypatch.setitem(sys.modules, "srlab.dncl.config", SimpleNamespace(DecodingConfig=dict))
+    problem, proposer = solving.problem_of(np.arange(9.0), np.arange(9.0)), ModelProposer(None)
+    search, proposer.model = Search(Scorer(problem, problem.likelihoods[0]), Budget(), None), "loaded"
+    assert (proposer.propose(search), proposer.propose(search)) == (["asked"], ())
+    search = weakref.ref(search)
+    gc.collect()
+    assert search() is None

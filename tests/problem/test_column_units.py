@@ -137,3 +137,8 @@ def test_the_stored_words_are_pints():
         stored, own = unit_words.stored(word), unit_words.from_pint(word)
         assert (stored.name, stored.exponents, stored.is_angle) == (own.name, own.exponents, own.is_angle)
         assert (stored.factor, stored.offset) == pytest.approx((own.factor, own.offset), rel=1e-6, abs=0)
+
+
+def test_a_slash_between_quantities_is_a_ratio():
+    assert texts(table_of("P (Pa)", "P / V", "T / K", "T / °C")) == ["Pa", None, "K", "°C"]
+    assert symbols_for(["P", "P / V"]) == ["P", "P_V"]

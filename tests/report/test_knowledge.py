@@ -141,3 +141,10 @@ def test_the_command_makes_that_offer(srlab_cli):
     table = Path(__file__).parents[1] / "faults" / "subject_number.csv"
     run = srlab_cli("solve", table, "--max-evaluations", 150)
     assert "--group subject" in run.err
+
+
+@pytest.mark.parametrize(("template", "decided"), [("Vm[state]*f(conc)", False), ("Vm*f(conc)", True)])
+def test_the_paragraph_says_who_decided_which_constants_differ(template, decided):
+    found = replace(FOUND, model=replace(FOUND.model, method="auto"))
+    problem = problem_of(found.sample.X, found.sample.y)
+    assert ("evidence decided" in methods_paragraph(Question(template=template), problem, Effort(), found)) == decided
