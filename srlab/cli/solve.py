@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from srlab.errors import InputError
 if TYPE_CHECKING:
     from srlab.methods.targets import Task
     from srlab.results.answer import Answer
+    from srlab.results.model import Model
     from srlab.tables.table import Table, Target
 
 TIME_LIMIT = 10.0  # seconds, unless a budget is given
@@ -80,7 +82,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if "numpy" not in sys.modules:  # A search takes one thread, and the others would only slow its start by spinning.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from srlab.export import saved
     from srlab.methods.brackets import bracketed_column
     from srlab.methods.question import Question
     from srlab.methods.targets import naming_target, tasks_for
@@ -94,7 +95,7 @@ def run(args: argparse.Namespace) -> int:
     seconds = TIME_LIMIT if args.time_limit is None and args.max_evaluations is None else args.time_limit
     effort = methods.Effort(args.method, args.seed, seconds, args.max_evaluations, args.jobs, args.checkpoint)
     _check_outputs(args)
-    earlier = () if given["continue"] is None else saved.load_all(given["continue"])
+    earlier = _saved_models(given["continue"])
     sigma_of = _pairs(args.sigma_of, "--sigma-of", "an input and the column of its errors, as in x=dx")
     group = bracketed_column(question) if args.group is None else args.group
     tables = read_tables(args.table, _targets(args), args.ignore, args.sheet, sigma_of, group)
@@ -123,6 +124,14 @@ def run(args: argparse.Namespace) -> int:
     if refusals := [prefix + refusal for prefix, found in zip(prefixes, answers) for refusal in found.refusals]:
         raise InputError("; ".join(refusals))
     return 0
+
+
+def _saved_models(path: str | None) -> Sequence["Model"]:
+    if path is None:
+        return ()
+    from srlab.export import saved
+
+    return saved.load_all(path)
 
 
 def _targets(args: argparse.Namespace) -> list["Target"]:
@@ -191,11 +200,12 @@ def _place(path: str) -> str:
 
 
 def _write_outputs(args: argparse.Namespace, tasks: list["Task"], answers: list["Answer"]) -> None:
-    from srlab.export import files, formats, saved
-
     if args.save is not None:
+        from srlab.export import saved
+
         saved.save([found.model for found in answers], args.save)
     if args.report is not None:
+        from srlab.export import files, formats
         from srlab.report.page import render_pages
         from srlab.report.paragraph import methods_paragraph
 

@@ -11,16 +11,14 @@ from srlab.errors import InputError
 from srlab.methods import Effort, Progress
 from srlab.methods.searching import run_search
 from srlab.options import convert, unknown
+from srlab.problem.dataset import Dataset
+from srlab.problem.layout import WHOLE
 from srlab.problem.problem import Problem
 from srlab.registry import PROPOSERS
 from srlab.results.answer import Answer
-from srlab.search.plans import plan_for
 from srlab.search.polish import pare
 from srlab.search.proposers import Proposer, sparse
-from srlab.search.proposers.buckingham import ConsistentCurves, ConsistentEdits, ConsistentSums
 from srlab.search.proposers.curves import Curves
-from srlab.search.proposers.dimensionless import DimensionlessFactors
-from srlab.search.proposers.each_group import EachGroup
 from srlab.search.proposers.known import KnownLaws
 from srlab.search.proposers.local import LocalSearch
 from srlab.search.proposers.polynomials import Rational, Regression
@@ -34,27 +32,42 @@ if TYPE_CHECKING:
     from srlab.search.islands import Islands
 
 DEFAULT_EVALUATIONS = 100_000  # with no other limit
-# In the order of their turns, the cheapest first, each with the option that switches it off.
-BUILT_IN: tuple[tuple[str, Callable[[], Proposer]], ...] = (
-    ("curves", Rational),
-    ("dimensions", ConsistentSums),
-    ("pursuit", Pursuit),
-    ("products", Products),
-    ("pursuit", Regression),
-    ("known_laws", KnownLaws),
-    ("each_group", EachGroup),
-    ("dimensions", DimensionlessFactors),
-    ("dimensions", ConsistentCurves),
-    ("dimensions", ConsistentEdits),
-    ("curves", Curves),
-    ("local_search", LocalSearch),
-)
+SWITCHES = "screening", "noise_model", "model", "dimensions", "each_group"  # beside those of the proposers at hand
+
+Switched = list[tuple[str, Callable[[], Proposer]]]  # each with the option that switches it off
+
+
+def _built_in(data: Dataset) -> Switched:
+    """In the order of their turns, the cheapest first."""
+    sums, each_group, by_units = Switched(), Switched(), Switched()
+    if data.groups:
+        from srlab.search.proposers.each_group import EachGroup
+
+        each_group = [("each_group", EachGroup)]
+    if data.units:
+        from srlab.search.proposers.buckingham import ConsistentCurves, ConsistentEdits, ConsistentSums
+        from srlab.search.proposers.dimensionless import DimensionlessFactors
+
+        sums = [("dimensions", ConsistentSums)]
+        by_units = [("dimensions", make) for make in (DimensionlessFactors, ConsistentCurves, ConsistentEdits)]
+    return [
+        ("curves", Rational),
+        *sums,
+        ("pursuit", Pursuit),
+        ("products", Products),
+        ("pursuit", Regression),
+        ("known_laws", KnownLaws),
+        *each_group,
+        *by_units,
+        ("curves", Curves),
+        ("local_search", LocalSearch),
+    ]
 
 
 def solve(problem: Problem, effort: Effort) -> Answer:
-    proposers = list(BUILT_IN)
+    proposers = _built_in(problem.data)
     proposers += [(name, partial(_plugin, name, PROPOSERS[name])) for name in PROPOSERS.names()]
-    on = dict.fromkeys(["screening", "noise_model", "model", *(name for name, _ in proposers)], True)
+    on = dict.fromkeys([*SWITCHES, *(name for name, _ in proposers)], True)
     for name, value in effort.options.items():
         if name not in on:
             raise unknown("config key", name, on)
@@ -71,7 +84,10 @@ def solve(problem: Problem, effort: Effort) -> Answer:
 
 def _search(plan: Plan, model: Proposer | None, n_jobs: int, progress: Progress | None, search: Search) -> None:
     own = replace(plan, proposers=[lambda: model, *plan.proposers]) if model else plan  # only this process asks it
-    own, plan = (plan_for(search.problem, one) for one in (own, plan))
+    if search.problem.layout is not WHOLE:
+        from srlab.search.plans import plan_for
+
+        own, plan = (plan_for(search.problem, one) for one in (own, plan))
     if n_jobs == 1:
         search.run(partial(_take_turns, own, None, progress))
         return

@@ -3,19 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from srlab.errors import InputError
 from srlab.expr.definitions import read_definitions
 from srlab.expr.form import Form, read_form
-from srlab.expr.skeleton import Skeleton, read_template
+from srlab.fitting.kelvin import in_kelvin
 from srlab.fitting.laws import GivenLaw, read_law
 from srlab.fitting.structures import Given
 from srlab.laws import Catalogue
+from srlab.problem.units import Units
 from srlab.tables.names import plain_name
 from srlab.tables.table import Table
 
+if TYPE_CHECKING:
+    from srlab.expr.skeleton import Skeleton
 
-class FormReader:
+
+class TableForms:
     """A column goes by its header, its symbol or, where that is its alone, its plain name, such as E for `E (eV)`."""
 
     def __init__(self, table: Table, definitions: Sequence[str]) -> None:
@@ -30,10 +35,10 @@ class FormReader:
         }
         self.defined = read_definitions(definitions, {*self.columns, table.target})
 
-    def formula(self, text: str, laws: Catalogue) -> Given:
+    def formula(self, text: str, laws: Catalogue, units: Units | None) -> Given:
         is_own = re.split(r"\W", text.strip(), maxsplit=1)[0] in self.defined  # which goes before a law of that name
         if not is_own and (law := read_law(text, laws, self.columns, len(self.symbols), self.barred)):
-            return law
+            return in_kelvin(law, text, units)
         form, hints = read_form(text, self.columns, len(self.symbols), self.barred, self.defined)
         used = [place for place in form.expression.variables if place < form.width]
         if not used and len(form.names) > 1:
@@ -41,7 +46,9 @@ class FormReader:
         self._check_case(form, used)
         return Given(form, hints)
 
-    def template(self, text: str) -> Skeleton:
+    def template(self, text: str) -> "Skeleton":
+        from srlab.expr.skeleton import read_template
+
         skeleton = read_template(text, self.columns, len(self.symbols), self.barred, self.defined)
         self._check_case(skeleton.form, skeleton.columns)
         return skeleton

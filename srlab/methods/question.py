@@ -10,24 +10,19 @@ from typing import Any
 from srlab.errors import InputError
 from srlab.expr.definitions import defined_name
 from srlab.expr.operators import OPCODES
-from srlab.fitting.kelvin import in_kelvin
 from srlab.fitting.structures import Plain
 from srlab.laws import Catalogue
-from srlab.methods.forms import FormReader, constants_note
+from srlab.methods.forms import TableForms, constants_note
 from srlab.methods.grouping import with_groups
-from srlab.methods.layouts import with_layout
 from srlab.options import unknown
 from srlab.problem.column_units import read_units
 from srlab.problem.dataset import Dataset
 from srlab.problem.problem import Constraint, Problem
 from srlab.results.derived import read_derivations
 from srlab.scoring.constraints import MaxSize, Operators
-from srlab.scoring.converted import with_conversions
-from srlab.scoring.known import with_laws
 from srlab.scoring.likelihoods import likelihoods_for
-from srlab.scoring.prior import Estimated, Flat
-from srlab.scoring.requirement_text import read_requirements
-from srlab.scoring.units import with_units
+from srlab.scoring.prior import Flat
+from srlab.scoring.search_prior import search_prior
 from srlab.tables.table import Table
 
 File = str | os.PathLike[str]
@@ -129,13 +124,14 @@ def _several(value: Any) -> tuple[Any, ...]:
 
 
 def pose(table: Table, question: Question = Question()) -> Problem:
+    """A part of the package is imported only if the question or the table calls for it, since most need few."""
     units, unread = read_units(table, question.units, question.target_unit, question.strict_units)
     data, searches = replace(Dataset.of(table), units=units), question.formula is None
     likelihoods = likelihoods_for(data, question.noise or ("auto" if searches else "constant"), question.robust)
-    reader = FormReader(table, question.definitions)
+    reader = TableForms(table, question.definitions)
     # A law that is asked for by name is found also where the catalogue is otherwise left out.
     given = tuple(
-        in_kelvin(reader.formula(text, Catalogue.load(question.law_files)), text, units)
+        reader.formula(text, Catalogue.load(question.law_files), units)
         for text in (*question.formulas, *_several(question.start))
     )
     has_laws = question.known_laws or question.law_files
@@ -147,12 +143,25 @@ def pose(table: Table, question: Question = Question()) -> Problem:
         notes=table.notes + unread + constants_note(given, searches),
         laws=Catalogue.load(question.law_files, shipped=question.known_laws) if has_laws else None,
         derivations=read_derivations(question.derivations, reader.defined),
-        requirements=read_requirements(question.shapes, question.used, data, reader.columns),
     )
-    if not searches:
-        return with_groups(with_units(replace(problem, structure=given[0], rivals=given)), (one.form for one in given))
-    # The order matters: laws are matched in kelvin and radians, a layout prices its parts, and units weigh the whole.
-    prior = Estimated() if problem.laws is None else with_laws(Estimated(), problem.laws, data.frame)
-    problem = replace(problem, prior=with_conversions(prior, data), constraints=question.constraints(), starts=given)
-    skeleton = None if question.template is None else reader.template(question.template)
-    return with_groups(with_units(with_layout(problem, skeleton, reader.defined)), [skeleton.form] if skeleton else [])
+    if question.shapes or question.used:
+        from srlab.scoring.requirement_text import read_requirements
+
+        problem = replace(problem, requirements=read_requirements(question.shapes, question.used, data, reader.columns))
+    if searches:
+        prior = search_prior(data, problem.laws)
+        problem, forms = replace(problem, prior=prior, constraints=question.constraints(), starts=given), []
+    else:
+        problem, forms = replace(problem, structure=given[0], rivals=given), [one.form for one in given]
+    # Each wraps what is there: a layout applies the prior to each of its parts, units then weigh the whole formula,
+    # and groups wrap both that prior and the structure.
+    if searches and (question.template is not None or reader.defined):
+        from srlab.methods.layouts import with_layout
+
+        skeleton = None if question.template is None else reader.template(question.template)
+        problem, forms = with_layout(problem, skeleton, reader.defined), [skeleton.form] if skeleton else []
+    if units:
+        from srlab.scoring.units import with_units
+
+        problem = with_units(problem)
+    return with_groups(problem, forms)

@@ -19,9 +19,9 @@ from srlab.methods.question import pose
 from srlab.problem.problem import Problem
 from srlab.results.answer import Answer
 from srlab.results.conclusion import conclude
+from srlab.results.gate import Gate
 from srlab.scoring.scorer import ROBUST_ROUNDS, Scorer
 from srlab.search.polish import POLISHED, settle
-from srlab.search.requiring import Requiring
 from srlab.search.state import Budget, Search
 from srlab.tables.table import Table
 
@@ -42,7 +42,7 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
         raise InputError(f"an input reaches {size:.3g}; give it in units that keep it below {LARGEST_INPUT:g}")
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         budget = Budget(start + seconds, effort.max_evaluations or math.inf)
-        search = (Requiring if problem.requirements else Search)(Scorer(part, part.likelihoods[0]), budget, rng)
+        search, gate = _search_and_gate(Scorer(part, part.likelihoods[0]), budget, rng)
         starts: list[Expression] = []
         try:
             with unwrapping_signals():
@@ -52,7 +52,7 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
                     work(search)
         except KeyboardInterrupt:
             warnings.append("the search was interrupted; this is the best formula so far")
-        found = conclude(search, problem, effort.method, start + limit, starts).warning(*warnings)
+        found = conclude(search, gate, problem, effort.method, start + limit, starts).warning(*warnings)
     return replace(found, model=replace(found.model, continued=effort.continued))
 
 
@@ -72,6 +72,15 @@ def warm_up() -> None:
     x = np.arange(1.0, 4.0)
     problem, line = pose(Table.of(x[:, None], x)), Expression.variable(0)
     Scorer(problem, problem.likelihoods[0], line).candidate(line).expression.subtree(0)
+
+
+def _search_and_gate(scorer: Scorer, budget: Budget, rng: np.random.Generator) -> tuple[Search, Gate]:
+    if not scorer.problem.requirements:
+        return Search(scorer, budget, rng), Gate()
+    from srlab.results.required import RequiredGate
+    from srlab.search.requiring import Requiring
+
+    return (search := Requiring(scorer, budget, rng)), RequiredGate(search)
 
 
 def _take_up(search: Search, front: Sequence[Expression]) -> None:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from srlab.errors import InputError
 from srlab.methods import Effort
 from srlab.methods.brackets import check_bracket
-from srlab.methods.continuing import going_on, matched
 from srlab.methods.question import Question, pose
 from srlab.problem.problem import Problem
 from srlab.results.model import Model
@@ -30,6 +29,8 @@ def tasks_for(tables: Sequence[Table], question: Question, effort: Effort, saved
     """
     targets, tasks = [table.target for table in tables], []
     effort = replace(effort, time_limit=effort.time_limit and effort.time_limit / len(tables))
+    if saved:
+        from srlab.methods.continuing import going_on, matched
     for table, earlier in zip(tables, matched(saved, targets) if saved else [None] * len(tables)):
         with naming_target(table, tables):
             own = _about(question, table, [other for other in targets if other != table.target])

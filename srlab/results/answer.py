@@ -10,13 +10,10 @@ import numpy as np
 
 from srlab.fitting.simplify import Unsnapped
 from srlab.results.bands import NO_ROOM, Unseen
-from srlab.results.by_group import as_fitted
-from srlab.results.constant_units import with_units
 from srlab.results.derived import Source, derive
 from srlab.results.diagnostics import Sample, doubts, relevance
 from srlab.results.equations import equation, with_digits
 from srlab.results.experiment import most_telling
-from srlab.results.functions import template_text
 from srlab.results.intervals import intervals_of
 from srlab.results.knowledge import GroupColumn
 from srlab.results.model import Equation, Model
@@ -65,7 +62,11 @@ def answer(
     data = scorer.problem.data
     part = data.on_rows(data.random_rows(SAMPLE_ROWS))
     sample = Sample(part.X, part.y, part.sigma, part.weights, part.trials, dict(part.input_sigmas) or None)
-    sample, formula = sample._replace(groups=part.group_index), as_fitted(chosen)
+    sample, formula = sample._replace(groups=part.group_index), chosen.expression
+    if chosen.by_group:
+        from srlab.results.by_group import as_fitted
+
+        formula = as_fitted(chosen)
     front = sorted(front, key=lambda member: member.complexity)
     if others is None:
         front = [member if member is chosen else member.beside(chosen) for member in front]
@@ -87,12 +88,15 @@ def answer(
         method,
         others=tuple(with_digits(member, sample) for member in sorted(others, key=lambda e: -e.probability)),
         derived=derived,
-        template=template_text(scorer.problem),
+        template=scorer.problem.layout.template_text,
         target_scale=data.target_scale,
         unseen=Unseen.of(chosen.predict(data.X, data.group_index), scorer.deviations(formula)) if searched else NO_ROOM,
         groups=GroupColumn(data.groups.name, data.groups.labels, data.groups.place) if data.groups else None,
     )
-    model = with_units(model, data.units, scorer.problem.derivations)
+    if data.units:
+        from srlab.results.constant_units import with_constant_units
+
+        model = with_constant_units(model, data.units, scorer.problem.derivations)
     warnings = *scorer.remarks(formula), *doubts(model, sample, scorer.likelihood.robust, unsnapped)
     shares = relevance(model.best, sample.X, sample.groups)
     found = Answer(model, sample, shares, scorer.problem.notes, unsnapped).warning(*warnings)

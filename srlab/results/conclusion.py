@@ -8,20 +8,16 @@ import numpy as np
 
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
-from srlab.fitting.boundary import meets
 from srlab.fitting.constants import fit_likelihood
 from srlab.problem.problem import Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
-from srlab.results.by_group import unpooled
 from srlab.results.equations import equation
-from srlab.results.evidence import WEIGHED, Entry, sharing, weigh
+from srlab.results.evidence import WEIGHED, Entry, in_all_groups, sharing, weigh
 from srlab.results.exactness import exact_numbers
-from srlab.results.functions import functions_in, template_text
+from srlab.results.gate import Gate
 from srlab.results.model import Equation
 from srlab.results.naming import in_groups, recognise, special_case_of
-from srlab.results.required import held_entries, held_instead, judged
 from srlab.scoring.scorer import Scorer
-from srlab.search.requiring import Requiring
 from srlab.search.state import Search
 
 HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors come from so many
@@ -32,21 +28,20 @@ NEGLIGIBLE, SHOWN = 1e-3, 0.01  # the probabilities that earn a place among the 
 
 
 def conclude(
-    search: Search, problem: Problem, method: str, deadline: float, starts: Sequence[Expression] = ()
+    search: Search, gate: Gate, problem: Problem, method: str, deadline: float, starts: Sequence[Expression] = ()
 ) -> Answer:
     """The most probable formula, among its alternatives and on the front. That keeps the forms of the `starts`."""
     data = problem.data
-    entries = weigh(search, starts, deadline)
+    entries = weigh(search, starts, deadline, gate)
     if len(search.y) < len(data.y):
         entries = list(_on_all_rows(entries, problem, deadline))
         entries = sharing(min(sum(entry.probability for entry in entries), 1.0), entries)
     if not np.ptp(data.y) and problem.allows(Expression.constant(data.y[0])):  # least squares would round it
         entries = [replace(entries[0], formula=Expression.constant(data.y[0]), probability=1.0)]
-    if isinstance(search, Requiring):
-        entries = held_entries(entries, search, problem, deadline)
+    entries = gate.held(entries, problem, deadline)
     if not (entries[0].formula.variables or problem.allows(entries[0].formula)):  # the constant that stands in for none
         raise InputError("found no formula that the options allow; give it more time, more operators or a larger size")
-    leader, (chosen, scorer) = entries[0], _equation(entries[0], named=True)
+    leader, (chosen, scorer) = entries[0], _equation(entries[0], gate, named=True)
     if chosen.law is None and (law := special_case_of(leader.formula, leader.fitted_on or scorer)):
         chosen = replace(chosen, law=law.name, aliases=law.aliases)  # its exact numbers stay exact
     front, others = [(chosen, _error(leader, leader))], list[Equation]()
@@ -56,7 +51,7 @@ def conclude(
         if not (is_probable or entry.on_front or entry.is_start):
             continue
         is_named = entry.probability >= SHOWN and time.monotonic() < deadline
-        member, own = _equation(entry, is_named)
+        member, own = _equation(entry, gate, is_named)
         lenders += [(member, own)] * (member.law is not None)
         member = member if entry.is_twin else member.beside(chosen)  # to a reader, a twin is the same law
         others += [member] * is_probable
@@ -72,22 +67,19 @@ def conclude(
         if (some := sum(entry.probability for entry in entries if entry.formula.variables)) > 0.5:
             warnings[0] += f", but together they have {some:.0%}, so more rows may show one"
     on_sample = Scorer(search.problem, leader.scorer.likelihood, leader.formula)
-    is_forced = isinstance(search, Requiring) and not search.is_met  # and a free fit would refute any number
-    numbers = () if is_forced else exact_numbers(leader.formula, on_sample)
+    numbers = () if gate.is_forced else exact_numbers(leader.formula, on_sample)  # a free fit would refute any
     found = answer([member for member, _ in front], chosen, scorer, method, others, numbers, deadline, lenders)
-    if isinstance(search, Requiring):
-        found = judged(found, leader, search)
-    details = {"fitted": search.budget.fitted}
+    found, details = gate.judged(found, leader), {"fitted": search.budget.fitted}
     if leader.fitted_on:
         details["fitted_rows"] = HURRIED_ROWS
     return replace(found.warning(*warnings), evaluations=round(search.budget.evaluations), details=details)
 
 
-def _equation(entry: Entry, named: bool) -> tuple[Equation, Scorer]:
+def _equation(entry: Entry, gate: Gate, named: bool) -> tuple[Equation, Scorer]:
     """With its scorer. If `named`, a known law is written in the usual way, where the user's constraints allow that."""
     formula, scorer, part = entry.formula, entry.scorer, entry.fitted_on
     known = recognise(formula, part or scorer) if named else None
-    is_allowed = known and scorer.problem.allows(known.formula) and not template_text(scorer.problem)
+    is_allowed = known and scorer.problem.allows(known.formula) and not scorer.problem.layout.template_text
     if known and is_allowed and (law := in_groups(known, formula, scorer)):
 
         def of_law(old: Scorer) -> Scorer:
@@ -96,11 +88,17 @@ def _equation(entry: Entry, named: bool) -> tuple[Equation, Scorer]:
         formula, scorer, part = law.formula, of_law(scorer), part and of_law(part)
         if len(law.structure.start) < len(entry.formula.constants):  # then it is only a least-squares fit
             formula = fit_likelihood(formula, (part or scorer).problem, scorer.likelihood, 5)
-        if not meets(scorer.problem, formula):
-            return _equation(entry, named=False)
-    formula = held_instead(unpooled(formula, scorer), formula, scorer)
+        if not gate.passes(formula, scorer):
+            return _equation(entry, gate, named=False)
+    if scorer.problem.data.groups:
+        from srlab.results.by_group import unpooled
+
+        formula = gate.held_instead(unpooled(formula, scorer), formula, scorer)
     found = replace(equation(formula, scorer, part), probability=entry.probability)
-    found = replace(found, functions=functions_in(found.form, found.values, scorer.problem))
+    if scorer.problem.layout.template_text:
+        from srlab.results.functions import functions_in
+
+        found = replace(found, functions=functions_in(found.form, found.values, scorer.problem))
     return replace(found, law=known.law.name, aliases=known.law.aliases) if known else found, scorer
 
 
@@ -119,8 +117,7 @@ def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float) -> Ite
         late = late or time.monotonic() + SECONDS_PER_CELL * len(data.y) * len(formula) >= deadline
         if scorers and not entry.is_start and ((late and is_large) if entry.on_front else (late or spare < 0)):
             continue
-        if data.groups:  # the search may have seen only some, and the rest would look like outliers
-            formula = Scorer(problem, problem.likelihoods[0]).fit(formula, 4).expression
+        formula = in_all_groups(formula, problem)
         if not np.isfinite(problem.predict(formula)).all():
             continue
         is_first, spare = not scorers, spare - len(data.y) * (bool(scorers) and not entry.on_front)

@@ -17,9 +17,7 @@ from srlab.tables.unit_text import Powers, powers_in
 AGREEMENT = 0.99  # the level of the interval in which a physical constant must lie
 
 
-def with_units(model: Model, units: Units | None, derivations: Sequence[Derivation]) -> Model:
-    if units is None:
-        return model
+def with_constant_units(model: Model, units: Units, derivations: Sequence[Derivation]) -> Model:
     numbers = _converting_numbers(units)
     found = {id(one): _of_constants(one, units, numbers) for one in (*model.front, *model.others)}
     known: dict[str, Unit | None] = {}

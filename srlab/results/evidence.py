@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.fitting.boundary import meets
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.waves import lowest_waves
+from srlab.problem.problem import Problem
 from srlab.results.answer import REWEIGHTINGS
 from srlab.results.equivalents import Equivalents
 from srlab.results.exactness import loosened
+from srlab.results.gate import Gate
 from srlab.results.model import TIE_ODDS
 from srlab.results.neighbours import neighbours
 from srlab.results.poles import ABSURD_COST, absurdity
@@ -47,7 +48,7 @@ class Entry:
         return self.fitness + self.surcharge
 
 
-def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list[Entry]:
+def weigh(search: Search, starts: Sequence[Expression], deadline: float, gate: Gate) -> list[Entry]:
     """The leaders, the front and the starts, the best first."""
     scorer, archive, layout = search.scorer, search.archive, search.problem.layout
 
@@ -85,7 +86,7 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float) -> list
         for score, formula, own in found
     ]
     entries = sorted(_charged(entries), key=lambda entry: entry.score)
-    entries = _with_leader_loosened(entries, equivalents)
+    entries = _with_leader_loosened(entries, equivalents, gate)
     entries = [_under_leaders_noise(entry, entries[0]) for entry in entries]
     entries = [replace(entry, is_twin=are_twins(entries[0], entry)) for entry in entries]
     return sharing(1 - _share_of(ranked[taken:], list(leaders.values())), entries)
@@ -96,6 +97,11 @@ def sharing(probability: float, entries: list[Entry]) -> list[Entry]:
     entries = sorted(entries, key=lambda entry: entry.score)
     parts = probability * _shares([entry.score for entry in entries])
     return [replace(entry, probability=part) for entry, part in zip(entries, parts.tolist())]
+
+
+def in_all_groups(formula: Expression, problem: Problem) -> Expression:
+    """The search may have seen only some of the groups, and the rest would look like outliers."""
+    return Scorer(problem, problem.likelihoods[0]).fit(formula, 4).expression if problem.data.groups else formula
 
 
 def _shares(scores: Sequence[float]) -> np.ndarray:
@@ -134,7 +140,7 @@ def _charged(entries: list[Entry]) -> list[Entry]:
     return charged
 
 
-def _with_leader_loosened(entries: list[Entry], equivalents: Equivalents) -> list[Entry]:
+def _with_leader_loosened(entries: list[Entry], equivalents: Equivalents, gate: Gate) -> list[Entry]:
     """Fitted to the end. If the data refute a number in it, the freed form takes its place, and its evidence."""
 
     def finished(formula: Expression) -> Expression:
@@ -145,7 +151,7 @@ def _with_leader_loosened(entries: list[Entry], equivalents: Equivalents) -> lis
     leader = replace(entries[0], formula=finished(entries[0].formula))
     if (formula := loosened(leader.formula, scorer)) is leader.formula:
         return [leader, *entries[1:]]
-    if not meets(scorer.problem, formula := finished(formula)):
+    if not gate.passes(formula := finished(formula), scorer):
         return [leader, *entries[1:]]
     fitness, function = scorer.score(scorer.fit(formula, None), exactly=True), equivalents.first(formula).form
     free = replace(leader, formula=formula, fitness=fitness, surcharge=min(leader.score - fitness, 0), is_start=False)

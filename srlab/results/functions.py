@@ -13,10 +13,6 @@ from srlab.problem.template import Template
 from srlab.results.knowledge import Filled
 
 
-def template_text(problem: Problem) -> str | None:
-    return problem.layout.skeleton.text if isinstance(problem.layout, Template) else None
-
-
 def functions_in(form: Form, values: np.ndarray, problem: Problem) -> tuple[Filled, ...]:
     """In the form's own constants. `form` is as the problem's structure names it."""
     template, formula = problem.layout, form.at(values)

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
-from srlab.fitting.boundary import hold
+from srlab.fitting.boundary import hold, meets
 from srlab.fitting.constants import fit_likelihood
 from srlab.problem.problem import Problem
 from srlab.results.answer import Answer
-from srlab.results.evidence import WINDOW, Entry, sharing
+from srlab.results.evidence import WINDOW, Entry, in_all_groups, sharing
+from srlab.results.gate import Gate
 from srlab.results.verdicts import with_verdicts
 from srlab.scoring.scorer import Ranked, Scorer, score
 from srlab.search.requiring import Requiring
@@ -19,7 +20,28 @@ RESTARTS = 8  # of a given form whose free fit breaks a requirement
 ROUNDS = 3  # of a rival's fit to all rows
 
 
-def held_entries(entries: list[Entry], search: Requiring, problem: Problem, deadline: float) -> list[Entry]:
+class RequiredGate(Gate):
+    def __init__(self, search: Requiring) -> None:
+        self.search = search
+
+    @property
+    def is_forced(self) -> bool:
+        return not self.search.is_met
+
+    def passes(self, formula: Expression, scorer: Scorer) -> bool:
+        return meets(scorer.problem, formula)
+
+    def held(self, entries: list[Entry], problem: Problem, deadline: float) -> list[Entry]:
+        return _held_entries(entries, self.search, problem, deadline)
+
+    def held_instead(self, new: Expression, old: Expression, scorer: Scorer) -> Expression:
+        return held_instead(new, old, scorer)
+
+    def judged(self, found: Answer, leader: Entry) -> Answer:
+        return _judged(found, leader, self.search)
+
+
+def _held_entries(entries: list[Entry], search: Requiring, problem: Problem, deadline: float) -> list[Entry]:
     """Those that meet the requirements, if need be by a fit at their boundary."""
     kept, least, best = list[Entry](), math.inf, search.best.expression
     for entry in sorted(entries, key=lambda entry: entry.formula.form != best.form):
@@ -29,7 +51,7 @@ def held_entries(entries: list[Entry], search: Requiring, problem: Problem, dead
             kept, least = [*kept, held], min(least, held.score)
     if search.best.score < math.inf and all(entry.formula.form != best.form for entry in entries):
         # Another spelling stood in for it, whose fit may now have broken a requirement.
-        scorer = Scorer(problem, search.scorer.likelihood, formula := _on_all_rows(best, problem))
+        scorer = Scorer(problem, search.scorer.likelihood, formula := in_all_groups(best, problem))
         if (own := Entry(formula, scorer, _score(scorer, formula), on_front=True)).score < least - 1:
             held = _held(own, search, math.inf)
             kept += [held] if held and held.score < least - 1 else []
@@ -72,21 +94,16 @@ def held_instead(new: Expression, old: Expression, scorer: Scorer) -> Expression
     return old if new is old else hold(scorer.problem, scorer.likelihood, new).formula or old
 
 
-def judged(found: Answer, leader: Entry, search: Requiring) -> Answer:
+def _judged(found: Answer, leader: Entry, search: Requiring) -> Answer:
     """Against the leader's own form and the free search's best, both fitted freely."""
     own, rivals = leader.fitted_on or leader.scorer, []
     for one in (leader, search.rival) if search.rival else (leader,):
-        formula, likelihood = _on_all_rows(one.formula, own.problem), one.scorer.likelihood
+        formula, likelihood = in_all_groups(one.formula, own.problem), one.scorer.likelihood
         if own.problem.cost(likelihood, formula) < math.inf:
             scorer = Scorer(own.problem, likelihood, formula)
             formula = fit_likelihood(scorer.fit(formula).expression, own.problem, likelihood, ROUNDS)
             rivals.append(Ranked(_score(scorer, formula), formula, scorer))
     return with_verdicts(found, Ranked(_score(own, leader.formula), leader.formula, own), rivals)
-
-
-def _on_all_rows(formula: Expression, problem: Problem) -> Expression:
-    """The search may have seen only some of the groups."""
-    return Scorer(problem, problem.likelihoods[0]).fit(formula, 4).expression if problem.data.groups else formula
 
 
 def _score(scorer: Scorer, formula: Expression) -> float:

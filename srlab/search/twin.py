@@ -9,7 +9,6 @@ from dataclasses import replace
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.problem.conversions import Conversions
-from srlab.problem.template import Template
 from srlab.scoring.scorer import Scorer
 from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Search
@@ -20,7 +19,7 @@ HANDED_OVER = 5  # leaders, after each of its rounds
 
 def scheduled(search: Search, plan: Plan) -> Iterator[None]:
     """As `Schedule.run`. A template is in the user's own terms, and only its functions' searches have twins."""
-    conversions = None if isinstance(search.problem.layout, Template) else Conversions.of(search.data.units)
+    conversions = None if search.problem.layout.template_text else Conversions.of(search.data.units)
     return _Twins(search, conversions).run(plan) if conversions else Schedule(search, plan).run()
 
 
@@ -37,7 +36,9 @@ class _Twins:
         work, last_round = dict.fromkeys(runs, 0.0), 0
         while waiting := [one for one in runs if self._share(one)]:
             one, before = min(waiting, key=work.__getitem__), budget.evaluations
-            if next(runs[one], runs) is runs:
+            try:
+                next(runs[one])
+            except StopIteration:
                 del runs[one]
             work[one] += (budget.evaluations - before) / (self._share(one) or 1)
             self._hand_over(one, [one.best.expression])
