@@ -73,3 +73,11 @@ def test_no_layer_imports_one_above_or_beside_it():
 def test_slow_libraries_load_only_where_they_are_needed(code, unwanted):
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True)
     assert not unwanted & set(loaded.split())
+
+
+def test_a_plain_search_imports_no_feature_that_it_was_not_asked_for(tmp_path):
+    (table := tmp_path / "plain.csv").write_text("x,y\n" + "".join(f"{x},{3 * x}\n" for x in range(1, 9)))
+    code = "import sys; from srlab.cli.main import main; main(['solve', sys.argv[1]]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, table], text=True, stderr=subprocess.DEVNULL).split()
+    features = "fitting.grouped scoring.requirements scoring.units problem.template methods.continuing export.saved"
+    assert "srlab.methods.auto" in loaded and not {f"srlab.{name}" for name in features.split()} & set(loaded)

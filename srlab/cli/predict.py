@@ -74,7 +74,7 @@ def _forwards(models: Sequence["Model"], args: argparse.Namespace, notes: list[s
 
 def _joined(models: Sequence["Model"], outputs: Iterator[Output]) -> Output:
     """Of several targets, each prediction bears its target's name, and the ends of its intervals begin with that."""
-    from srlab.results.knowledge import printable
+    from srlab.tables.rows import printable
 
     if len(models) == 1:
         return next(outputs)

@@ -21,7 +21,7 @@ from srlab.errors import InputError
 from srlab.estimator.arrays import as_tables, with_errors
 from srlab.estimator.attributes import attributes
 from srlab.estimator.fitted import Fitted
-from srlab.estimator.labels import split_groups, with_groups
+from srlab.estimator.labels import labelled, split_groups
 from srlab.export import saved
 from srlab.fitting.simplify import Unsnapped
 from srlab.methods.brackets import bracketed_column
@@ -205,7 +205,7 @@ class SymbolicRegressor(Fitted):
         effort = methods.Effort(self.method, _seed(self.random_state), *limits, checkpoint)
         with self._starting_anew() as earlier:
             X, grouping = split_groups(X, groups, bracketed_column(question))
-            grouped = [with_groups(table, grouping) for table in as_tables(self, X, y)]
+            grouped = [labelled(table, grouping) for table in as_tables(self, X, y)]
             tables = list(with_errors(grouped, sigma, sample_weight, trials, sigma_of))
             return self._solve_all(tables, tasks_for(tables, question, effort, _for_targets(earlier, tables)))
 

@@ -9,7 +9,7 @@ import pandas as pd
 from srlab.expr.text import to_text
 from srlab.results.derived import Derived
 from srlab.results.estimates import Estimate, estimates
-from srlab.results.knowledge import Shape
+from srlab.results.knowledge import ShapeVerdict
 from srlab.results.model import Model
 
 ESTIMATE = ["value", "stderr", "low", "high"]
@@ -27,7 +27,7 @@ def attributes(model: Model) -> dict[str, Any]:
         "covariance_": _covariance(model),
         "groups_": list(model.groups.labels) if model.groups else None,
         "functions_": {f.head: to_text(best.of_function(f).expression, f.arguments) for f in best.functions},
-        "shapes_": pd.DataFrame(model.shapes, columns=list(Shape._fields)),
+        "shapes_": pd.DataFrame(model.shapes, columns=list(ShapeVerdict._fields)),
         "dof_": best.dof,
         "reduced_chi2_": best.reduced_chi2,
         "noise_": best.noise,

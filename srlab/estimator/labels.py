@@ -40,7 +40,7 @@ def split_groups(X: Any, given: Any, bracketed: str | None) -> tuple[Any, Groups
     return X.iloc[:, np.arange(len(names)) != names.index(name)], _grouped(name, labels, names.index(name))
 
 
-def with_groups(table: Table, groups: Groups | None) -> Table:
+def labelled(table: Table, groups: Groups | None) -> Table:
     """Labels that came apart from X count as a column after its last."""
     if groups is None:
         return table

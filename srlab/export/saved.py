@@ -11,14 +11,14 @@ from typing import Any, get_args
 
 from srlab import __version__
 from srlab.errors import InputError
+from srlab.export.checked_values import as_probability, finite, or_else, or_null, require, text_or_null, typed
 from srlab.export.files import write_atomically
 from srlab.export.formats import exports
-from srlab.export.plain import as_probability, finite, or_else, or_null, require, text_or_null, typed
 from srlab.export.saved_formula import read_equation, write_equation
 from srlab.problem.dataset import Column
 from srlab.results.bands import Unseen
 from srlab.results.derived import Derived
-from srlab.results.knowledge import GroupColumn, Shape
+from srlab.results.knowledge import GroupColumn, ShapeVerdict
 from srlab.results.model import Model
 from srlab.results.rivals import Rival
 from srlab.tables.names import find_column, symbols_for
@@ -184,8 +184,8 @@ def _read_groups(entry: dict[str, Any]) -> GroupColumn:
     return groups
 
 
-def _read_shape(entry: dict[str, Any]) -> Shape:
-    return Shape(typed(entry["text"], str), typed(entry["proved"], bool), or_else(entry["cost"], math.inf))
+def _read_shape(entry: dict[str, Any]) -> ShapeVerdict:
+    return ShapeVerdict(typed(entry["text"], str), typed(entry["proved"], bool), or_else(entry["cost"], math.inf))
 
 
 def _read_rival(entry: dict[str, Any], rows: int) -> Rival:

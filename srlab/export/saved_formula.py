@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from srlab.export.plain import as_probability, finite, or_else, or_null, require, text_or_null, typed
+from srlab.export.checked_values import as_probability, finite, or_else, or_null, require, text_or_null, typed
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, check_depth

@@ -16,7 +16,7 @@ from srlab.results.by_group import as_fitted
 from srlab.results.model import Equation, Model
 from srlab.tables.groups import Groups
 from srlab.tables.names import plain_name
-from srlab.tables.rows import name_some
+from srlab.tables.rows import quote_some
 from srlab.tables.scales import UNITS
 
 
@@ -24,7 +24,7 @@ def matched(saved: Sequence[Model], targets: Sequence[str]) -> list[Model | None
     """Each target's saved model. One at least must have one."""
     places = [_place(target, [model.target for model in saved]) for target in targets]
     if all(place is None for place in places):
-        old, new = (name_some(list(map(repr, names))) for names in ([model.target for model in saved], targets))
+        old, new = quote_some([model.target for model in saved]), quote_some(targets)
         raise InputError(f"the formulas to continue from are for the target {old}, not for {new}")
     return [None if place is None else saved[place] for place in places]
 
@@ -37,10 +37,10 @@ def going_on(saved: Model, problem: Problem, effort: Effort) -> tuple[Problem, E
         raise InputError("the method nrsr learns from nothing but its own samples, so it cannot continue a saved front")
     columns = problem.data.columns
     places = [_place(column.name, [new.name for new in columns]) for column in saved.columns]
-    if lacking := [repr(saved.names[old]) for old in saved.best.expression.variables if places[old] is None]:
+    if lacking := [saved.names[old] for old in saved.best.expression.variables if places[old] is None]:
         raise InputError(
-            f"the formula to continue from needs {name_some(lacking)}, "
-            f"but the inputs are {name_some([repr(column.name) for column in columns])}"
+            f"the formula to continue from needs {quote_some(lacking)}, "
+            f"but the inputs are {quote_some([column.name for column in columns])}"
         )
     inputs = [_as_saved(old, columns[at or 0], at or 0) for old, at in zip(saved.columns, places)]
     every = {equation.expression: equation for equation in (*saved.alternatives, *saved.front)}

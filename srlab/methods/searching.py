@@ -78,9 +78,9 @@ def _search_and_gate(scorer: Scorer, budget: Budget, rng: np.random.Generator) -
     if not scorer.problem.requirements:
         return Search(scorer, budget, rng), Gate()
     from srlab.results.required import RequiredGate
-    from srlab.search.requiring import Requiring
+    from srlab.search.constrained import ConstrainedSearch
 
-    return (search := Requiring(scorer, budget, rng)), RequiredGate(search)
+    return (search := ConstrainedSearch(scorer, budget, rng)), RequiredGate(search)
 
 
 def _take_up(search: Search, front: Sequence[Expression]) -> None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.canonical import MAX_FIXED, exact
 from srlab.expr.expression import Expression, as_columns
+from srlab.expr.patterns import spliced
 from srlab.problem.dataset import Dataset, Frame
 from srlab.problem.layout import WHOLE, Layout
 from srlab.problem.units import Unit, Units
@@ -31,7 +31,8 @@ class Conversion:
     def of(cls, unit: Unit | None) -> Conversion | None:
         if unit and unit.offset:
             return cls(round(unit.offset / unit.factor, 6), 0.0, Unit.of(unit.powers))
-        if unit and unit.is_angle and abs((half := math.pi / unit.factor) - round(half)) < 1e-5 < 1 < half < MAX_FIXED:
+        half = math.pi / unit.factor if unit and unit.is_angle else 0.0
+        if 1 < half < MAX_FIXED and abs(half - round(half)) < 1e-5:
             return cls(0.0, round(half), Unit("rad", is_angle=True))
         return None
 
@@ -131,5 +132,5 @@ class Conversions:
 
     def inside(self, formula: Expression, way: Callable[[Conversion, Expression], Expression]) -> Expression:
         """With each of its columns that has a conversion taken that way."""
-        leaves: Any = {column: Expression.variable(column) for column in formula.variables}
-        return formula.substitute(leaves | {c: way(self.columns[c], leaves[c]) for c in leaves if c in self.columns})
+        used = self.columns.keys() & formula.variables
+        return spliced(formula, {column: way(self.columns[column], Expression.variable(column)) for column in used})

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from srlab.tables.unit_text import Powers, meaning, write
+from srlab.tables.unit_text import WordPowers, meaning, write
 
 BASES = ("m", "kg", "s", "A", "K", "mol", "cd")
 
@@ -19,10 +19,10 @@ class Unit(NamedTuple):
     factor: float = 1.0
     offset: float = 0.0
     is_angle: bool = False
-    powers: Powers = ()  # in the user's words, with the Celsius of `°C` or `°C/min` as kelvin
+    powers: WordPowers = ()  # in the user's words, with the Celsius of `°C` or `°C/min` as kelvin
 
     @classmethod
-    def of(cls, powers: Powers) -> Unit:
+    def of(cls, powers: WordPowers) -> Unit:
         words = [(meaning(word), float(power)) for word, power in powers]
         exponents = tuple(sum((w.exponents[base] * power for w, power in words), 0.0) for base in range(len(BASES)))
         factor = math.exp(max(-700, min(sum(math.log(abs(word.factor)) * power for word, power in words), 700)))

@@ -10,8 +10,8 @@ from srlab.expr.text import to_text
 from srlab.results.answer import Answer
 from srlab.results.derived import Derived
 from srlab.results.estimates import Estimate, estimates
-from srlab.results.knowledge import printable
 from srlab.results.model import LEVEL, Model
+from srlab.tables.rows import printable
 
 Rows = list[list[str]]
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from srlab.results.knowledge import printable
+from srlab.tables.rows import printable
 
 MAX_BARS = 300  # with more rows, the points are small and have no error bars
 DATA, FIT, GUIDE = "#37474f", "#d1495b", "#90a4ae"

@@ -22,13 +22,8 @@ from srlab.results.legible import in_numbers
 from srlab.results.model import Equation, Model
 
 
-def render_page(answer: Answer, command: str, exports: Mapping[str, str], methods: str | None) -> str:
-    """`command` repeats the run, `methods` describes it, and `exports` holds the formula in other languages."""
-    return render_pages([(answer, exports, methods)], command)
-
-
 def render_pages(parts: Sequence[tuple[Answer, Mapping[str, str], str | None]], command: str) -> str:
-    """One page, with a part for each target."""
+    """One page, with a part for each target: its answer, exports and methods. `command` repeats the run."""
     sections = []
     for number, part in enumerate(parts, 1):
         mark, last = f"-{number}" * (len(parts) > 1), command * (number == len(parts))  # so no two ids are alike

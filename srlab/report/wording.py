@@ -12,7 +12,7 @@ from srlab.problem.dataset import Column
 from srlab.problem.noise import OUTLIER, degrees_of_freedom
 from srlab.report.constants import Rows, like
 from srlab.results.answer import Answer
-from srlab.results.knowledge import Shape
+from srlab.results.knowledge import ShapeVerdict
 from srlab.results.legible import in_numbers
 from srlab.results.model import Equation, Model
 from srlab.results.rivals import Rival
@@ -51,7 +51,7 @@ def functions(model: Model) -> list[str]:
 
 
 def shapes(model: Model) -> list[str]:
-    def verdict(shape: Shape) -> str:
+    def verdict(shape: ShapeVerdict) -> str:
         cost = f"; the data speak against it, at a cost of {shape.cost:,.1f} nats" * (shape.cost > 0)
         return ("proved" if shape.proved else "only checked on a grid") + cost
 

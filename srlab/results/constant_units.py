@@ -12,7 +12,7 @@ from srlab.problem.units import Unit, Units
 from srlab.results.model import Equation, Model
 from srlab.results.physical import matching
 from srlab.results.unit_inference import infer
-from srlab.tables.unit_text import Powers, powers_in
+from srlab.tables.unit_text import WordPowers, powers_in
 
 AGREEMENT = 0.99  # the level of the interval in which a physical constant must lie
 
@@ -59,7 +59,7 @@ def _converting_numbers(units: Units) -> dict[float, Unit]:
     """The 180 of `pi*theta/180` is in degrees, and the 5/9 of Fahrenheit in kelvin for each degree."""
     numbers: dict[float, Unit] = {}
     for unit in filter(None, {*units.columns, units.target}):
-        per_unit: Powers = tuple((word, -power) for word, power in unit.powers)
+        per_unit: WordPowers = tuple((word, -power) for word, power in unit.powers)
         if (conversion := Conversion.of(unit)) and conversion.half_turn:
             numbers |= {conversion.half_turn: unit, 1 / conversion.half_turn: Unit.of(per_unit)}
         elif conversion and unit.factor != 1:

@@ -12,11 +12,11 @@ from srlab.fitting.simplify import Unsnapped
 from srlab.problem.noise import OUTLIER
 from srlab.results.estimates import Estimate, estimates
 from srlab.results.exactness import approximations
-from srlab.results.knowledge import some_of
 from srlab.results.model import LEVEL, Equation, Model
 from srlab.results.poles import absurdity
 from srlab.results.residuals import Sample, chance_of_levels, chance_of_small_values, chances_of_pattern, strays
 from srlab.results.subjects import subject_numbers
+from srlab.tables.rows import quote_some
 from srlab.tails import chi2_tail
 
 FALSE_ALARMS = 0.01  # the share of good fits that each statistical warning may blame
@@ -78,7 +78,7 @@ def _on_constants(model: Model, listed: Sequence[Estimate]) -> Iterator[str]:
             groups[estimate.name] += (
                 [model.groups.texts[estimate.group]] if model.groups and estimate.group is not None else []
             )
-        return ", ".join(name + f" (in {some_of(texts)})" * bool(texts) for name, texts in groups.items())
+        return ", ".join(name + f" (in {quote_some(texts)})" * bool(texts) for name, texts in groups.items())
 
     is_open = ~np.isfinite([(estimate.low, estimate.high) for estimate in listed]).reshape(-1, 2)
     if (is_free := is_open.all(axis=1) | ~np.isfinite([estimate.stderr for estimate in listed])).any():

@@ -9,8 +9,7 @@ import numpy as np
 
 from srlab.errors import InputError
 from srlab.expr.form import Form
-
-NAMED_LABELS = 8  # in a message; more are only counted
+from srlab.tables.rows import quote_some
 
 
 class ByGroup(NamedTuple):
@@ -39,8 +38,8 @@ class GroupColumn:
         found = [numbers[label] if label in numbers else numbers.get(str(label), -1) for label in labels]
         if unseen := list(dict.fromkeys(str(label) for label, number in zip(labels, found) if number < 0)):
             raise InputError(
-                f"the model has not seen the group{'s' * (len(unseen) > 1)} {some_of(unseen)} of {self.name!r}; "
-                f"it was fitted to {some_of(self.texts)}"
+                f"the model has not seen the group{'s' * (len(unseen) > 1)} {quote_some(unseen)} of {self.name!r}; "
+                f"it was fitted to {quote_some(self.texts)}"
             )
         return np.array(found, int)
 
@@ -61,19 +60,9 @@ class Filled(NamedTuple):
         return f"{self.name}({', '.join(self.arguments)})"
 
 
-class Shape(NamedTuple):
+class ShapeVerdict(NamedTuple):
     """A shape that was required of the answer."""
 
     text: str  # with the range over which it holds
     proved: bool  # by interval arithmetic; otherwise it was only checked on a grid
     cost: float = 0.0  # in nats, against the best formula found that breaks it; 0 unless the data speak against it
-
-
-def printable(text: str) -> str:
-    """One line, with nothing that a terminal would take as a command."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def some_of(texts: list[str]) -> str:
-    rest = f" and {len(texts) - NAMED_LABELS:,} more" if len(texts) > NAMED_LABELS else ""
-    return ", ".join(map(repr, texts[:NAMED_LABELS])) + rest

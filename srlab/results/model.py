@@ -18,7 +18,7 @@ from srlab.problem.dataset import Column
 from srlab.problem.noise import Noise
 from srlab.results.bands import NO_ROOM, Unseen, bands
 from srlab.results.derived import Derived
-from srlab.results.knowledge import ByGroup, Filled, GroupColumn, Shape
+from srlab.results.knowledge import ByGroup, Filled, GroupColumn, ShapeVerdict
 from srlab.results.rivals import Rival
 from srlab.tables.names import plain_name
 from srlab.tables.scales import Scale
@@ -175,7 +175,7 @@ class Model:
     target_scale: Scale | None = None  # how its times or percentages became numbers
     unseen: Unseen = NO_ROOM  # none, unless a search chose the form
     groups: GroupColumn | None = None
-    shapes: tuple[Shape, ...] = ()  # those that were required
+    shapes: tuple[ShapeVerdict, ...] = ()  # those that were required
     template: str | None = None  # as the user wrote it
     continued: int = 0  # how many times its search was taken up again
 

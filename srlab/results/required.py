@@ -14,14 +14,14 @@ from srlab.results.evidence import WINDOW, Entry, in_all_groups, sharing
 from srlab.results.gate import Gate
 from srlab.results.verdicts import with_verdicts
 from srlab.scoring.scorer import Ranked, Scorer, score
-from srlab.search.requiring import Requiring
+from srlab.search.constrained import ConstrainedSearch
 
 RESTARTS = 8  # of a given form whose free fit breaks a requirement
 ROUNDS = 3  # of a rival's fit to all rows
 
 
 class RequiredGate(Gate):
-    def __init__(self, search: Requiring) -> None:
+    def __init__(self, search: ConstrainedSearch) -> None:
         self.search = search
 
     @property
@@ -41,7 +41,7 @@ class RequiredGate(Gate):
         return _judged(found, leader, self.search)
 
 
-def _held_entries(entries: list[Entry], search: Requiring, problem: Problem, deadline: float) -> list[Entry]:
+def _held_entries(entries: list[Entry], search: ConstrainedSearch, problem: Problem, deadline: float) -> list[Entry]:
     """Those that meet the requirements, if need be by a fit at their boundary."""
     kept, least, best = list[Entry](), math.inf, search.best.expression
     for entry in sorted(entries, key=lambda entry: entry.formula.form != best.form):
@@ -61,7 +61,7 @@ def _held_entries(entries: list[Entry], search: Requiring, problem: Problem, dea
     return sharing(min(sum(entry.probability for entry in entries), 1.0), kept)
 
 
-def _held(entry: Entry, search: Requiring, allowance: float) -> Entry | None:
+def _held(entry: Entry, search: ConstrainedSearch, allowance: float) -> Entry | None:
     """Where its last fit cannot be mended, it may do with the constants that it had in the search."""
     scorer, found = entry.fitted_on or entry.scorer, search.archive.forms.get(entry.formula.form)
     problem, canonical = scorer.problem, scorer.problem.layout.canonical
@@ -94,7 +94,7 @@ def held_instead(new: Expression, old: Expression, scorer: Scorer) -> Expression
     return old if new is old else hold(scorer.problem, scorer.likelihood, new).formula or old
 
 
-def _judged(found: Answer, leader: Entry, search: Requiring) -> Answer:
+def _judged(found: Answer, leader: Entry, search: ConstrainedSearch) -> Answer:
     """Against the leader's own form and the free search's best, both fitted freely."""
     own, rivals = leader.fitted_on or leader.scorer, []
     for one in (leader, search.rival) if search.rival else (leader,):

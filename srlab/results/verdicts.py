@@ -12,7 +12,7 @@ from srlab.problem.problem import Problem
 from srlab.problem.requirement import Family, Finding, Requirement
 from srlab.results.answer import Answer
 from srlab.results.equations import equation, with_digits
-from srlab.results.knowledge import Shape
+from srlab.results.knowledge import ShapeVerdict
 from srlab.results.legible import in_numbers, legible
 from srlab.results.model import TIE_ODDS, Equation
 from srlab.scoring.requirements import Bounded
@@ -38,7 +38,9 @@ def with_verdicts(found: Answer, chosen: Ranked, rivals: Sequence[Ranked]) -> An
             if not is_allowed_for and any(one.formula.form == chosen.formula.form for one, _ in breakers):
                 warnings.append(f"the fit is held at {requirement.text!r}, and its errors take no account of that")
         if isinstance(requirement, Bounded):
-            shapes.append(Shape(requirement.text, requirement.check(_family(model.best, 17), True).is_proved, cost))
+            shapes.append(
+                ShapeVerdict(requirement.text, requirement.check(_family(model.best, 17), True).is_proved, cost)
+            )
     return replace(found, model=replace(model, front=front, others=others, shapes=tuple(shapes))).warning(*warnings)
 
 
@@ -61,10 +63,10 @@ def _contradiction(
     else:
         start = f"the data do not need {model.symbols[requirement.columns[0]]}: using it"
     return (
-        f"{start} costs {cost:,.{int(cost < 100)}f} nats{' with what else is required' * is_shared}, "
-        f"or odds of {round(math.exp(cost)) if cost < 9 else odds} to 1, "
+        f"{start} costs {cost:,.{int(cost < 100)}f} nats{' with what else is required' * is_shared} "
+        f"({round(math.exp(cost)) if cost < 9 else odds} to 1) "
         f"against {in_numbers(other, model.symbols, model.constant_names(other))}, which {finding.fault}; "
-        f"that has an R2 of {other.r2:.6g}, and the answer {model.best.r2:.6g}"
+        f"R2 goes from {other.r2:.6g} to {model.best.r2:.6g}"
     )
 
 

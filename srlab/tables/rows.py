@@ -92,5 +92,14 @@ def name_some(things: Sequence[object]) -> str:
     return ", ".join(map(str, things[:5])) + (f" and {len(things) - 5:,} more" if len(things) > 5 else "")
 
 
+def quote_some(texts: Sequence[str]) -> str:
+    return name_some([*map(repr, texts)])
+
+
+def printable(text: str) -> str:
+    """One line, with nothing that a terminal would take as a command."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
 def column_letters(place: int) -> str:
     return (column_letters(place // 26 - 1) if place >= 26 else "") + chr(ord("A") + place % 26)

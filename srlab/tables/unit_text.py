@@ -12,7 +12,7 @@ from srlab.tables.unit_words import Word, from_pint, stored
 
 MAX_LENGTH, MAX_POWER = 120, 12
 
-Powers = tuple[tuple[str, Fraction], ...]  # of words that Pint reads; empty for a pure number
+WordPowers = tuple[tuple[str, Fraction], ...]  # of words that Pint reads; empty for a pure number
 
 _SUPERSCRIPT = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _SIGNS = str.maketrans({"º": "°", "˚": "°", "−": "-", "–": "-", "⁄": "/", "∕": "/", "×": "*", "⋅": "·", "∙": "·"})
@@ -28,7 +28,7 @@ _TOKEN = re.compile(
 )
 
 
-def powers_in(text: str, any_word: bool = False) -> Powers | None:
+def powers_in(text: str, any_word: bool = False) -> WordPowers | None:
     """None if it is no unit. `any_word` lets in all that Pint knows, beside the usual words."""
     if len(text) > MAX_LENGTH:
         return None
@@ -53,7 +53,7 @@ def meaning(word: str) -> Word:
     return found
 
 
-def merged(powers: Iterable[tuple[str, Fraction]]) -> Powers:
+def merged(powers: Iterable[tuple[str, Fraction]]) -> WordPowers:
     """With each unit once, in its first spelling."""
     spellings, total = dict[str, str](), dict[str, Fraction]()
     for word, power in powers:
@@ -62,7 +62,7 @@ def merged(powers: Iterable[tuple[str, Fraction]]) -> Powers:
     return tuple((word, power) for word, power in total.items() if power)
 
 
-def write(powers: Powers) -> str:
+def write(powers: WordPowers) -> str:
     """As Pint reads it."""
     above = [_raised(word, power) for word, power in powers if power > 0]
     below = [_raised(word, -power) for word, power in powers if power < 0]

@@ -25,7 +25,7 @@ from srlab.report.summary import summary
 from srlab.report.terminal import render
 from srlab.results.derived import Derived
 from srlab.results.diagnostics import doubts
-from srlab.results.knowledge import Filled, Shape
+from srlab.results.knowledge import Filled, ShapeVerdict
 
 FOUND, VALUES, COVARIANCE = fitted()
 MODEL = FOUND.model
@@ -72,7 +72,7 @@ def test_json_has_each_groups_constants_and_formula():
 def test_all_that_was_known_is_saved_and_shown_everywhere(tmp_path):
     function = Filled("f", ("u",), Form(parse("V/(K + u)", "uVK"), 1, ("Vm", "Km")))
     found = with_best(FOUND, units=("mol/s", "mol/l"), matches=(None, "the <molar> constant"), functions=(function,))
-    shapes = Shape("rate > 0", True), Shape("convex in conc", False, 12.34)
+    shapes = ShapeVerdict("rate > 0", True), ShapeVerdict("convex in conc", False, 12.34)
     derived = tuple(Derived("e", 10.0 + n, 0.5, 9.0 + n, 11.0 + n, "Vm/Km", "l/s", n) for n in range(len(LABELS)))
     model = replace(found.model, shapes=shapes, template="conc*f(conc)", derived=derived)
     saved.save(model, tmp_path / "model.json")

@@ -32,7 +32,7 @@ CHECK_COST, MEND_COST = 5, 50  # in fits
 AS_GOOD = 1 - 1e-9  # an R2 that leaves nothing to look for
 
 
-class Requiring(Search):
+class ConstrainedSearch(Search):
     rival: Ranked | None = None  # the free part's best, once that part is over
     is_met = True  # by that
     _turn = NEVER  # the time and the evaluations past which it goes on only while its best meets them
