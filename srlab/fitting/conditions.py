@@ -11,7 +11,7 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.expr.varying import Varying
-from srlab.fitting.grouped import Grouped, varying
+from srlab.fitting.grouped import varying
 from srlab.fitting.structures import Plain
 from srlab.problem.dataset import Dataset
 from srlab.problem.problem import Likelihood, Problem
@@ -40,8 +40,7 @@ def family_of(problem: Problem, formula: Expression) -> Family:
 
 def _ties(problem: Problem, formula: Expression) -> tuple[np.ndarray, np.ndarray]:
     """The constant at each free leaf, or -1; and each constant's bounds."""
-    structure = problem.structure
-    owners, bounds = cast(Plain, structure.base if isinstance(structure, Grouped) else structure).ties(formula)
+    owners, bounds = cast(Plain, problem.structure.base).ties(formula)
     owners = owners[: len(formula.constants)]
     return owners, bounds[:, : owners.max(initial=-1) + 1]
 

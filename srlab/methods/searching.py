@@ -26,7 +26,7 @@ from srlab.search.state import Budget, Search
 from srlab.tables.table import Table
 
 START_SHARE, SEARCH_SHARE = 0.25, 0.96  # of the time limit
-WEIGHING_SECONDS = 0.1  # kept back for the probabilities,
+WEIGHING_SECONDS, WEIGHING_GROUPS_SECONDS = 0.1, 0.8  # kept back for the probabilities,
 SECONDS_PER_ROW = 2e-6  # and for fitting the result to the whole table
 LARGEST_INPUT = 1e304  # past this, the sum of a column leaves the range of doubles
 
@@ -36,7 +36,8 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
     warm_up()
     start, limit = time.monotonic(), effort.time_limit or math.inf
     rng = np.random.default_rng([effort.seed, effort.continued] if effort.continued else effort.seed)
-    seconds = max(SEARCH_SHARE * limit - WEIGHING_SECONDS - SECONDS_PER_ROW * len(problem.data.y), 0.4 * limit)
+    weighing = WEIGHING_GROUPS_SECONDS if problem.data.groups else WEIGHING_SECONDS
+    seconds = max(SEARCH_SHARE * limit - weighing - SECONDS_PER_ROW * len(problem.data.y), 0.4 * limit)
     part, warnings = problem.on_rows(problem.data.screening_rows()), []
     if (size := np.abs(part.data.X).max(initial=0)) > LARGEST_INPUT:
         raise InputError(f"an input reaches {size:.3g}; give it in units that keep it below {LARGEST_INPUT:g}")

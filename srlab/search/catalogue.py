@@ -12,6 +12,8 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 
+Powers = tuple[tuple[int, int | Fraction], ...]  # (column, exponent)
+
 _HOLES = ("u", "v", "w", "p", "q")
 _NEW = (1, "(u)", " product bend scaled"), (2, "(u, v)", " ordered_pair")  # for functions that the file does not name
 

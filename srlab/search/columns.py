@@ -8,7 +8,6 @@ import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.search.catalogue import power_product
-from srlab.search.partners import Partners
 from srlab.search.state import Search
 from srlab.tails import normal_tail, two_sided_tails
 
@@ -35,7 +34,11 @@ class Screen:
         self.shapes = shapes - shapes.mean(axis=1, keepdims=True)  # (degrees, rows, columns)
         self.squares = self.shapes**2
         self.certain: set[int] = set()
-        self.partners = Partners(search, units) if (units := search.data.units) else None
+        self.partners = None
+        if units := search.data.units:
+            from srlab.search.partners import Partners
+
+            self.partners = Partners(search, units)
         self.scanned = b""  # the form whose residuals were last scanned
         self._tested: tuple[object, np.ndarray] = None, np.empty(0)
 

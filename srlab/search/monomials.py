@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.problem.dimensions import ALIKE, Dimensions
+from srlab.search.catalogue import Powers
 
 KEPT = 4000  # products of each of the two sets of columns
 DOUBT, RANK_COST = 3.5, 2.0  # nats: for a doubtful column, and for a rank that is e times lower
 _SIZES = (1, 2, 3, 4, 5, 6, Fraction(1, 2), Fraction(3, 2), Fraction(5, 2), Fraction(1, 3), Fraction(2, 3))
 _EXPONENTS = (0, *(sign * size for size in _SIZES for sign in (1, -1)))
-
-Powers = tuple[tuple[int, int | Fraction], ...]  # (column, exponent)
 
 
 def _cost(exponent: int | Fraction) -> float:

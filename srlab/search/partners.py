@@ -4,7 +4,8 @@ import numpy as np
 
 from srlab.problem.dimensions import dimensions_of
 from srlab.problem.units import Units
-from srlab.search.monomials import Monomials, Powers
+from srlab.search.catalogue import Powers
+from srlab.search.monomials import Monomials
 from srlab.search.state import Search
 from srlab.tails import two_sided_tails
 

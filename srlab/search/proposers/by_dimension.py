@@ -12,8 +12,8 @@ from srlab.expr.expression import Expression
 from srlab.problem.dimensions import ALIKE, Dimensions
 from srlab.scoring.complete import outlines
 from srlab.scoring.frequencies import node_costs
-from srlab.search.catalogue import fill, power_product, shapes
-from srlab.search.monomials import Monomials, Powers
+from srlab.search.catalogue import Powers, fill, power_product, shapes
+from srlab.search.monomials import Monomials
 from srlab.search.proposers.library import Block, Library, distinct, scaled_blocks, single
 from srlab.search.proposers.products import NO_PRODUCT
 from srlab.search.state import Search

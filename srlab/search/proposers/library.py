@@ -16,8 +16,7 @@ from srlab.problem.dataset import Dataset
 from srlab.scoring.constraints import MaxSize, Operators
 from srlab.scoring.frequencies import NODE_COST, node_costs
 from srlab.scoring.parts import InParts
-from srlab.search.catalogue import fill, holes, power_product, shapes
-from srlab.search.monomials import Powers
+from srlab.search.catalogue import Powers, fill, holes, power_product, shapes
 from srlab.search.proposers.sparse import TINY
 from srlab.search.state import Search
 
