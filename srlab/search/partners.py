@@ -6,12 +6,12 @@ from srlab.problem.dimensions import dimensions_of
 from srlab.problem.units import Units
 from srlab.search.catalogue import Powers
 from srlab.search.monomials import Monomials
+from srlab.search.proposers.library import CELL_COST
 from srlab.search.state import Search
 from srlab.tails import two_sided_tails
 
 LIKELIEST = 12  # of the other columns, that the monomials may hold
 TESTED = 300  # monomials of the target's dimension, and as many groups
-CELL_COST = 4e-5  # in fits
 
 
 class Partners:

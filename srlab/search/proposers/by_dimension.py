@@ -14,7 +14,7 @@ from srlab.scoring.complete import outlines
 from srlab.scoring.frequencies import node_costs
 from srlab.search.catalogue import Powers, fill, power_product, shapes
 from srlab.search.monomials import Monomials
-from srlab.search.proposers.library import Block, Library, distinct, scaled_blocks, single
+from srlab.search.proposers.library import CELL_COST, Block, Library, distinct, scaled_blocks, single
 from srlab.search.proposers.products import NO_PRODUCT
 from srlab.search.state import Search
 
@@ -22,7 +22,7 @@ GROUPS, SHORT, SHORTEST = 80, 24, 8  # that go into the plainest shapes, into mo
 MONOMIALS, MAKE_UP = 200, 8  # of each dimension: for terms, and as factors of other cores
 TERMS, OTHERS = 600, 800  # entries; a library that serves one part of a formula has a quarter of them
 HELD = 60_000_000  # bytes of libraries
-CELL_COST, BUILD_COST = 4e-5, 15  # in fits
+BUILD_COST = 15  # in fits
 DIGITS = 10  # to which the number of a dimension is rounded, as a key
 
 
@@ -72,7 +72,8 @@ class Libraries:
 
     def _library(self, dimension: float, terms: int, others: int) -> "OfDimension":
         key = round(dimension, DIGITS), terms, others
-        self._built[key] = self._built.pop(key, None) or OfDimension(self, *key)  # the longest unused comes first
+        built = self._built.pop(key) if key in self._built else OfDimension(self, *key)
+        self._built[key] = built  # the longest unused comes first
         while sum(2 * library.values.nbytes for library in self._built.values()) > HELD and len(self._built) > 2:
             del self._built[next(iter(self._built))]
         return self._built[key]
@@ -80,7 +81,7 @@ class Libraries:
     def _of_groups(self) -> Iterator[Block]:
         groups = [(group,) for group in self.groups]
         # Not the powers of another, nor its inverse.
-        plain = [u for u in self.groups if u[0][1] > 0 and min(abs(exponent) for _, exponent in u) == 1][:SHORTEST]
+        plain = [u for u in self.groups if u[0][1] > 0 and min(abs(float(power)) for _, power in u) == 1][:SHORTEST]
         yield shapes("term")[0], [((),)]
         uses = {
             "any_product": groups,

@@ -91,7 +91,7 @@ class Library:
             (values, cost), (column, exponent) = self.product(powers[:-1]), powers[-1]
             self._products[powers] = (
                 values * self.X[:, column] ** float(exponent),
-                cost + NODE_COST * (1 + abs(exponent)),
+                cost + NODE_COST * (1 + abs(float(exponent))),
             )
         return self._products[powers]
 
