@@ -68,7 +68,7 @@ def template_notes(skeleton: Skeleton, defined: Definitions = NONE) -> Iterator[
         if len(name) > 1 and (near := get_close_matches(name.lower(), known, 1, 0.66)):
             yield f"{name} is no known function, so the search fills it in; did you mean {near[0]}?"
     if skeleton.form.names:
-        yield f"took {', '.join(skeleton.form.names)} as the template's constants"
+        yield f"took {', '.join(skeleton.form.names)} as the template's constant{'s' * (len(skeleton.form.names) > 1)}"
 
 
 class _TemplateReader(FormReader):

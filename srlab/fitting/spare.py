@@ -18,6 +18,12 @@ def rank(jacobian: np.ndarray) -> int:
     return int(np.linalg.matrix_rank(jacobian / np.where(sizes > 0, sizes, 1.0), rtol=DEPENDENT))
 
 
+def bare_jacobian(formula: Expression, owners: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """(rows, constants), of the form alone: what groups borrow from each other would hide a spare constant."""
+    slopes = formula.with_slopes(X, np.flatnonzero(formula.codes == CONSTANT))[1]
+    return np.nan_to_num(slopes.T @ (owners[:, None] == np.arange(owners.max(initial=-1) + 1)), posinf=0, neginf=0)
+
+
 def without(
     spare: int, formula: Expression, owners: np.ndarray, jacobian: np.ndarray, loose: np.ndarray
 ) -> Iterator[Expression]:

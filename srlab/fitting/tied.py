@@ -13,7 +13,7 @@ from srlab.expr.skeleton import Skeleton
 from srlab.fitting.constants import Fit
 from srlab.fitting.least_squares import FREE
 from srlab.fitting.simplify import Unsnapped, freed
-from srlab.fitting.spare import without
+from srlab.fitting.spare import bare_jacobian, without
 from srlab.fitting.structures import Given, Plain
 from srlab.problem.dataset import Dataset, Rows
 from srlab.problem.layout import Layout, remembered
@@ -81,18 +81,20 @@ def in_parts(
         yield from edit(fit, X)
         return
     errors = fit.standard_errors()
-    yield from less_a_spare(layout, fit)
+    yield from less_a_spare(layout, fit.expression, X)
     for place, ((part, table), own) in enumerate(zip(reading.on(X), reading.constants)):
         for new in edit(_PartFit(part, fit.rss, fit.jacobian[:, own], errors[own]), table):
             yield reading.with_part(place, new)
 
 
-def less_a_spare(layout: Layout, fit: Fit) -> Iterator[Expression]:
+def less_a_spare(layout: Layout, formula: Expression, X: np.ndarray) -> Iterator[Expression]:
     """Without one of the constants that others make up for. Those that the user named stay."""
-    reading, loose = layout.read(fit.expression), fit.standard_errors() == np.inf
+    reading = layout.read(formula)
+    jacobian = bare_jacobian(formula, reading.owners, X)
+    loose = Fit(formula, 0.0, jacobian).covariance(absolute=True).diagonal() == np.inf
     for own in reading.constants[: len(reading.parts)]:
         for spare in own[loose[own]].tolist():
-            yield from without(spare, fit.expression, reading.owners, fit.jacobian, loose)
+            yield from without(spare, formula, reading.owners, jacobian, loose)
 
 
 def freed_everywhere(layout: Layout, formula: Expression, number: Unsnapped) -> Expression:

@@ -11,7 +11,7 @@ from srlab.fitting.constants import fit_constants
 from srlab.problem.template import Filling
 from srlab.search.catalogue import fill, joined
 from srlab.search.state import Search
-from srlab.search.wanted import Wanted, fitted, template_of, wanted
+from srlab.search.wanted import Wanted, pooled, template_of, wanted
 
 SPLINE_TERMS, POLYNOMIAL_TERMS, DEGREE = 10, 21, 5
 ROWS_PER_TERM = 3
@@ -21,14 +21,15 @@ COST = 3  # in fits, for each term
 
 def with_stand_ins(search: Search, filling: Filling, functions: Sequence[int]) -> Expression:
     """Fitted, with one for each of these functions in turn. The second time, each has the others' to go by."""
-    least, best = fitted(search, filling, STEPS, TOLERANCE)
+    template = template_of(search)
+    least, best = pooled(search, template.written(filling), STEPS, TOLERANCE)
     most = max(2, len(search.y) // (ROWS_PER_TERM * len(functions)))
     for turn, function in enumerate([*functions] * 2):
         if search.budget.spent() or (table := wanted(search, best, function, turn < len(functions))) is None:
             continue
-        body, filling = _stand_in(table, most), template_of(search).filling(best) or filling
+        body, filling = _stand_in(table, most), template.filling(best) or filling
         search.budget.screened += COST * len(body.constants)
-        rss, formula = fitted(search, filling.having(function, body), STEPS, TOLERANCE)
+        rss, formula = pooled(search, template.written(filling.having(function, body)), STEPS, TOLERANCE)
         least, best = (rss, formula) if rss < least else (least, best)
     return best
 

@@ -1,5 +1,6 @@
 """One function of a template as a problem of its own: the values that it should take, given the rest of the formula."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -8,7 +9,8 @@ import numpy as np
 from srlab.expr.expression import Expression
 from srlab.expr.operators import VARIABLE
 from srlab.expr.patterns import spliced, table_of
-from srlab.fitting.tied import Tied
+from srlab.expr.varying import Varying
+from srlab.fitting.tied import Tied, less_a_spare
 from srlab.problem.dataset import TARGET_DECADES, Column, Dataset, Frame
 from srlab.problem.dimensions import dimensions_of
 from srlab.problem.problem import Problem
@@ -45,7 +47,7 @@ def wanted(search: Search, formula: Expression, function: int, invert: bool = Fa
     template, problem = template_of(search), search.problem
     if (filling := template.filling(formula)) is None:
         return None
-    target = problem.structure.aligned(formula, problem.data).y
+    target = problem.structure.aligned(formula, problem.data).y if isinstance(formula, Varying) else search.y
     skeleton, calls = template.skeleton, template.skeleton.calls_of(function)
     places = {variable: place for place, variable in enumerate(skeleton.form.expression.variables)}
     frame = spliced(skeleton.form.expression, {old: Expression.variable(new) for old, new in places.items()})
@@ -120,7 +122,28 @@ def _units(search: Search, function: int) -> Units | None:
 
 
 def fitted(search: Search, filling: Filling, steps: int, tolerance: float) -> tuple[float, Expression]:
-    """All its constants together, as it is written."""
-    problem, formula = search.problem, template_of(search).written(filling)
+    """All its constants together."""
     search.budget.fitted += 1
+    problem, formula = search.problem, written(search, filling)
     return problem.structure.descend(formula, problem.data, search.scorer.root_weights, steps, tolerance)
+
+
+def pooled(search: Search, formula: Expression, steps: int, tolerance: float) -> tuple[float, Expression]:
+    """With one set of constants, on the table that proposers see: its groups are aligned by the best formula."""
+    search.budget.fitted += 1
+    return search.problem.structure.base.descend(formula, search.data, search.scorer.root_weights, steps, tolerance)
+
+
+def written(search: Search, filling: Filling) -> Expression:
+    """With groups, spare constants go before any fit, which would let them drift apart by many decades."""
+    template = template_of(search)
+    formula = template.written(filling)
+    while search.data.groups and (leaner := list(less_a_spare(template, formula, search.X))):
+        fits = (pooled(search, template.canonical(one), 0, 1.0) for one in leaner)
+        rss, best = min(
+            fits, key=lambda fit: (round(math.log(fit[0] + search.scorer.exact_rss), 2), search.price(fit[1]))
+        )
+        if rss == math.inf or len(best.constants) >= len(formula.constants):
+            break
+        formula = best
+    return formula

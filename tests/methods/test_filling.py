@@ -55,6 +55,12 @@ def test_a_bracketed_constant_differs_by_group_and_the_functions_do_not():
     assert best.by_group.values == pytest.approx(np.array([[2, 1.7], [3, 1.7], [5, 1.7]]), rel=0.01)
 
 
+def test_groups_hide_no_spare_constant():
+    y = 21 + np.resize([40.0, 55.0, 70.0], 60) * np.exp(-np.resize([0.4, 0.9, 0.6], 60) * x) + 0.3 * NOISE
+    best = search(y, 300, list("abc") * 20, template="room + f(x)").best
+    assert best.by_group.varies.tolist() == [False, True, True] and best.values[0] == pytest.approx(21, abs=0.5)
+
+
 def test_the_search_calls_a_defined_function():
     u = 2.1 * (x - 1.5)
     y = 1.7 * np.exp(-(u + np.exp(-u)) / 2) + 0.01 * NOISE
@@ -68,6 +74,7 @@ def test_the_search_calls_a_defined_function():
         ({"template": "log(-1 - f(x)**2)"}, "found no formula"),
         ({"template": "f(x)*g(z)", "max_size": 2}, "the template alone has the size 3"),
         ({"template": "f(log(x - 2))"}, r"argument log\(x - 2\) has no finite value in \d+ of 60 rows"),
+        ({"template": "f(x)", "use": "z"}, "z must be used, but the template has no place for it"),
         ({"template": "f(x)", "formula": "a*x"}, "takes no template"),
     ],
 )

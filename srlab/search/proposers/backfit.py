@@ -17,12 +17,13 @@ from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.prior import Flat
 from srlab.scoring.scorer import by_score
 from srlab.search.catalogue import fill, joined
+from srlab.search.first_fillings import fill_plainly
 from srlab.search.proposers import Proposer
 from srlab.search.schedule import Plan
 from srlab.search.stand_ins import STEPS, TOLERANCE, with_stand_ins
 from srlab.search.state import Search
 from srlab.search.twin import scheduled
-from srlab.search.wanted import fitted, inner_search, template_of, wanted, weighted
+from srlab.search.wanted import fitted, inner_search, pooled, template_of, wanted, weighted, written
 
 GROWTH = 1.4  # of each function's rounds, from one sweep to the next
 LEADERS = 8  # of each function, beside its front, that are tried in the whole formula
@@ -47,12 +48,13 @@ class Backfit(Proposer):
 
     def propose(self, search: Search) -> Iterable[Expression]:
         self.steps = self.steps or self._steps(search)
-        return map(template_of(search).written, next(self.steps))
+        return (written(search, filling) for filling in next(self.steps))
 
     def _steps(self, search: Search) -> Iterator[list[Filling]]:
         template, seeds = template_of(search), list(_seeds(search))
         functions = range(len(template.skeleton.functions))
-        yield seeds
+        fill_plainly(search, seeds[0])
+        yield [template.filling(search.best.expression) or seeds[1]]
         flexible = with_stand_ins(search, seeds[1], functions)
         order = (1, 0, 2) if _one_does_it_all(search, seeds[0], flexible) else (0, 1, 2)
         for sweep in count():
@@ -98,7 +100,7 @@ class Backfit(Proposer):
             spent[function] += budget.evaluations - before
             if budget.evaluations > last + BETWEEN or budget.spent():
                 for filling in findings():
-                    search.score(template.written(filling))
+                    search.score(written(search, filling))
                 last = budget.evaluations
             yield []
         together, *alone = findings()
@@ -113,7 +115,8 @@ class Backfit(Proposer):
         for function in functions:
             trials = [chosen, *(chosen.having(function, body) for body in self.known[function])]
             scored = sorted(
-                zip(search.score_all(map(template.written, trials)), trials), key=lambda pair: by_score(pair[0])
+                zip(search.score_all(written(search, trial) for trial in trials), trials),
+                key=lambda pair: by_score(pair[0]),
             )
             chosen = scored[0][1] if scored else chosen  # as it was before the fit, which may shift a factor
             yield [template.filling(candidate.expression) or trial for candidate, trial in scored[: self.polished]]
@@ -122,10 +125,10 @@ class Backfit(Proposer):
 def _one_does_it_all(search: Search, seed: Filling, flexible: Expression) -> bool:
     """Whether a function has every column, and its stand-in alone does as well. It then hides what the rest is."""
     skeleton = template_of(search).skeleton
-    columns, error = set(map(Expression.variable, skeleton.columns)), search.scorer.fit(flexible, None).rss
+    columns, error = set(map(Expression.variable, skeleton.columns)), pooled(search, flexible, 0, 1.0)[0]
     able = {call.function for call in skeleton.calls if columns <= set(call.arguments)}
     alone = (with_stand_ins(search, seed, [function]) for function in able)
-    return any(search.scorer.fit(formula, None).rss <= AS_GOOD * error for formula in alone)
+    return any(pooled(search, formula, 0, 1.0)[0] <= AS_GOOD * error for formula in alone)
 
 
 def _start(search: Search, best: Filling, sweep: int) -> Filling:
@@ -149,7 +152,7 @@ def _seeds(search: Search) -> Iterator[Filling]:
         seed = Filling(tuple(bodies), template.start)
         if template.start or fitted(search, seed, 0, 1.0)[0] == np.inf:
             seed = _from_many_starts(search, seed)
-        search.score(template.written(seed))
+        search.score(written(search, seed))
         yield seed
 
 

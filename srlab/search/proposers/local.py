@@ -112,7 +112,7 @@ def drawn_evidence(search: Search) -> float:
 
 def some_simpler(parent: Expression, search: Search) -> list[Expression]:
     every = list(dict.fromkeys(in_parts(search.problem.layout, simpler, search.linearised(parent), search.X)))
-    return [*(every[i] for i in search.rng.permutation(len(every))[:SIMPLIFICATIONS]), _with_exact_exponents(parent)]
+    return [*(every[i] for i in search.rng.permutation(len(every))[:SIMPLIFICATIONS]), with_exact_exponents(parent)]
 
 
 def random_edits(parent: Expression, search: Search, edit: Callable[..., Expression] | None = None) -> list[Expression]:
@@ -135,7 +135,7 @@ def _tried(search: Search, formula: Expression) -> tuple[float, Expression]:
     return search.problem.structure.descend(formula, search.problem.data, search.scorer.root_weights, 4, 1e-2)
 
 
-def _with_exact_exponents(expression: Expression) -> Expression:
+def with_exact_exponents(expression: Expression) -> Expression:
     """While a form is still wrong, its exponents miss the true ones by far more than their standard errors."""
     codes, values = expression.codes.copy(), expression.values.copy()
     for node in expression.nodes(op.POW):
