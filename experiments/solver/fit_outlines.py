@@ -17,7 +17,7 @@ import numpy as np
 from fit_prior import FOLDS, corpus, form_of, names_in
 
 from srlab.expr.expression import Expression
-from srlab.scoring.complete import COUNTS, Choice, Outlines, head_choice, monomial_choices
+from srlab.scoring.outline_prior import COUNTS, Choice, Outlines, head_choice, monomial_choices
 from srlab.scoring.outlines import Outline, outline
 from srlab.scoring.prior import Estimated
 

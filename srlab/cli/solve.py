@@ -191,8 +191,9 @@ def _check_outputs(args: argparse.Namespace) -> None:
                 raise InputError(f"{flag} {path} would overwrite {taken[_place(path)]}")
             check_writable(path)
             taken[_place(path)] = f"the file of {flag}"
-        if earlier := vars(args)["continue"]:  # which only --save may replace
-            taken.setdefault(_place(earlier), "the model of --continue")
+    earlier = vars(args)["continue"]  # which only --save may replace
+    if earlier and args.report is not None and _place(args.report) == _place(earlier):
+        raise InputError(f"--report {args.report} would overwrite the model of --continue")
 
 
 def _place(path: str) -> str:

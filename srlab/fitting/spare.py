@@ -7,15 +7,14 @@ import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.expr.operators import CONSTANT, NUMBER
+from srlab.fitting.constants import UNDETERMINED
 
-DEPENDENT = 1e-11  # a singular value of unit columns
 
-
-def rank(jacobian: np.ndarray) -> int:
+def numerical_rank(jacobian: np.ndarray) -> int:
     sizes = np.abs(jacobian).max(axis=0)
     if len(sizes) < 2 or not np.isfinite(sizes).all():
         return len(sizes)
-    return int(np.linalg.matrix_rank(jacobian / np.where(sizes > 0, sizes, 1.0), rtol=DEPENDENT))
+    return int(np.linalg.matrix_rank(jacobian / np.where(sizes > 0, sizes, 1.0), rtol=UNDETERMINED))
 
 
 def bare_jacobian(formula: Expression, owners: np.ndarray, X: np.ndarray) -> np.ndarray:
@@ -33,7 +32,7 @@ def without(
     """
     sizes, others = np.abs(jacobian).max(axis=0), list[int]()
     for other in np.flatnonzero(loose & (sizes > 0)).tolist():
-        others += [other] * (other != spare and rank(jacobian[:, [*others, other]]) > len(others))
+        others += [other] * (other != spare and numerical_rank(jacobian[:, [*others, other]]) > len(others))
     if not (others and np.isfinite(sizes).all()):
         return
     values, way = np.zeros(len(sizes)), np.zeros(len(sizes))

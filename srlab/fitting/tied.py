@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, Hints
-from srlab.expr.skeleton import Skeleton
 from srlab.fitting.constants import Fit
 from srlab.fitting.least_squares import FREE
 from srlab.fitting.simplify import Unsnapped, freed
@@ -18,11 +18,14 @@ from srlab.fitting.structures import Given, Plain
 from srlab.problem.dataset import Dataset, Rows
 from srlab.problem.layout import Layout, remembered
 
+if TYPE_CHECKING:
+    from srlab.expr.template_text import Skeleton
+
 
 class Tied(Plain):
     """Each formula is fitted as the given form that its layout reads in it. `skeleton` has names and bounds."""
 
-    def __init__(self, layout: Layout, width: int, skeleton: Skeleton | None = None) -> None:
+    def __init__(self, layout: Layout, width: int, skeleton: "Skeleton | None" = None) -> None:
         self.layout, self.width, self.skeleton = layout, width, skeleton
 
     def ties(self, formula: Expression) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +34,7 @@ class Tied(Plain):
     @remembered
     def given(self, formula: Expression) -> Given | None:
         """None, if it is all one part. Only the user's own constants have names."""
-        if not (reading := self.layout.read(formula)).tables:
+        if (reading := self.layout.read(formula)).is_whole:
             return None
         owners, codes, values = reading.owners, formula.codes.copy(), formula.values.copy()
         nodes = np.flatnonzero(codes == op.CONSTANT)[owners >= 0]
@@ -77,7 +80,7 @@ def in_parts(
     layout: Layout, edit: Callable[[Fit, np.ndarray], Iterable[Expression]], fit: Fit, X: np.ndarray
 ) -> Iterator[Expression]:
     """As `layout.edited`, for an edit that needs the errors of the constants. Spare constants are also taken out."""
-    if not (reading := layout.read(fit.expression)).tables:
+    if (reading := layout.read(fit.expression)).is_whole:
         yield from edit(fit, X)
         return
     errors = fit.standard_errors()

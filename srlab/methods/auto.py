@@ -16,6 +16,7 @@ from srlab.problem.layout import WHOLE
 from srlab.problem.problem import Problem
 from srlab.registry import PROPOSERS
 from srlab.results.answer import Answer
+from srlab.search.conversions import scheduled
 from srlab.search.polish import pare
 from srlab.search.proposers import Proposer, sparse
 from srlab.search.proposers.curves import Curves
@@ -26,7 +27,6 @@ from srlab.search.proposers.products import Products
 from srlab.search.proposers.pursuit import Pursuit
 from srlab.search.schedule import Plan
 from srlab.search.state import Search
-from srlab.search.twin import scheduled
 
 if TYPE_CHECKING:
     from srlab.search.islands import Islands

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 from srlab.errors import InputError
 from srlab.expr.definitions import read_definitions
 from srlab.expr.form import Form, read_form
-from srlab.fitting.kelvin import in_kelvin
 from srlab.fitting.laws import GivenLaw, read_law
 from srlab.fitting.structures import Given
 from srlab.laws import Catalogue
+from srlab.methods.kelvin import in_kelvin
 from srlab.problem.units import Units
 from srlab.tables.names import plain_name
 from srlab.tables.table import Table
 
 if TYPE_CHECKING:
-    from srlab.expr.skeleton import Skeleton
+    from srlab.expr.template_text import Skeleton
 
 
 class TableForms:
@@ -47,7 +47,7 @@ class TableForms:
         return Given(form, hints)
 
     def template(self, text: str) -> "Skeleton":
-        from srlab.expr.skeleton import read_template
+        from srlab.expr.template_text import read_template
 
         skeleton = read_template(text, self.columns, len(self.symbols), self.barred, self.defined)
         self._check_case(skeleton.form, skeleton.columns)

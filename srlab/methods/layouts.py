@@ -8,7 +8,7 @@ import numpy as np
 from srlab.errors import InputError
 from srlab.expr.expression import Expression
 from srlab.expr.form import Definitions
-from srlab.expr.skeleton import Call, Skeleton, template_notes
+from srlab.expr.template_text import Call, Skeleton, template_notes
 from srlab.expr.text import to_text
 from srlab.fitting.tied import Tied
 from srlab.problem.dataset import Dataset

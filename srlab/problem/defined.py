@@ -71,7 +71,7 @@ class Defined(Layout):
         for _ in range(2):  # an argument may fold to a number with which the call is none
             reading = self.read(formula)
             formula = reading.build(list(map(canonical, reading.parts)))
-            if not reading.tables:
+            if reading.is_whole:
                 break
         return formula
 

@@ -32,6 +32,11 @@ class Reading:
     tables: Callable[[np.ndarray], Sequence[np.ndarray]] | None = None  # from X, each part's; None if it is all one
     named: Sequence[Expression] = ()  # the constants to which the user gave names
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether its one part is the formula itself."""
+        return self.tables is None
+
     def with_part(self, place: int, part: Expression) -> Expression:
         return self.build([*self.parts[:place], part, *self.parts[place + 1 :], *self.named])
 
@@ -51,7 +56,7 @@ class Reading:
 
     def copies(self, node: int) -> list[int]:
         """Where an operator or number of the formula stands, with all that repeat it; nowhere, if it is the user's."""
-        if not self.tables:
+        if self.is_whole:
             return [node]
         return np.flatnonzero(self._traced == self._traced[node]).tolist() if self._traced[node] < 0 else []
 

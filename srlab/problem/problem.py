@@ -9,7 +9,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -20,7 +20,9 @@ from srlab.problem.dataset import Dataset, Frame, Rows
 from srlab.problem.inputs import effective, log_widening
 from srlab.problem.layout import WHOLE, Layout
 from srlab.problem.noise import Noise
-from srlab.problem.requirement import Requirement
+
+if TYPE_CHECKING:
+    from srlab.problem.requirement import Requirement
 
 CAP = 2.0  # times a row's information
 FINE, ROUGH = 1e-6, 0.05  # nats that a likelihood's own parameters may be from their best

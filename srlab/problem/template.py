@@ -10,7 +10,7 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression, as_columns
 from srlab.expr.patterns import Node, captured, from_nodes, nodes_of, spliced, table_of
-from srlab.expr.skeleton import Skeleton
+from srlab.expr.template_text import Skeleton
 from srlab.problem.layout import WHOLE, Layout, Price, Reading, remembered
 
 _CONSTANT, _TRIVIAL = Expression.constant(1.0), (Expression.number(0), Expression.number(1))

@@ -7,7 +7,7 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
-from srlab.expr.skeleton import Skeleton
+from srlab.expr.template_text import Skeleton
 from srlab.problem.problem import Problem
 from srlab.problem.template import Template
 from srlab.results.knowledge import Filled

@@ -6,7 +6,7 @@ import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.fitting.spare import bare_jacobian, rank
+from srlab.fitting.spare import bare_jacobian, numerical_rank
 from srlab.problem.dataset import Frame
 from srlab.problem.layout import Layout, remembered
 from srlab.problem.problem import Constraint, Prior
@@ -30,13 +30,13 @@ class ByParts(Prior):
             return self.prior.constants(formula, sensitivity, signal, frame)
         codes, owners = read
         jacobian = sensitivity.T if self.grouped is None else bare_jacobian(formula, owners, self.grouped)
-        spare = len(sensitivity) - rank(jacobian)
+        spare = len(sensitivity) - numerical_rank(jacobian)
         return SPARE_COST * spare + self.prior.constants(Expression(codes, formula.values), sensitivity, signal, frame)
 
     @remembered
     def _paying_once(self, formula: Expression) -> tuple[np.ndarray, np.ndarray] | None:
         """Its codes, with a number wherever a constant has stood before; and the leaves' owners."""
-        if not (reading := self.layout.read(formula)).tables:
+        if (reading := self.layout.read(formula)).is_whole:
             return None
         codes, seen = formula.codes.copy(), np.maximum.accumulate(np.r_[-1, reading.owners])[:-1]
         codes[np.flatnonzero(codes == op.CONSTANT)[reading.owners <= seen]] = op.NUMBER

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -16,10 +16,12 @@ from srlab.fitting.structures import Given
 from srlab.problem.dataset import Dataset, Frame
 from srlab.problem.dimensions import ALIKE, Dimensions, dimensions_of
 from srlab.problem.problem import Prior, Problem
-from srlab.problem.template import Template
 from srlab.problem.units import BASES, Units
-from srlab.scoring.complete import outlines
-from srlab.tables.rows import name_some
+from srlab.scoring.outline_prior import outlines
+from srlab.tables.rows import quote_some
+
+if TYPE_CHECKING:
+    from srlab.problem.template import Template
 
 COMPLETE = 0.5  # the share of tables that hold every quantity of their law, so that no constant has a dimension
 OUTLINED = 0.5  # of their laws, those that follow the corpus's outlines; the rest follow the other prior
@@ -37,8 +39,8 @@ def with_units(problem: Problem) -> Problem:
         for form in (cast(Given, given).form for given in (*problem.rivals, *problem.starts)):
             text = to_text(form.expression, [*problem.data.symbols, *form.names])
             _check_form(form, f"the formula {text}", strict.dimensions)
-        if isinstance(problem.layout, Template):
-            _check_form(problem.layout.skeleton.form, "the template", strict.dimensions)
+        if problem.layout.template_text:
+            _check_form(cast("Template", problem.layout).skeleton.form, "the template", strict.dimensions)
         problem = replace(problem, constraints=(*problem.constraints, strict))
     return problem if problem.rivals else replace(problem, prior=WithUnits(problem.prior, units))
 
@@ -130,7 +132,7 @@ def _strict_dimensions(data: Dataset, units: Units) -> Dimensions:
     """It refuses a table on which no formula could meet them."""
     names = [*(column.name for column in data.columns), data.target]
     if unknown := [name for name, unit in zip(names, [*units.columns, units.target], strict=True) if unit is None]:
-        listed = name_some([*map(repr, unknown)])
+        listed = quote_some(unknown)
         raise InputError(
             f"strict units need the unit of every column, and none is known for {listed}; 1 is a pure number"
         )

@@ -37,6 +37,7 @@ class ConstrainedSearch(Search):
     is_met = True  # by that
     _turn = NEVER  # the time and the evaluations past which it goes on only while its best meets them
     _judged: Candidate | None = None
+    _held: set[Expression]  # in the second part, the formulas that have been checked
 
     def run(self, work: Callable[[Search], None]) -> None:
         budget, now, deadline = self.budget, time.monotonic(), self.budget.deadline
@@ -86,7 +87,7 @@ class ConstrainedSearch(Search):
         if not self._judge() and len(self.problem.likelihoods) > 1:
             self._settle_noise()
         free, self.rival = self.archive, Ranked(self.best.score, self.best.expression, self.scorer)
-        self.archive, self.polished, self._held = Archive(free.exact_rss, len(self.y)), set(), set[Expression]()
+        self.archive, self.polished, self._held = Archive(free.exact_rss, len(self.y)), set(), set()
         ranked, now, spent = free.ranked(), time.monotonic(), self.budget.evaluations
         until = now + SIFTING * (self.budget.deadline - now), spent + SIFTING * (self.budget.max_evaluations - spent)
         first = [*ranked[:FEW], *([] if self.is_met else free.front()), *ranked[FEW:MENDED]]

@@ -18,9 +18,9 @@ from threadpoolctl import threadpool_limits
 
 from srlab.errors import ctrl_c_held_back
 from srlab.scoring.scorer import Scorer
+from srlab.search.conversions import scheduled
 from srlab.search.schedule import Plan
 from srlab.search.state import Search
-from srlab.search.twin import scheduled
 
 SENT = 20  # best formulas, beside the front
 GRACE = 0.2  # seconds past the deadline for sending them

@@ -47,7 +47,7 @@ def snap(search: Search, current: Candidate) -> Candidate:
 
 def pare(search: Search, current: Candidate) -> None:
     """Whatever the budget: the parts of a template or a call should not end with constants that do each other's job."""
-    while current.score < math.inf and (layout := search.problem.layout).read(current.expression).tables:
+    while current.score < math.inf and not (layout := search.problem.layout).read(current.expression).is_whole:
         trials = less_a_spare(layout, current.expression, search.X)
         best = min([current, *(search.score(trial, 10) for trial in trials)], key=by_score)
         if len(best.expression.constants) >= len(current.expression.constants):

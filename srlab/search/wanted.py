@@ -17,12 +17,10 @@ from srlab.problem.problem import Problem
 from srlab.problem.template import Filling, Template
 from srlab.problem.units import Unit, Units
 from srlab.scoring.constraints import MaxSize
-from srlab.scoring.converted import with_conversions
-from srlab.scoring.known import with_laws
 from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.parts import ByParts, InParts
-from srlab.scoring.prior import Estimated
 from srlab.scoring.scorer import Scorer
+from srlab.scoring.search_prior import search_prior
 from srlab.scoring.units import StrictUnits, WithUnits
 from srlab.search.state import Search
 
@@ -96,8 +94,7 @@ def inner_search(search: Search, function: int, table: Wanted) -> Search:
     """A plain search of that table, which draws on the same budget."""
     outer, layout = search.problem, template_of(search).inner
     data = replace(weighted(*table[:3]), units=_units(search, function))
-    prior = Estimated() if outer.laws is None else with_laws(Estimated(), outer.laws, data.frame)
-    prior = ByParts(with_conversions(prior, data), layout)
+    prior = ByParts(search_prior(data, outer.laws), layout)
     constraints = [replace(one, layout=layout) for one in outer.constraints if isinstance(one, InParts)]
     sizes = [one for one in outer.constraints if isinstance(one, MaxSize)]
     structure, likelihoods = Tied(layout, len(data.columns)), likelihoods_for(data, "constant", False)

@@ -6,7 +6,7 @@ import pytest
 from srlab.errors import InputError
 from srlab.expr.definitions import read_definitions
 from srlab.expr.form import read_form
-from srlab.expr.skeleton import read_template, template_notes
+from srlab.expr.template_text import read_template, template_notes
 from srlab.expr.text import parse, to_text
 from srlab.fitting.tied import Tied
 from srlab.problem.dataset import Rows

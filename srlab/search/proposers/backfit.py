@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from enum import Enum
 from itertools import count, starmap
 
 import numpy as np
@@ -17,12 +18,12 @@ from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.prior import Flat
 from srlab.scoring.scorer import by_score
 from srlab.search.catalogue import fill, joined
+from srlab.search.conversions import scheduled
 from srlab.search.first_fillings import fill_plainly
 from srlab.search.proposers import Proposer
 from srlab.search.schedule import Plan
 from srlab.search.stand_ins import STEPS, TOLERANCE, with_stand_ins
 from srlab.search.state import Search
-from srlab.search.twin import scheduled
 from srlab.search.wanted import fitted, inner_search, pooled, template_of, wanted, weighted, written
 
 GROWTH = 1.4  # of each function's rounds, from one sweep to the next
@@ -31,6 +32,12 @@ BETWEEN = 500  # evaluations between two looks at the whole formula, since each 
 SWEPT = "swept"  # among what proposers share, once each function has had a search
 AS_GOOD = 2.0  # times the error
 MOST_DRAWN = 8  # constants; random starts do not find more at once
+
+
+class _StandIns(Enum):
+    """For which functions a sweep puts a spline in place."""
+
+    FOR_ALL, NONE, FOR_ONE = range(3)
 
 
 class Backfit(Proposer):
@@ -56,17 +63,19 @@ class Backfit(Proposer):
         fill_plainly(search, seeds[0])
         yield [template.filling(search.best.expression) or seeds[1]]
         flexible = with_stand_ins(search, seeds[1], functions)
-        order = (1, 0, 2) if _one_does_it_all(search, seeds[0], flexible) else (0, 1, 2)
+        order = [_StandIns.FOR_ALL, _StandIns.NONE, _StandIns.FOR_ONE]
+        if _one_does_it_all(search, seeds[0], flexible):
+            order = [_StandIns.NONE, _StandIns.FOR_ALL, _StandIns.FOR_ONE]
         for sweep in count():
             best, kind = template.filling(search.best.expression) or seeds[sweep % 2], order[sweep % 3]
-            if kind == 0:
+            if kind is _StandIns.FOR_ALL:
                 contexts = [flexible if sweep < 3 else with_stand_ins(search, best, functions)] * len(functions)
-            elif kind == 1:
+            elif kind is _StandIns.NONE:
                 start = _start(search, best, sweep) if sweep else seeds[0]
                 contexts = [fitted(search, start, STEPS, TOLERANCE)[1]] * len(functions)
             else:
                 contexts = [with_stand_ins(search, best, [function]) for function in functions]
-            plain = template.filling(contexts[0]) if kind == 1 else None
+            plain = template.filling(contexts[0]) if kind is _StandIns.NONE else None
             yield from self._sweep(search, contexts, plain, round(GROWTH ** min(sweep, 20)))
             search.shared[SWEPT] = True
 

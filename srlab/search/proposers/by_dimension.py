@@ -10,8 +10,8 @@ import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.problem.dimensions import ALIKE, Dimensions
-from srlab.scoring.complete import outlines
 from srlab.scoring.frequencies import node_costs
+from srlab.scoring.outline_prior import outlines
 from srlab.search.catalogue import Powers, fill, power_product, shapes
 from srlab.search.monomials import Monomials
 from srlab.search.proposers.library import CELL_COST, Block, Library, distinct, scaled_blocks, single
