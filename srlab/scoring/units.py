@@ -139,7 +139,7 @@ def _strict_dimensions(data: Dataset, units: Units) -> Dimensions:
     assert units.target
     dimensions, varying = dimensions_of(units), np.flatnonzero(data.frame.widths).tolist()
     if not dimensions.reach_target(varying):
-        held = np.reshape([unit.exponents for unit in units.columns if unit], (-1, len(BASES))).any(axis=0)
+        held = [any(unit.exponents[place] for unit in units.columns if unit) for place in range(len(BASES))]
         lacking = [base for base, own, has in zip(BASES, units.target.exponents, held, strict=True) if own and not has]
         cause = f", since none of their units holds {' or '.join(lacking)}" if lacking else ""
         raise InputError(
