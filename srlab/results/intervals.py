@@ -27,7 +27,7 @@ class Intervals:
     def __init__(self, fitted: Equation, scorer: Scorer, searched: bool, deadline: float = math.inf) -> None:
         own, data = Profile(fitted, scorer, deadline), scorer.problem.data
         self.fitted, self.count, self.profiles = fitted, len(fitted.values), [own]
-        if not (searched and self.count) or own.is_huge or scorer.problem.layout.read(fitted.expression).tables:
+        if not (searched and self.count) or own.is_huge or not scorer.problem.layout.read(fitted.expression).is_whole:
             return
         converting = Conversions.of(data.units).nodes(fitted.form.expression)
         form = with_factors(fitted.form, fitted.values, data.X[data.random_rows(SCREENING_ROWS)], converting)
