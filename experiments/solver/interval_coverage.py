@@ -23,7 +23,7 @@ def main() -> None:
             y[rng.choice(25, 2 * robust, replace=False)] += 100  # outliers
             table = Table(x[:, None], y, ("x",), ("x",), "y", sigma=sigma)
             best = solve(pose(table, Question(formula=FORMULA, robust=robust)), Effort()).model.best
-            covered += np.abs(best.values - TRUTH) <= best.reach(0.95) * best.stderr
+            covered += (best.intervals[:, 0] < TRUTH) & (best.intervals[:, 1] > TRUTH)
         print(f"{name}: a {covered[0] / TABLES:.1%}, b {covered[1] / TABLES:.1%}", flush=True)
 
 

@@ -129,6 +129,10 @@ class Likelihood(Protocol):
         """The derivatives, (constants, rows), in units of independent noise."""
         return derivatives * np.sqrt(np.abs(self.information(data, prediction)))
 
+    def optimism(self, data: Dataset, prediction: np.ndarray, count: float) -> float:
+        """The factor by which that understates the variances of so many fitted constants, beyond least squares' own."""
+        return 1.0
+
     def deviations(self, data: Dataset, prediction: np.ndarray) -> np.ndarray:
         return self.information(data, prediction) ** -0.5
 

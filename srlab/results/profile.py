@@ -58,6 +58,7 @@ class Profile:
         if not self.is_linear:
             self.scorer = settled(scorer, equation.expression)
             self.least = self.scorer.deviance(equation.expression)
+            self.optimism = self.scorer.optimism(equation.expression)
             self.is_linear = not is_known and scorer.fit(equation.expression, None).rss <= ROUNDING * scorer.exact_rss
 
     @property
@@ -143,7 +144,7 @@ class Profile:
         if not (deviance := self.scorer.deviance(formula)) < math.inf:  # least squares led to what is impossible
             formula = self.equation.form.at(held.nearest(start, 1 / self.equation.stderr))
             deviance = self.scorer.deviance(formula := fit_likelihood(formula, problem, likelihood, REWEIGHTINGS))
-        height = tails.profile_t(deviance - self.least, self.rows, self.equation.freedom)
+        height = tails.profile_t((deviance - self.least) / self.optimism, self.rows, self.equation.freedom)
         return _Point(distance, height, held.named(formula, problem.data)[1])
 
 

@@ -119,7 +119,12 @@ class Scorer:
         whitened = self.problem.structure.integrated(formula, data, whitened, True)[1]
         covariance = Fit(formula, 0.0, whitened.T).covariance(absolute=True)
         inflation = 1.0 if likelihood.noise(data, prediction).is_known else self._inflation(formula)
+        inflation *= self.optimism(formula)
         return covariance * inflation if inflation > 0 else np.diag(np.full(len(covariance), np.inf))
+
+    def optimism(self, formula: Expression) -> float:
+        count = self.problem.structure.count(formula, self.problem.data)
+        return self.likelihood.optimism(*self.problem.seen(formula), count)
 
     def remarks(self, formula: Expression) -> list[str]:
         """Warnings on what the likelihood took for noise."""

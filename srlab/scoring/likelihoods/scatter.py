@@ -131,6 +131,12 @@ class Scatter(Likelihood):
             whitened += (told - told.mean(axis=1, keepdims=True)) * (2 * slopes / (1 + np.sqrt(1 + 2 * slopes**2)))
         return whitened
 
+    def optimism(self, data: Dataset, prediction: np.ndarray, count: float) -> float:
+        if not self.robust or (self.given and self.at_its_word):
+            return 1.0
+        it, prediction, seen = self._about(data, prediction)
+        return it.tail.optimism(seen.z, count)
+
     def deviations(self, data: Dataset, prediction: np.ndarray) -> np.ndarray:
         it, prediction, seen = self._about(data, prediction)
         return it.shape.deviations(data, prediction) * (1.0 if self.given else it._level(seen))

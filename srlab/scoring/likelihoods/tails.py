@@ -32,6 +32,9 @@ class Normal(Part):
     def information(self, z: np.ndarray) -> float:
         return 1.0
 
+    def optimism(self, z: np.ndarray, count: float) -> float:
+        return 1.0
+
     def mass(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         side = np.where(low > 0, -1.0, 1.0)  # in the lower tail nothing cancels
         return np.abs(tails.cdf(side * high) - tails.cdf(side * low))
@@ -68,15 +71,23 @@ class Student(Normal):
     def information(self, z: np.ndarray) -> float:
         """Fisher's; but Gaussian rows among a few outliers tell less than that, and Huber's sandwich says how much."""
         weights, fisher = self.weights(z), (self.dof + 1) / (self.dof + 3)
-        curvature = weights @ (2 * self.dof * weights / (self.dof + 1) - 1)
-        sandwich = curvature**2 / len(z) / max(np.sum((weights * z) ** 2), TINY)
+        sandwich = self._curvatures(z).sum() ** 2 / len(z) / max(np.sum((weights * z) ** 2), TINY)
         return float(np.clip(sandwich, fisher / 4, fisher))
+
+    def optimism(self, z: np.ndarray, count: float) -> float:
+        """A fit to few rows settles where some of them happen to agree. This is Huber's (1981) correction."""
+        curvatures = self._curvatures(z)
+        return float(1 + count / len(z) * curvatures.var() / max(curvatures.mean() ** 2, TINY)) ** 2
 
     def mass(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Over the angle of z / sqrt(dof), the density is a power of the cosine."""
         start, end = (np.arctan(z / math.sqrt(self.dof)) for z in (low, high))
         angles = start + (end - start) * ((np.arange(NODES) + 0.5) / NODES)[:, None]
         return (np.cos(angles) ** (self.dof - 1)).mean(axis=0) * (end - start) / math.exp(self._log_area())
+
+    def _curvatures(self, z: np.ndarray) -> np.ndarray:
+        weights = self.weights(z)
+        return weights * (2 * self.dof * weights / (self.dof + 1) - 1)
 
     def _log_area(self) -> float:
         return math.lgamma(self.dof / 2) + math.log(math.pi) / 2 - math.lgamma((self.dof + 1) / 2)
