@@ -9,22 +9,16 @@ from typing import TYPE_CHECKING
 from srlab.dncl.proposer import ModelProposer
 from srlab.errors import InputError
 from srlab.methods import Effort, Progress
+from srlab.methods.lineup import built_in, warm_up
 from srlab.methods.searching import run_search
 from srlab.options import convert, unknown
-from srlab.problem.dataset import Dataset
 from srlab.problem.layout import WHOLE
 from srlab.problem.problem import Problem
 from srlab.registry import PROPOSERS
 from srlab.results.answer import Answer
 from srlab.search.conversions import scheduled
 from srlab.search.polish import pare
-from srlab.search.proposers import Proposer, sparse
-from srlab.search.proposers.curves import Curves
-from srlab.search.proposers.known import KnownLaws
-from srlab.search.proposers.local import LocalSearch
-from srlab.search.proposers.polynomials import Rational, Regression
-from srlab.search.proposers.products import Products
-from srlab.search.proposers.pursuit import Pursuit
+from srlab.search.proposers import Proposer
 from srlab.search.schedule import Plan
 from srlab.search.state import Search
 
@@ -34,38 +28,9 @@ if TYPE_CHECKING:
 DEFAULT_EVALUATIONS = 100_000  # with no other limit
 SWITCHES = "screening", "noise_model", "model", "dimensions", "each_group"  # beside those of the proposers at hand
 
-Switched = list[tuple[str, Callable[[], Proposer]]]  # each with the option that switches it off
-
-
-def _built_in(data: Dataset) -> Switched:
-    """In the order of their turns, the cheapest first."""
-    sums, each_group, by_units = Switched(), Switched(), Switched()
-    if data.groups:
-        from srlab.search.proposers.each_group import EachGroup
-
-        each_group = [("each_group", EachGroup)]
-    if data.units:
-        from srlab.search.proposers.buckingham import ConsistentCurves, ConsistentEdits, ConsistentSums
-        from srlab.search.proposers.dimensionless import DimensionlessFactors
-
-        sums = [("dimensions", ConsistentSums)]
-        by_units = [("dimensions", make) for make in (DimensionlessFactors, ConsistentCurves, ConsistentEdits)]
-    return [
-        ("curves", Rational),
-        *sums,
-        ("pursuit", Pursuit),
-        ("products", Products),
-        ("pursuit", Regression),
-        ("known_laws", KnownLaws),
-        *each_group,
-        *by_units,
-        ("curves", Curves),
-        ("local_search", LocalSearch),
-    ]
-
 
 def solve(problem: Problem, effort: Effort) -> Answer:
-    proposers = _built_in(problem.data)
+    proposers = built_in(problem.data)
     proposers += [(name, partial(_plugin, name, PROPOSERS[name])) for name in PROPOSERS.names()]
     on = dict.fromkeys([*SWITCHES, *(name for name, _ in proposers)], True)
     for name, value in effort.options.items():
@@ -77,7 +42,7 @@ def solve(problem: Problem, effort: Effort) -> Answer:
     n_jobs, evaluations = _processes(effort.n_jobs), effort.max_evaluations
     if evaluations or not effort.time_limit:
         effort = replace(effort, max_evaluations=-(-(evaluations or DEFAULT_EVALUATIONS) // n_jobs))
-    sparse.warm_up()
+    warm_up()
     found = run_search(partial(_search, plan, model, n_jobs, effort.progress), problem, effort)
     return found.warning(f"the search ran without the model: {model.failure}") if model and model.failure else found
 
