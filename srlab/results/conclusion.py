@@ -17,7 +17,7 @@ from srlab.results.exactness import exact_numbers
 from srlab.results.gate import Gate
 from srlab.results.model import Equation
 from srlab.results.naming import in_groups, recognise, special_case_of
-from srlab.scoring.scorer import Scorer
+from srlab.scoring.scorer import Scorer, is_long
 from srlab.search.state import Search
 
 HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors come from so many
@@ -126,11 +126,14 @@ def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float) -> Ite
         on = whole = scorers[id(likelihood)]
         if late and len(data.y) > HURRIED_ROWS and not data.groups:
             on = Scorer(problem.on_rows(data.random_rows(HURRIED_ROWS), formula.variables), likelihood, formula)
-        fitted = on.fit(formula, 1 if late else 4 if is_large else 100, 1e-10)
-        if is_first or on.score(fitted, exactly=True) < least + CLOSE:
-            rounds = 0 if late and (is_large or not is_first) else 2 if is_large else REWEIGHTINGS
+        is_slow = is_large or is_long(formula)
+        fitted = on.fit(formula, 1 if late else 4 if is_slow else 100, 1e-10)
+        fitness = np.inf if is_first else on.score(fitted, exactly=True)
+        if is_first or fitness < least + CLOSE:
+            rounds = 0 if late and (is_large or not is_first) else 2 if is_slow else REWEIGHTINGS
             fitted = on.fit(fit_likelihood(fitted.expression, on.problem, likelihood, rounds), None)
-        fitness = on.score(fitted, exactly=True) if on is whole or is_first else np.inf
+            fitness = on.score(fitted, exactly=True)
+        fitness = fitness if on is whole or is_first else np.inf
         least = min(least, fitness)
         yield replace(
             entry, formula=fitted.expression, scorer=whole, fitness=fitness, fitted_on=None if on is whole else on

@@ -19,7 +19,8 @@ from srlab.results.model import TIE_ODDS
 from srlab.results.neighbours import neighbours
 from srlab.results.poles import ABSURD_COST, absurdity
 from srlab.scoring.choice import rank
-from srlab.scoring.scorer import Candidate, Scorer
+from srlab.scoring.hazards import is_hazardous
+from srlab.scoring.scorer import LONG_ROUNDS, Candidate, Scorer, is_long
 from srlab.search.state import Search
 
 WINDOW = 9.0  # nats behind the leader, past which a formula's share is too small to show in a band
@@ -53,7 +54,8 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float, gate: G
     scorer, archive, layout = search.scorer, search.archive, search.problem.layout
 
     def wider(formula: Expression) -> Iterator[Expression]:
-        return layout.edited(formula, search.X, lambda part, _: neighbours(part))
+        if not is_long(formula):
+            yield from layout.edited(formula, search.X, lambda part, _: neighbours(part))
 
     front = [member.expression for member in archive.front()]
     for leader in archive.ranked()[: 0 if search.is_exact() else WIDENED]:
@@ -63,7 +65,8 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float, gate: G
     equivalents, ranked = Equivalents(scorer), archive.ranked() or [archive.best]
 
     def usual(formula: Expression) -> Expression:
-        return equivalents.first(lowest_waves(formula, scorer.fit, search.X, layout))
+        is_plain = is_long(formula) and not search.is_exact()
+        return formula if is_plain else equivalents.first(lowest_waves(formula, scorer.fit, search.X, layout))
 
     def are_twins(leader: Entry, other: Entry) -> bool:
         tight, loose = sorted((leader.formula, other.formula), key=lambda formula: len(formula.constants))
@@ -74,7 +77,7 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float, gate: G
     leaders: dict[Expression, Candidate] = {}
     for taken, candidate in enumerate(ranked[:LOOKED_AT], 1):  # noqa: B007
         leaders.setdefault(usual(candidate.expression), candidate)
-        is_late = len(leaders) > WIDENED and time.monotonic() > deadline
+        is_late = len(leaders) > WIDENED and (is_long(candidate.expression) or time.monotonic() > deadline)
         if is_late or len(leaders) == WEIGHED or candidate.score > ranked[0].score + WINDOW:
             break
     front, kept = list(map(usual, front)), [_as_start(start, usual(start)) for start in starts]
@@ -120,7 +123,10 @@ def _plausible(search: Search, ranked: list[Candidate]) -> list[Expression]:
     for candidate in sorted(best_of_kind.values(), key=lambda one: search.price(one.expression)):
         if not found or candidate.rss < found[-1].rss:
             found.append(candidate)
-    return [candidate.expression for candidate in found[: 0 if search.is_exact() else PLAUSIBLE]]
+    return [
+        candidate.expression
+        for candidate in found[: 0 if search.is_exact() or is_long(search.best.expression) else PLAUSIBLE]
+    ]
 
 
 def _as_start(start: Expression, spelling: Expression) -> Expression:
@@ -129,11 +135,14 @@ def _as_start(start: Expression, spelling: Expression) -> Expression:
 
 
 def _charged(entries: list[Entry]) -> list[Entry]:
-    """Those that break down in or near the data pay for it. They come with the best first."""
+    """Those that break down in or near the data pay for it. They come with the best first.
+
+    A long model has been charged by its prior.
+    """
     least, charged = math.inf, []
     for entry in entries:
         data = entry.scorer.problem.data
-        if entry.score < least + WINDOW and absurdity(entry.formula, data.X, data.y):
+        if entry.score < least + WINDOW and not is_long(entry.formula) and absurdity(entry.formula, data.X, data.y):
             entry = replace(entry, surcharge=ABSURD_COST)
         least = min(least, entry.score)
         charged.append(entry)
@@ -144,8 +153,11 @@ def _with_leader_loosened(entries: list[Entry], equivalents: Equivalents, gate: 
     """Fitted to the end. If the data refute a number in it, the freed form takes its place, and its evidence."""
 
     def finished(formula: Expression) -> Expression:
-        formula = scorer.fit(formula, 100, 1e-10).expression if scorer.is_squares else formula
-        return fit_likelihood(formula, scorer.problem, scorer.likelihood, REWEIGHTINGS)
+        steps, rounds = (10, LONG_ROUNDS) if is_long(formula) else (100, REWEIGHTINGS)
+        fitted = scorer.fit(formula, steps, 1e-10).expression if scorer.is_squares else formula
+        fitted = fit_likelihood(fitted, scorer.problem, scorer.likelihood, rounds)
+        frame = scorer.problem.data.frame  # the last steps may creep up to a pole
+        return formula if is_hazardous(fitted, frame) and not is_hazardous(formula, frame) else fitted
 
     scorer = entries[0].scorer
     leader = replace(entries[0], formula=finished(entries[0].formula))

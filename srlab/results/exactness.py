@@ -18,7 +18,7 @@ from srlab.fitting.simplify import CLOSE_ENOUGH, EXPONENTS, Unsnapped
 from srlab.fitting.tied import freed_everywhere
 from srlab.problem.conversions import Conversions
 from srlab.results.model import LEVEL
-from srlab.scoring.scorer import Scorer
+from srlab.scoring.scorer import Scorer, is_long
 
 ROUNDS = 5
 FLAT = 0.1  # standard errors; a likelihood ratio under this is lost in the tolerance of the fits
@@ -30,6 +30,8 @@ def exact_numbers(formula: Expression, scorer: Scorer) -> tuple[Unsnapped, ...]:
     No error is less than the likelihood ratio implies, so only that refutes a number. The curvature alone would
     mislead where a fit stops at the likelihood's edge, such as a probability of 1.
     """
+    if is_long(formula):
+        return ()
     numbers, problem, rows = [], scorer.problem, len(scorer.weights)
 
     @cache

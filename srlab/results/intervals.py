@@ -15,7 +15,7 @@ from srlab.results.equations import equation
 from srlab.results.model import Equation
 from srlab.results.neighbours import with_factors
 from srlab.results.profile import REWEIGHTINGS, Profile, Quantity
-from srlab.scoring.scorer import Scorer
+from srlab.scoring.scorer import Scorer, is_long
 
 if TYPE_CHECKING:
     from srlab.results.group_intervals import GroupIntervals
@@ -25,6 +25,8 @@ class Intervals:
     """After a search they also hold for the form in which each factor of 1 that it dropped is free."""
 
     def __init__(self, fitted: Equation, scorer: Scorer, searched: bool, deadline: float = math.inf) -> None:
+        if searched and is_long(fitted.expression):  # the linear intervals serve, as when no time is left
+            deadline, searched = -math.inf, False
         own, data = Profile(fitted, scorer, deadline), scorer.problem.data
         self.fitted, self.count, self.profiles = fitted, len(fitted.values), [own]
         if not (searched and self.count) or own.is_huge or not scorer.problem.layout.read(fitted.expression).is_whole:

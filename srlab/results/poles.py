@@ -8,6 +8,9 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
+from srlab.problem.dataset import Frame
+from srlab.scoring.hazards import is_safe
+from srlab.scoring.scorer import is_long
 
 ABSURD_COST = 3.0  # nats: about one law in twenty is measured so near to where it breaks down
 STEPS = 8  # into which the way between two neighbouring rows is cut
@@ -24,6 +27,8 @@ class Absurdity(NamedTuple):
 
 def absurdity(expression: Expression, X: np.ndarray, y: np.ndarray) -> Absurdity | None:
     with np.errstate(all="ignore"):
+        if is_long(expression) and is_safe(expression, Frame.of(X)):
+            return None  # no model is to be trusted outside its data
         if (pole := find_pole(expression, X)) is not None:
             return Absurdity("has a pole inside the data's range", pole)
         values, every = expression(X), _risks(expression)
@@ -83,9 +88,10 @@ def _risks(expression: Expression) -> list[tuple[Expression, tuple[float, float]
 def _crossings(part: Expression, path: np.ndarray) -> np.ndarray:
     """Points on both sides of each place where the part changes sign, and very near to it."""
     signs = np.sign(part(path))
-    crossings = np.flatnonzero((signs[:-1] * signs[1:] <= 0) & (signs[:-1] != 0))[:BRACKETS]
+    if not len(crossings := np.flatnonzero((signs[:-1] * signs[1:] <= 0) & (signs[:-1] != 0))[:BRACKETS]):
+        return path[:0]
     before, after = path[crossings], path[crossings + 1]
-    for _ in range(36 if len(crossings) else 0):
+    for _ in range(36):
         middle = (before + after) / 2
         same = (np.sign(part(middle)) == signs[crossings])[:, None]
         before, after = np.where(same, middle, before), np.where(same, after, middle)
@@ -108,6 +114,8 @@ def _descent(part: Expression, path: np.ndarray) -> np.ndarray:
 
 
 def _blow_up(expression: Expression, points: np.ndarray, values: np.ndarray) -> np.ndarray | None:
+    if not len(points):
+        return None
     heights = np.abs(expression(points) - np.median(values))
     poles = np.flatnonzero((heights > BLOW_UP * np.ptp(values)) & (heights < np.inf))  # rounding can divide by zero
     return points[poles[0]] if poles.size else None

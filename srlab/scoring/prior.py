@@ -10,6 +10,8 @@ from srlab.problem.dataset import Frame
 from srlab.problem.problem import Prior
 from srlab.scoring.frequencies import costs
 from srlab.scoring.grammar import parse_form
+from srlab.scoring.habits import MODEL_CONSTANTS, as_law_or_model
+from srlab.scoring.hazards import HAZARD_COST, is_hazardous
 from srlab.scoring.occam import occam_factor
 
 _CURVES = set(op.OPCODES.values()) - {op.ADD, op.SUB, op.MUL, op.NEG}
@@ -25,13 +27,16 @@ class Flat(Prior):
 
 class Estimated(Prior):
     def form(self, formula: Expression, n_columns: int) -> float:
-        return parse_form(formula.codes, formula.values, n_columns, costs())[0]
+        nats, choices = parse_form(formula.codes, formula.values, n_columns, costs())
+        is_short = formula.codes.tolist().count(op.CONSTANT) < MODEL_CONSTANTS
+        return nats if is_short else as_law_or_model(nats, choices)
 
     def constants(self, formula: Expression, sensitivity: np.ndarray, signal: float, frame: Frame) -> float:
         count, rows = sensitivity.shape
         if count > max(1, rows - 2):  # with no rows to spare, any formula fits
             return math.inf
         digits = occam_factor(sensitivity, formula.codes, formula.values, frame.middles, frame.widths, signal)
+        digits += HAZARD_COST * rows * is_hazardous(formula, frame)
         return digits + (_conventions(formula, frame) if frame.flags or frame.origins else 0.0)
 
 

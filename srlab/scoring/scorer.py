@@ -21,6 +21,7 @@ STEPS, TOLERANCE = 30, 1e-5
 ROBUST_ROUNDS = 12
 REACH, MORE_GAINS = 5.0, 3  # a fit stays rough if so many more steps like the last would leave it so many nats behind
 FAR = 30.0  # nats
+LONG, LONG_ROUNDS = 12, 2  # constants, past which a formula is a model that has no last digits worth finding
 USEFUL = 2.0  # nats that a likelihood must gain on the fit of a plainer one, to be worth a fit of its own
 
 
@@ -32,6 +33,11 @@ class Candidate(NamedTuple):
 
 def by_score(candidate: Candidate) -> float:
     return candidate.score
+
+
+def is_long(formula: Expression) -> bool:
+    """Each fit of such a one takes as long as dozens of a law's, and its constants mean nothing by themselves."""
+    return len(formula) > 2 * LONG and len(formula.constants) > LONG
 
 
 class Scorer:
@@ -207,9 +213,10 @@ def _fitted(
 ) -> tuple[float, Expression, Likelihood]:
     if likelihood.is_squares and not problem.data.input_sigmas:
         roots = np.sqrt(likelihood.first_weights(problem.data))
-        formula = problem.structure.descend(formula, problem.data, roots / roots.max(), STEPS, TOLERANCE)[1]
+        steps = 2 * LONG_ROUNDS if is_long(formula) else STEPS
+        formula = problem.structure.descend(formula, problem.data, roots / roots.max(), steps, TOLERANCE)[1]
         return score(problem, likelihood, formula), formula, settled
-    for turn in range(ROBUST_ROUNDS):
+    for turn in range(LONG_ROUNDS if is_long(formula) else ROBUST_ROUNDS):
         if turn:
             settled = likelihood.settled(*problem.seen(formula), ROUGH)
         formula, gain = reweighted(formula, problem, settled, TOLERANCE)

@@ -41,7 +41,7 @@ def text(result, digits=2):
 
 
 def only(*stages):
-    return {stage: stage in stages for stage in ("products", "pursuit", "curves", "local_search", "model")}
+    return {stage: stage in stages for stage in ("products", "pursuit", "curves", "terms", "local_search", "model")}
 
 
 @pytest.mark.parametrize(
@@ -355,7 +355,7 @@ X = np.random.default_rng(0).uniform(1, 3, (100, 2))
 solving.solve("auto", X, X[:, 0] + np.sin(X[:, 1]), max_evaluations=10**4)
 solving.solve("auto", X[:, :1], X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), max_evaluations=10**4)
 hard = np.tan(X[:, 0] / 3) ** X[:, 1]
-options = dict.fromkeys(["products", "pursuit", "curves", "local_search", "known_laws"], False)
+options = dict.fromkeys(["products", "pursuit", "curves", "terms", "local_search", "known_laws"], False)
 solving.solve("auto", X, hard, time_limit=1.5, options=options)
 print("torch" in sys.modules)
 solving.solve("auto", X, hard, max_evaluations=300, options=options)

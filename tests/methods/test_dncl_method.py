@@ -65,7 +65,7 @@ def test_a_dead_column_is_passed_over(checkpoint):
 
 def test_auto_takes_proposals_from_a_model(checkpoint):
     x = np.linspace(1, 9, 30)[:, None]
-    only_the_model = dict.fromkeys(["products", "pursuit", "curves", "local_search"], False)
+    only_the_model = dict.fromkeys(["products", "pursuit", "curves", "terms", "local_search"], False)
     result = solving.solve("auto", x, 7.3 * x[:, 0] ** 1.5, checkpoint=checkpoint, options=only_the_model)
     assert to_text(result.model.best.expression, ["x"], digits=3) == "7.3*x**(3/2)"
 

@@ -20,6 +20,8 @@ __all__ = ["gaussian_cost", "likelihoods_for"]
 
 Likelihoods = tuple[Likelihood, ...]
 
+MASSED, MASSED_ROWS = 0.25, 10
+
 
 def likelihoods_for(data: Dataset, name: str, robust: bool) -> Likelihoods:
     """Those that are registered under this name. Each is tried once, so that a plugin's fault is named at once."""
@@ -50,18 +52,19 @@ def auto(data: Dataset, robust: bool) -> Likelihoods:
     if data.trials is not None:
         return binomial(data)
     shapes, is_open = [Even()], not data.has_sigma and data.weights is None  # or the user has said how noise varies
-    if is_open:
+    is_massed = _is_massed(data)
+    if is_open and not is_massed:
         shapes += [Proportional(), Floored(), *[Logarithmic()] * bool(data.y.min() > 0)]
     counts = is_open and not robust and bool(are_counts(data.y).all())
     plain = [replace(one, counts=counts) for one in _scatters(data, shapes, robust)]
     bases = [one for one in plain if not one.shape.grids(data)]  # a floor with all the rest would be slow to estimate
-    heavy = [replace(one, tail=Student(), plainer=one) for one in bases if not robust]
+    heavy = [replace(one, tail=Student(), plainer=one) for one in bases if not (robust or is_massed)]
     links = [link for drift in drifts(data) for link in (Walk.along(drift, data), drift)] + replicates(data)
     links = [] if data.input_sigmas else links
     # A shared error adds to the value or multiplies it. On top of proportional noise it could even undo the formula.
     bases = [one for one in bases if not isinstance(one.shape, Proportional)]
     linked = [replace(one, correlation=link, plainer=one) for one in bases for link in links]
-    if data.groups and is_open and data.y.min() <= 0:  # each group may stray by a share of its curve, as under `log`
+    if data.groups and shapes[1:] and data.y.min() <= 0:  # each group may stray by a share of its curve, as under `log`
         floored = next(one for one in plain if isinstance(one.shape, Floored))
         linked += [replace(floored, correlation=link, plainer=floored) for link in drifts(data)]
     for link in links[:1]:  # compiles its kernel before any clock runs
@@ -113,6 +116,12 @@ def binomial(data: Dataset) -> Likelihoods:
     if data.trials is None:
         raise InputError("it needs the number of trials in each row: give the option trials")
     return (Binomial(),)
+
+
+def _is_massed(data: Dataset) -> bool:
+    """Whether many rows have one value, such as 0. A noise that can shrink onto those would give up all the others."""
+    y = data.y[data.random_rows(1000)]
+    return bool(np.unique(y, return_counts=True)[1].max() > max(MASSED * len(y), MASSED_ROWS))
 
 
 def _scatters(data: Dataset, shapes: Sequence[Even], robust: bool) -> tuple[Scatter, ...]:
