@@ -44,7 +44,7 @@ def fit(
     callbacks = build_callbacks(config.callbacks)
     check_monitors(callbacks, METRICS)
     checksum = zlib.crc32(y.tobytes(), zlib.crc32(X.tobytes()))
-    screening = _saved_screening(run, checksum)
+    screening = _saved_screening(run, config, checksum)
     # Before the gate has run, any one column will do to find bad settings while nothing is written yet.
     search = SearchModule(X, y, screening.kept if screening else [0], config, config.seed)
     run.check_weights(search)
@@ -70,10 +70,12 @@ class _SaveWithCheckpoint(Callback):
         checkpoint["nrsr"] = self.content
 
 
-def _saved_screening(run: Run, checksum: int) -> Screening | None:
+def _saved_screening(run: Run, config: Config, checksum: int) -> Screening | None:
     if run.checkpoint is None:
         return None
-    if run.checkpoint["nrsr"]["checksum"] != checksum:
+    # A benchmark problem is fixed by its settings, while the last digit of its values differs between processors.
+    has_table = config.data.table or run.checkpoint["srlab"]["config"]["data"]["table"]
+    if has_table and run.checkpoint["nrsr"]["checksum"] != checksum:
         raise InputError(f"the table has changed since the run in {run.folder} began: choose another run_dir")
     return Screening(**run.checkpoint["nrsr"]["screening"])
 
