@@ -17,8 +17,8 @@ LEAST_WORKERS = 256  # tasks are queued for so many, since workers may join late
 
 
 @contextmanager
-def dask_cluster(address: str, if_killed: Callable[..., Any]) -> Iterator[None]:
-    """Dask repeats a task whose worker dies. For one that keeps killing its workers, `if_killed` is called instead."""
+def connected(address: str) -> Iterator[Any]:
+    """A client."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -32,6 +32,13 @@ def dask_cluster(address: str, if_killed: Callable[..., Any]) -> Iterator[None]:
         raise InputError(f"cannot reach the Dask scheduler at {address}: {cause}") from error
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # or a lost scheduler prints tracebacks
     with client:
+        yield client
+
+
+@contextmanager
+def dask_cluster(address: str, if_killed: Callable[..., Any]) -> Iterator[None]:
+    """Dask repeats a task whose worker dies. For one that keeps killing its workers, `if_killed` is called instead."""
+    with connected(address) as client:
         threads = list(client.nthreads().values())
         if not threads:
             print(f"srlab: the scheduler at {address} has no workers yet; waiting for them", file=sys.stderr)

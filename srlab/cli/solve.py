@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -68,13 +69,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-evaluations", type=int, metavar="N", help="a repeatable budget; lifts the default time limit")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--jobs", type=int, default=1, metavar="N", help="cores to use; -1 for all (default: 1)")
+    add("--scheduler", metavar="ADDRESS", help="search on a Dask cluster's workers too")
     add("--method", choices=methods.METHODS, default="auto", metavar="NAME", help="auto (default), dncl or nrsr")
     add("--checkpoint", metavar="FILE", help="a DN-CL model in place of the shipped one")
     add("--plugin", action="append", default=[], metavar="FILE", help="a file or module with components of your own")
     add = parser.add_argument_group("the output").add_argument
     add("--derive", action="append", metavar="TEXT", help='from the constants, as in "half_life = log(2)/k"')
     add("--json", action="store_true", help="print JSON, with formulas at full precision")
-    add("--save", metavar="FILE", help="write the model, for `srlab predict` and `export`")
+    add("--save", metavar="FILE", help="write the model, also while the search runs")
     add("--report", metavar="FILE", help="write an HTML page with plots")
     parser.set_defaults(default_of=parser.get_default)
 
@@ -94,6 +96,7 @@ def run(args: argparse.Namespace) -> int:
     question = Question(**{field.name: given[field.name] for field in fields(Question)})
     seconds = TIME_LIMIT if args.time_limit is None and args.max_evaluations is None else args.time_limit
     effort = methods.Effort(args.method, args.seed, seconds, args.max_evaluations, args.jobs, args.checkpoint)
+    effort = replace(effort, scheduler=args.scheduler)
     _check_outputs(args)
     earlier = _saved_models(given["continue"])
     sigma_of = _pairs(args.sigma_of, "--sigma-of", "an input and the column of its errors, as in x=dx")
@@ -105,11 +108,15 @@ def run(args: argparse.Namespace) -> int:
     answers = []
     with announcing_compilation():
         tasks = tasks_for(tables, question, effort, earlier)
-        for table, task in zip(tables, tasks):
+        drafts = None if args.save is None else _Drafts(args.save, [table.target for table in tables], earlier)
+        for place, (table, task) in enumerate(zip(tables, tasks)):
+            keep = drafts and partial(drafts.keep, place)
             if tables[1:]:
                 _tell(f"target: {table.target}")
             with naming_target(table, tables), showing_progress(table.symbols) as progress:
-                answers.append(methods.solve(task.problem, replace(task.effort, progress=progress)))
+                answers.append(methods.solve(task.problem, replace(task.effort, progress=progress, keep=keep)))
+            if keep and tables[place + 1 :]:
+                keep(answers[-1].model)
             for note in answers[-1].notes[len(table.notes) :]:
                 _tell(f"note: {note}")
     prefixes = [f"{table.target}: " * (len(tables) > 1) for table in tables]
@@ -124,6 +131,27 @@ def run(args: argparse.Namespace) -> int:
     if refusals := [prefix + refusal for prefix, found in zip(prefixes, answers) for refusal in found.refusals]:
         raise InputError("; ".join(refusals))
     return 0
+
+
+class _Drafts:
+    """The file of --save while the search runs. A target that waits for its turn keeps the model to continue from."""
+
+    def __init__(self, path: str, targets: Sequence[str], earlier: Sequence["Model"]) -> None:
+        from srlab.methods.continuing import matched
+
+        self.path, self.has_failed = path, False
+        self.models: list[Model | None] = matched(earlier, targets) if earlier else [None] * len(targets)
+
+    def keep(self, place: int, model: "Model") -> None:
+        from srlab.export import saved
+
+        self.models[place] = model
+        try:
+            saved.save([one for one in self.models if one], self.path)
+        except InputError as error:  # There may be room again by the end.
+            if not self.has_failed:
+                _tell(f"warning: {error}; the search goes on")
+            self.has_failed = True
 
 
 def _saved_models(path: str | None) -> Sequence["Model"]:

@@ -90,6 +90,8 @@ class SymbolicRegressor(Fitted):
         Functions of your own, such as "hill(u, n) = u**n/(1 + u**n)".
     warm_start : bool
         Whether `fit` goes on from the formulas of the last fit, or of a loaded model.
+    scheduler : str or None
+        The address of a Dask cluster. Each of its workers then searches beside this process, or `n_jobs` - 1 of them.
 
     Attributes
     ----------
@@ -154,6 +156,7 @@ class SymbolicRegressor(Fitted):
         use: str | Sequence[str] | None = None,
         define: str | Sequence[str] | None = None,
         warm_start: bool = False,
+        scheduler: str | None = None,
     ) -> None:
         self.method = method
         self.time_limit = time_limit
@@ -178,6 +181,7 @@ class SymbolicRegressor(Fitted):
         self.use = use
         self.define = define
         self.warm_start = warm_start
+        self.scheduler = scheduler
 
     def fit(
         self,
@@ -202,7 +206,7 @@ class SymbolicRegressor(Fitted):
         question = Question(**{field.name: getattr(self, field.name) for field in fields(Question)})
         limits = self.time_limit, self.max_evaluations, 1 if self.n_jobs is None else self.n_jobs
         checkpoint = None if self.checkpoint is None else os.fspath(self.checkpoint)
-        effort = methods.Effort(self.method, _seed(self.random_state), *limits, checkpoint)
+        effort = methods.Effort(self.method, _seed(self.random_state), *limits, checkpoint, scheduler=self.scheduler)
         with self._starting_anew() as earlier:
             X, grouping = split_groups(X, groups, bracketed_column(question))
             grouped = [labelled(table, grouping) for table in as_tables(self, X, y)]

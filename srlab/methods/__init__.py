@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from srlab.errors import InputError, unwrapping_signals
 from srlab.options import unknown
@@ -13,10 +13,22 @@ if TYPE_CHECKING:
     from srlab.expr.expression import Expression
     from srlab.problem.problem import Problem
     from srlab.results.answer import Answer
-
-Progress = Callable[["Expression", float], None]  # told each new best formula and its R2
+    from srlab.results.model import Model
 
 METHODS = ("auto", "dncl", "nrsr")
+
+
+class Status(NamedTuple):
+    """How a search stands."""
+
+    seconds: float
+    fitted: int  # formulas, by all jobs
+    best: "Expression"
+    r2: float
+    lost: int  # jobs
+
+
+Progress = Callable[[Status], None]
 
 
 @dataclass(frozen=True)
@@ -30,7 +42,9 @@ class Effort:
     n_jobs: int = 1
     checkpoint: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # override the method's settings
+    scheduler: str | None = None  # the address of a Dask cluster for the further jobs
     progress: Progress | None = None
+    keep: Callable[["Model"], None] | None = None  # given the model so far, now and then
     front: tuple["Expression", ...] = ()  # an earlier search's formulas to go on from, its answer first
     continued: int = 0  # how many searches came before; each draws other random numbers
 
@@ -42,6 +56,10 @@ class Effort:
             raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {self.seed}")
         if not isinstance(self.n_jobs, Integral) or not (self.n_jobs > 0 or self.n_jobs == -1):
             raise InputError(f"the number of jobs must be above zero, or -1 for every core, not {self.n_jobs}")
+        if not isinstance(self.scheduler, str | None):
+            raise InputError(f"the scheduler must be an address, such as tcp://HOST:8786, not {self.scheduler!r}")
+        if self.scheduler is not None and self.method != "auto":
+            raise InputError(f"the method {self.method} cannot search on a cluster; use the method auto")
 
 
 def check_budget(time_limit: float | None, max_evaluations: int | None) -> None:

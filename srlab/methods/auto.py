@@ -1,16 +1,19 @@
 """The combined solver: direct fits, local search and a DN-CL model take turns, until nothing is left to explain."""
 
+import math
 import multiprocessing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from srlab.dncl.proposer import ModelProposer
 from srlab.errors import InputError
-from srlab.methods import Effort, Progress
+from srlab.methods import Effort
 from srlab.methods.lineup import built_in, warm_up
 from srlab.methods.searching import run_search
+from srlab.methods.watching import Watch
 from srlab.options import convert, unknown
 from srlab.problem.layout import WHOLE
 from srlab.problem.problem import Problem
@@ -39,45 +42,58 @@ def solve(problem: Problem, effort: Effort) -> Answer:
         on[name] = convert(value, bool, name)
     plan = Plan([make for name, make in proposers if on[name]], on["screening"], on["noise_model"])
     model = ModelProposer(effort.checkpoint) if on["model"] else None
-    n_jobs, evaluations = _processes(effort.n_jobs), effort.max_evaluations
-    if evaluations or not effort.time_limit:
-        effort = replace(effort, max_evaluations=-(-(evaluations or DEFAULT_EVALUATIONS) // n_jobs))
+    own = replace(plan, proposers=[lambda: model, *plan.proposers]) if model else plan  # only this process asks it
+    if problem.layout is not WHOLE:
+        from srlab.search.plans import plan_for
+
+        own, plan = (plan_for(problem, one) for one in (own, plan))
     warm_up()
-    found = run_search(partial(_search, plan, model, n_jobs, effort.progress), problem, effort)
+    evaluations = effort.max_evaluations or (math.inf if effort.time_limit else DEFAULT_EVALUATIONS)
+    with _islands(effort, plan, evaluations) as islands:
+        n_jobs = 1 + len(islands.launches) if islands else 1
+        if evaluations < math.inf:
+            effort = replace(effort, max_evaluations=math.ceil(evaluations / n_jobs))
+        found = run_search(partial(_search, own, islands, problem, effort), problem, effort)
+    if islands:
+        found = replace(found, details=found.details | {"jobs": n_jobs})
+    if islands and (losses := islands.losses):
+        jobs, causes = f"{len(losses)} of {n_jobs} jobs", "; ".join(dict.fromkeys(losses))
+        found = found.warning(f"the search lost {jobs} ({causes}), and went on with the formulas sent until then")
     return found.warning(f"the search ran without the model: {model.failure}") if model and model.failure else found
 
 
-def _search(plan: Plan, model: Proposer | None, n_jobs: int, progress: Progress | None, search: Search) -> None:
-    own = replace(plan, proposers=[lambda: model, *plan.proposers]) if model else plan  # only this process asks it
-    if search.problem.layout is not WHOLE:
-        from srlab.search.plans import plan_for
-
-        own, plan = (plan_for(search.problem, one) for one in (own, plan))
-    if n_jobs == 1:
-        search.run(partial(_take_turns, own, None, progress))
+@contextmanager
+def _islands(effort: Effort, plan: Plan, evaluations: float) -> Iterator["Islands | None"]:
+    """For the jobs beside this process. Unless a number above one is asked for, a cluster has one on each worker."""
+    if effort.scheduler is None and (n_jobs := _processes(effort.n_jobs)) == 1:
+        yield None
         return
-    from srlab.search.islands import islands
+    from srlab.search.islands import Islands
+    from srlab.search.jobs import in_process
 
-    with islands(search, plan, search.rng.spawn(n_jobs - 1)) as others:
-        search.run(partial(_take_turns, own, others, progress))
-        if not search.is_exact():
-            others.collect(wait=True)
-    _pare_front(search)
+    if effort.scheduler is None:
+        yield Islands([in_process] * (n_jobs - 1), plan, evaluations)
+        return
+    from srlab.search.cluster_jobs import on_workers
 
-
-def _take_turns(plan: Plan, others: "Islands | None", progress: Progress | None, search: Search) -> None:
-    shown = None
-    for _ in scheduled(search, plan):
-        if others:
-            others.collect(wait=False)
-        if progress and search.best is not shown:
-            shown = search.best
-            progress(shown.expression, search.data.r_squared(shown.expression(search.X)))
-    if not others:
-        _pare_front(search)
+    with on_workers(effort.scheduler, effort.n_jobs - 1 if effort.n_jobs > 1 else None) as launches:
+        yield Islands(launches, plan, evaluations)
 
 
-def _pare_front(search: Search) -> None:
+def _search(plan: Plan, islands: "Islands | None", problem: Problem, effort: Effort, search: Search) -> None:
+    try:
+        search.run(partial(_take_turns, plan, islands, Watch(problem, effort, islands)))
+    finally:  # only now, or their work would use up this process's share
+        if islands:
+            search.budget.fitted += islands.spent.fitted
+            search.budget.screened += islands.spent.screened
+
+
+def _take_turns(plan: Plan, islands: "Islands | None", watch: Watch, search: Search) -> None:
+    steps = scheduled(search, plan)
+    with closing(islands.beside(search, steps)) if islands else nullcontext(steps) as steps:
+        for _ in steps:
+            watch.look(search)
     for member in search.archive.front():
         pare(search, member)
 

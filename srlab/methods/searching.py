@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -20,15 +21,21 @@ from srlab.problem.problem import Problem
 from srlab.results.answer import Answer
 from srlab.results.conclusion import conclude
 from srlab.results.gate import Gate
+from srlab.results.model import Model
 from srlab.scoring.scorer import ROBUST_ROUNDS, Scorer
 from srlab.search.polish import POLISHED, settle
-from srlab.search.state import Budget, Search
+from srlab.search.state import Budget, Search, with_own_memory
 from srlab.tables.table import Table
+
+if TYPE_CHECKING:
+    from srlab.search.constrained import ConstrainedSearch
 
 START_SHARE, SEARCH_SHARE = 0.25, 0.96  # of the time limit
 WEIGHING_SECONDS, WEIGHING_GROUPS_SECONDS = 0.1, 0.8  # kept back for the probabilities,
 SECONDS_PER_ROW = 2e-6  # and for fitting the result to the whole table
 LARGEST_INPUT = 1e304  # past this, the sum of a column leaves the range of doubles
+DRAFT_SECONDS = 0.3  # after which a draft leaves out what a hurried answer does
+UNFINISHED = "this model was saved while the search still ran; --continue goes on from it"
 
 
 def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort) -> Answer:
@@ -43,7 +50,7 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
         raise InputError(f"an input reaches {size:.3g}; give it in units that keep it below {LARGEST_INPUT:g}")
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         budget = Budget(start + seconds, effort.max_evaluations or math.inf)
-        search, gate = _search_and_gate(Scorer(part, part.likelihoods[0]), budget, rng)
+        search = _new_search(Scorer(part, part.likelihoods[0]), budget, rng)
         starts: list[Expression] = []
         try:
             with unwrapping_signals():
@@ -53,8 +60,13 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
                     work(search)
         except KeyboardInterrupt:
             warnings.append("the search was interrupted; this is the best formula so far")
-        found = conclude(search, gate, problem, effort.method, start + limit, starts).warning(*warnings)
-    return replace(found, model=replace(found.model, continued=effort.continued))
+        return _concluded(search, problem, effort, start + limit, starts).warning(*warnings)
+
+
+def draft(search: Search, problem: Problem, effort: Effort) -> Model:
+    """The model if the search ended now. It goes on as if nobody had asked."""
+    deadline = time.monotonic() + DRAFT_SECONDS
+    return _concluded(search.detached(), with_own_memory(problem), effort, deadline).warning(UNFINISHED).model
 
 
 def choose(formulas: Iterable[Expression], problem: Problem, effort: Effort, polish: bool = True) -> Answer:
@@ -75,13 +87,24 @@ def warm_up() -> None:
     Scorer(problem, problem.likelihoods[0], line).candidate(line).expression.subtree(0)
 
 
-def _search_and_gate(scorer: Scorer, budget: Budget, rng: np.random.Generator) -> tuple[Search, Gate]:
+def _new_search(scorer: Scorer, budget: Budget, rng: np.random.Generator) -> Search:
     if not scorer.problem.requirements:
-        return Search(scorer, budget, rng), Gate()
-    from srlab.results.required import RequiredGate
+        return Search(scorer, budget, rng)
     from srlab.search.constrained import ConstrainedSearch
 
-    return (search := ConstrainedSearch(scorer, budget, rng)), RequiredGate(search)
+    return ConstrainedSearch(scorer, budget, rng)
+
+
+def _concluded(
+    search: Search, problem: Problem, effort: Effort, deadline: float, starts: Sequence[Expression] = ()
+) -> Answer:
+    gate = Gate()
+    if problem.requirements:
+        from srlab.results.required import RequiredGate
+
+        gate = RequiredGate(cast("ConstrainedSearch", search))
+    found = conclude(search, gate, problem, effort.method, deadline, starts)
+    return replace(found, model=replace(found.model, continued=effort.continued))
 
 
 def _take_up(search: Search, front: Sequence[Expression]) -> None:

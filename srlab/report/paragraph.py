@@ -71,7 +71,8 @@ def _search(question: Question, effort: Effort, answer: Answer) -> Iterator[str]
     settings = [f"method {effort.method}", f"seed {effort.seed}"]
     settings += [f"a time limit of {effort.time_limit:g} s"] if effort.time_limit else []
     settings += [f"a budget of {effort.max_evaluations:,} evaluations"] if effort.max_evaluations else []
-    settings += [f"{effort.n_jobs if effort.n_jobs > 0 else 'all'} cores allowed"] * (effort.n_jobs != 1)
+    if (jobs := answer.details.get("jobs", 1)) > 1:  # a repeat needs as many
+        settings.append(f"{jobs} jobs" + " on a cluster" * (effort.scheduler is not None))
     settings += [f"the trained model {os.path.basename(effort.checkpoint)}"] if effort.checkpoint else []
     yield (
         f"A formula for {model.target} in terms of {inputs} was sought in {model.rows:,} observations by symbolic "

@@ -1,25 +1,27 @@
 """What standard error shows while a search runs."""
 
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 
 from numba.core import event
 
-from srlab.expr.expression import Expression
 from srlab.expr.text import to_text
-from srlab.methods import Progress
+from srlab.methods import Progress, Status
 
-LOG_INTERVAL = 1.0  # seconds between lines, where they cannot be redrawn
+SOONEST, LATEST, AGE_SHARE = 1.0, 60.0, 0.25  # seconds between lines that cannot be redrawn; of the search's age
 
 
 @contextmanager
 def showing_progress(symbols: Sequence[str]) -> Iterator[Progress]:
-    """A terminal gets one live line with the best formula so far, and a log gets plain lines."""
+    """A terminal gets one live line with the best formula so far, and a log gets plain lines, ever fewer."""
 
-    def describe(expression: Expression, r2: float) -> str:
-        return f"best so far, R2 {r2:z.6f}: {to_text(expression, symbols, digits=4)}"
+    def describe(status: Status) -> str:
+        speed = f"{status.fitted / max(status.seconds, 0.1):,.0f} formulas/s"
+        speed += f", {status.lost} job{'s' * (status.lost > 1)} lost" if status.lost else ""
+        best = f"size {len(status.best)}, R2 {status.r2:z.6f}: {to_text(status.best, symbols, digits=4)}"
+        return f"{speed}; best so far, {best}"
 
     if sys.stderr.isatty():
         from rich import console, progress, table
@@ -29,16 +31,16 @@ def showing_progress(symbols: Sequence[str]) -> Iterator[Progress]:
         screen = console.Console(stderr=True)
         with progress.Progress(*parts, console=screen, transient=True, expand=True, refresh_per_second=5) as live:
             task = live.add_task("searching", total=None)
-            yield lambda expression, r2: live.update(task, description=describe(expression, r2))
+            yield lambda status: live.update(task, description=describe(status))
         return
 
-    last = time.monotonic()
+    due = SOONEST
 
-    def log(expression: Expression, r2: float) -> None:
-        nonlocal last
-        if time.monotonic() - last >= LOG_INTERVAL:
-            last = time.monotonic()
-            print(describe(expression, r2), file=sys.stderr, flush=True)
+    def log(status: Status) -> None:
+        nonlocal due
+        if status.seconds >= due:
+            due = status.seconds + min(max(SOONEST, AGE_SHARE * status.seconds), LATEST)
+            print(timedelta(seconds=int(status.seconds)), describe(status), file=sys.stderr, flush=True)
 
     yield log
 

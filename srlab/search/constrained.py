@@ -8,6 +8,10 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Self
+
+import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
@@ -19,7 +23,8 @@ from srlab.scoring.scorer import Candidate, Ranked, Scorer, by_score
 from srlab.search.archive import Archive
 from srlab.search.catalogue import fill, joined
 from srlab.search.polish import polish
-from srlab.search.state import Search
+from srlab.search.seen import Seen
+from srlab.search.state import Budget, Search
 
 FREE_SHARE, SHARE = 0.65, 0.92  # of the budget; the rest of the time is for the proofs
 NEAR = 6.0  # nats behind the best; a formula that is farther is checked only if it ends on the front
@@ -37,7 +42,7 @@ class ConstrainedSearch(Search):
     is_met = True  # by that
     _turn = NEVER  # the time and the evaluations past which it goes on only while its best meets them
     _judged: Candidate | None = None
-    _held: set[Expression]  # in the second part, the formulas that have been checked
+    _held: Seen  # in the second part, the formulas that have been checked
 
     def run(self, work: Callable[[Search], None]) -> None:
         budget, now, deadline = self.budget, time.monotonic(), self.budget.deadline
@@ -52,7 +57,7 @@ class ConstrainedSearch(Search):
             self._tighten()
         is_as_good = was_exact and self.problem.data.r_squared(self.problem.predict(self.best.expression)) > AS_GOOD
         if not (self.is_met or is_as_good) and self.best.score < math.inf:
-            self._done.clear()
+            self._done = Seen()
             polish(self, self.best)
             work(self)
         for _ in range(FRONT_ROUNDS):
@@ -60,6 +65,16 @@ class ConstrainedSearch(Search):
                 if member.expression not in self._held:
                     self.archive.forms.pop(member.expression.form, None)
                     self.archive.add(self._hold(member, len(self.y) * (time.monotonic() < deadline)))
+
+    def alike(self) -> Callable[[Budget, np.random.Generator], Search]:
+        """Another island takes part in one part only, so that the sifting between them is paid for once."""
+        scorer = Scorer(self.problem, self.scorer.likelihood, self.scorer.guide)
+        return partial(_holding, scorer) if self.rival else super().alike()
+
+    def detached(self) -> Self:
+        other = super().detached()
+        other._held = Seen()
+        return other
 
     def keep(self, candidate: Candidate, may_refit: bool = True) -> Candidate:
         """In the second part: as it meets the requirements, or else a variant that does so by its form."""
@@ -86,8 +101,8 @@ class ConstrainedSearch(Search):
     def _tighten(self) -> None:
         if not self._judge() and len(self.problem.likelihoods) > 1:
             self._settle_noise()
-        free, self.rival = self.archive, Ranked(self.best.score, self.best.expression, self.scorer)
-        self.archive, self.polished, self._held = Archive(free.exact_rss, len(self.y)), set(), set()
+        free = self.archive
+        self._begin_holding()
         ranked, now, spent = free.ranked(), time.monotonic(), self.budget.evaluations
         until = now + SIFTING * (self.budget.deadline - now), spent + SIFTING * (self.budget.max_evaluations - spent)
         first = [*ranked[:FEW], *([] if self.is_met else free.front()), *ranked[FEW:MENDED]]
@@ -102,6 +117,10 @@ class ConstrainedSearch(Search):
         for degree in range(0 if self.is_met else 4):
             terms = (fill("u*v**w", 1.0, Expression.variable(c), power + 1) for c in columns for power in range(degree))
             self.score(joined(op.ADD, [*terms, Expression.constant(1.0)]))
+
+    def _begin_holding(self) -> None:
+        self.rival = Ranked(self.best.score, self.best.expression, self.scorer)
+        self.archive, self.polished, self._held = Archive(self.archive.exact_rss, len(self.y)), Seen(), Seen()
 
     def _settle_noise(self) -> None:
         """The best of all formulas judges it, or what the requirements cost would pass for drift or outliers."""
@@ -146,3 +165,9 @@ class ConstrainedSearch(Search):
                 found.append(held := super().keep(self._hold(free, 0.0 if place else lead + NEAR)))
                 found += self._variants(free.expression, others) if held is not free and not place else []
         return found
+
+
+def _holding(scorer: Scorer, budget: Budget, rng: np.random.Generator) -> Search:
+    search = ConstrainedSearch(scorer, budget, rng)
+    search._begin_holding()
+    return search

@@ -11,6 +11,7 @@ from srlab.expr.expression import Expression
 from srlab.problem.conversions import Conversions
 from srlab.scoring.scorer import Scorer
 from srlab.search.schedule import Plan, Schedule
+from srlab.search.seen import Seen
 from srlab.search.state import Search
 
 FOR_OFFSET = 0.25  # the twin's work, as a share of the other's, while it differs only by an offset of the target
@@ -28,7 +29,7 @@ class _Twins:
         self.search, self.conversions, problem = search, conversions, search.problem
         problem = replace(problem, data=conversions.applied(problem.data))
         self.twin = Search(Scorer(problem, problem.likelihoods[0]), search.budget, search.rng)
-        self.handed: set[tuple[bool, bytes, float]] = set()
+        self.handed = Seen()
 
     def run(self, plan: Plan) -> Iterator[None]:
         search, twin, budget = self.search, self.twin, self.search.budget
@@ -55,9 +56,8 @@ class _Twins:
 
     def _hand_over(self, giver: Search, formulas: list[Expression]) -> None:
         for formula in formulas:
-            if (key := (giver is self.twin, formula.form, round(giver.best.score, 0))) in self.handed:
+            if not self.handed.add((giver is self.twin, formula.form, round(giver.best.score, 0))):
                 continue
-            self.handed.add(key)
             if giver is self.search:
                 self.twin.score(self.conversions.in_converted_terms(formula, giver.problem.layout))
             else:  # multiplied out, it may need no conversion

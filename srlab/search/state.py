@@ -5,20 +5,26 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit
-from srlab.problem.problem import Likelihood
-from srlab.scoring.scorer import STEPS, Candidate, Ranked, Scorer, trials
+from srlab.problem.problem import Likelihood, Problem
+from srlab.scoring.scorer import STEPS, Candidate, Ranked, Scorer, is_long, trials
 from srlab.search.archive import Archive
+from srlab.search.seen import Seen
+
+T = TypeVar("T")
 
 CARRIED_OVER = 30  # forms that are fitted again when the weights change, beside the front
 WITNESSES, FEW_CONSTANTS = 5, 4
-TRIAL_COST = 2  # in fits
+TRIAL_COST, MOST_TRIALS = 2, 100  # in fits; the forms whose trials are remembered
+LONG_COST, LONG_ROUNDS = 10, 3  # a long formula's trials cost so many times more, and are made once in so many rounds
 HABIT = 1.0  # nats that another likelihood must gain, since a change sets the proposers back
 WORST, ECHO = 10, 0.1  # rows that are looked at; the share of one's miss that counts as the same in a neighbour
 REALIGNED = 0.5  # of the best error
@@ -33,6 +39,7 @@ class Budget:
     max_evaluations: float = math.inf
     fitted: int = 0  # formulas
     screened: float = 0.0  # other work, as the number of fits that cost as much
+    is_home: bool = True  # and not that of another island
 
     @property
     def evaluations(self) -> float:
@@ -53,7 +60,7 @@ class Search:
         self.shared: dict[str, Any] = {}  # what proposers build for each other
         self.earlier: list[Expression] = []  # the answer of a search that this one continues
         self._trials: dict[bytes, list[Ranked]] = {}  # of the forms that were tried under every likelihood
-        self._done: set[Hashable] = set()
+        self._done = Seen()
         self._aligned_at = math.inf
         self._restart(scorer, [])
 
@@ -63,6 +70,21 @@ class Search:
 
     def run(self, work: Callable[[Search], None]) -> None:
         work(self)
+
+    def alike(self) -> Callable[[Budget, np.random.Generator], Search]:
+        """Makes an empty search that keeps what this one keeps now. It can be sent to another process."""
+        return partial(Search, Scorer(self.problem, self.scorer.likelihood, self.scorer.guide))
+
+    def detached(self) -> Self:
+        """A copy in which formulas can be scored with no effect on how this one goes on."""
+        other = detached(self)
+        other.problem = with_own_memory(self.problem)
+        other.scorer, other.archive = (
+            Scorer(other.problem, self.scorer.likelihood, self.scorer.guide),
+            detached(self.archive),
+        )
+        other.budget, other.rng, other._done = copy(self.budget), deepcopy(self.rng), Seen()
+        return other
 
     def score(self, formula: Expression, steps: int = STEPS) -> Candidate:
         """Fits the formula's canonical form, and keeps it."""
@@ -108,10 +130,11 @@ class Search:
 
     def first_time(self, *task: Hashable) -> bool:
         """For what is worth doing once, and again under another likelihood."""
-        key = task, id(self.scorer.likelihood)
-        is_new = key not in self._done
-        self._done.add(key)
-        return is_new
+        return self._done.add((task, id(self.scorer.likelihood)))
+
+    def first_at_home(self, *task: Hashable) -> bool:
+        """For what would come out the same on every island. The others are sent what it finds."""
+        return self.budget.is_home and self.first_time(*task)
 
     def is_exact(self) -> bool:
         return self.best.rss <= self.scorer.exact_rss
@@ -125,8 +148,12 @@ class Search:
         now = self.scorer.likelihood
         if (self.is_exact() and not now.robust) or (self.scorer.is_squares and len(self.problem.likelihoods) == 1):
             return False
+        if is_long(self.best.expression) and self.round % LONG_ROUNDS != 2 and not self.budget.spent():
+            return False
         # The best formula may have bent to the rows that count too much, and then only a simpler one shows that.
         found: list[Ranked] = []
+        if len(self._trials) > MOST_TRIALS:
+            self._trials.clear()
         for member in dict.fromkeys([self.best, *self.archive.front()[:WITNESSES]]):
             if (form := member.expression.form) not in self._trials or member is self.best:
                 likelihoods, bar = (
@@ -134,7 +161,7 @@ class Search:
                     min((one.score for one in found), default=math.inf),
                 )
                 self._trials[form] = list(trials(self.problem, member.expression, likelihoods, bar))
-                self.budget.screened += TRIAL_COST * len(likelihoods)
+                self.budget.screened += TRIAL_COST * len(likelihoods) * (LONG_COST if is_long(member.expression) else 1)
             found += self._trials[form]
         best = min(found, key=lambda one: one.score - HABIT * (one.scorer.likelihood is now)).scorer
         if best.likelihood is now and not np.abs(np.log(best.weights / self.weights)).mean() > 0.1:
@@ -168,14 +195,26 @@ class Search:
         if (data := self.problem.structure.aligned(self.best.expression, self.problem.data)) is not self.data:
             self.data, self.y = data, data.y
             if self.best.rss < REALIGNED * self._aligned_at:
-                self._aligned_at, self._done = self.best.rss, set()
+                self._aligned_at, self._done = self.best.rss, Seen()
 
     def _restart(self, scorer: Scorer, formulas: Iterable[Expression]) -> None:
         self.scorer, self.weights = scorer, scorer.weights
         self.archive = Archive(scorer.exact_rss, len(self.y))
-        self.polished: set[tuple[bytes, int]] = set()
+        self.polished = Seen()
         for formula in (self.best.expression, *formulas):
             self.score(formula, steps=10)
+
+
+def with_own_memory(problem: Problem) -> Problem:
+    """In groups, the structure remembers its fits, and starts the next from them."""
+    return replace(problem, structure=detached(problem.structure))
+
+
+def detached(original: T) -> T:
+    """A copy with containers of its own."""
+    other = copy(original)
+    vars(other).update({name: copy(one) for name, one in vars(original).items() if isinstance(one, dict | set | list)})
+    return other
 
 
 def _are_echoed(misses: np.ndarray, X: np.ndarray) -> bool:

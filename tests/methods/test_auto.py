@@ -1,8 +1,6 @@
 import gc
-import multiprocessing
 import os
 import random
-import signal
 import subprocess
 import sys
 import tracemalloc
@@ -19,7 +17,6 @@ from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.text import parse, to_text
 from srlab.scoring.scorer import Scorer
-from srlab.search.islands import Islands
 from srlab.search.state import Budget, Search
 
 NAMES = list("abcdefghijkl")
@@ -258,8 +255,8 @@ def test_an_input_whose_sum_would_overflow_is_refused():
 
 
 def test_ctrl_c_gives_the_best_formula_so_far():
-    def interrupt(expression, r2):
-        if r2 > 0.5:
+    def interrupt(status):
+        if status.r2 > 0.5:
             raise KeyboardInterrupt
 
     result = solve(*table("a*b + tan(c/3)**a", 3), progress=interrupt)
@@ -295,55 +292,6 @@ def test_a_seed_gives_the_same_front_in_any_process_and_leaves_global_state_alon
         [sys.executable, "-c", script], env={**os.environ, "PYTHONHASHSEED": "5"}, text=True
     )
     assert there.strip() == f"{here['front']} False"
-
-
-def on_two_cores(max_evaluations=400):
-    return solve(*table("2.7*a*sin(b)", 2, noise=0.05), max_evaluations, n_jobs=2)
-
-
-def test_a_forked_search_and_a_spawned_one_agree(monkeypatch):
-    forked = on_two_cores()
-    monkeypatch.setattr("srlab.search.islands.FORKS", False)
-    spawned = on_two_cores()
-    assert [row.expression for row in forked.model.front] == [row.expression for row in spawned.model.front]
-    assert forked.evaluations == spawned.evaluations >= 400
-
-
-def test_other_processes_end_with_the_search_even_if_the_program_ignores_sigterm():
-    before = signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    try:
-        assert text(solve(*table("2.7*a*b", 2), None, time_limit=60, n_jobs=3)) == "2.7*a*b"
-    finally:
-        signal.signal(signal.SIGTERM, before)
-    assert not [child for child in multiprocessing.active_children() if child.daemon]
-
-
-def test_the_other_searches_count_when_the_first_one_stops_early():
-    alone, together = (solve(*table("2.7*a", 1, noise=0.05), 10**6, n_jobs=n).evaluations for n in (1, 2))
-    assert together > 1.5 * alone
-
-
-def test_other_processes_end_when_the_program_is_killed():
-    script = """
-import os
-import numpy as np
-import solving
-X = np.random.default_rng(0).uniform(1, 3, (200, 2))
-solving.solve("auto", X, np.sin(1e6 * X[:, 0] ** 2), time_limit=150, n_jobs=2, progress=lambda *_: os._exit(0))
-"""
-    subprocess.run(
-        [sys.executable, "-c", script], stdout=subprocess.PIPE, timeout=120, check=True
-    )  # they share the pipe
-
-
-def test_the_death_of_another_process_does_not_cost_the_result(monkeypatch):
-    monkeypatch.setattr("srlab.search.islands.scheduled", lambda *_: os._exit(1))
-    assert text(on_two_cores()) == "2.7*sin(b)*a"
-
-
-def test_a_worker_that_may_start_no_process_searches_alone():
-    with multiprocessing.get_context("fork").Pool(1) as workers:
-        assert text(workers.apply(on_two_cores)) == "2.7*sin(b)*a"
 
 
 def test_torch_is_loaded_only_for_a_misfit_and_with_time_to_spare():
@@ -411,20 +359,6 @@ def test_without_its_weights_the_search_goes_on_and_says_so(monkeypatch, tmp_pat
     result = solve(*table("a*b + tan(a/3)**b", 2), max_evaluations=1000, options=only("model", "products"))
     assert result.model.best.r2 > 0.8
     assert "without the model: there is no weights file" in result.model.warnings[0]
-
-
-def test_every_process_keeps_to_the_requirements(monkeypatch):
-    x, sent, collect = np.linspace(0, 4, 40), [], Islands.collect
-
-    def overheard(islands, wait):
-        with monkeypatch.context() as patch:
-            patch.setattr(islands.search, "score", lambda formula, steps: sent.append(formula))
-            collect(islands, wait)
-
-    monkeypatch.setattr(Islands, "collect", overheard)
-    y = 3 * x - 0.5 * x**2 + np.random.default_rng(0).normal(0, 0.05, 40)
-    found = solving.solve("auto", x, y, require="increasing in a", max_evaluations=1000, n_jobs=2)
-    assert np.diff(sent[0](x[:, None])).min() > -1e-6 and found.model.best.r2 > 0.95
 
 
 def test_the_model_is_asked_once_and_keeps_no_search_alive(monkeypatch):

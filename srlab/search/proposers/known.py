@@ -38,7 +38,7 @@ class KnownLaws(Proposer):
     polished = 3
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        if search.problem.laws is None or not search.first_time("known laws", search.round):
+        if search.problem.laws is None or not search.first_at_home("known laws", search.round):
             return ()
         spread = search.weights @ (search.y - np.average(search.y, weights=search.weights)) ** 2
         most, visit = max(1, len(search.y) - 2), search.round // REVISIT
