@@ -1,0 +1,1 @@
+"""Evolution's compiled inner loop. docs/evolution.md describes it."""
