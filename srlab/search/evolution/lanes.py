@@ -83,7 +83,9 @@ class Lanes:
         return self.builder.fpext(added.value, ir.DoubleType())
 
     def _cast(self, how: str, element: Any) -> Lanes:
-        return Lanes(self.builder, getattr(self.builder, how)(self.value, ir.VectorType(element, self.value.type.count)))
+        return Lanes(
+            self.builder, getattr(self.builder, how)(self.value, ir.VectorType(element, self.value.type.count))
+        )
 
     def _call(self, name: str, returns: Any, *values: Any, flags: Any = ()) -> Lanes:
         kind = ir.FunctionType(returns, [value.type for value in values])
@@ -115,7 +117,10 @@ class Loop:
         self.tape = builder.bitcast(work, _FLOAT.as_pointer())
 
     def __iter__(self) -> Iterator[None]:
-        with cgutils.for_range_slice(self.builder, self.n.type(0), self.n, self.n.type(self.kind.count)) as (self.at, _):
+        with cgutils.for_range_slice(self.builder, self.n.type(0), self.n, self.n.type(self.kind.count)) as (
+            self.at,
+            _,
+        ):
             yield
 
     def load(self, row: Any, may_repeat: bool = False) -> Lanes:
@@ -157,7 +162,9 @@ def stored(function: Callable[..., Lanes]) -> Callable[..., None]:
 
     def generate(context: Any, builder: Any, work: Any, n: Any, out: Any, *arguments: Any) -> None:
         for _ in (loop := Loop(builder, work, n, WIDTH)):
-            loop.store(out, function(*(loop.load(one) if one.type == n.type else loop.spread(one) for one in arguments)))
+            loop.store(
+                out, function(*(loop.load(one) if one.type == n.type else loop.spread(one) for one in arguments))
+            )
 
     return as_intrinsic(types.void, generate)
 

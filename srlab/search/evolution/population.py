@@ -58,7 +58,10 @@ class Population:
         work["is_robust"], work["rate"] = view.is_robust, view.rate
         work["low"], work["high"] = y.min() - reach, y.max() + reach
         work["column_tickets"], work["random"], work["tune"] = tickets(view.odds), rng.integers(2**63), TUNE
-        work["costs"][[op.CONSTANT, op.NUMBER]], work["term_cost"] = (COST if view.is_robust else COST2)[:2], (COST if view.is_robust else COST2)[2]
+        work["costs"][[op.CONSTANT, op.NUMBER]], work["term_cost"] = (
+            (COST if view.is_robust else COST2)[:2],
+            (COST if view.is_robust else COST2)[2],
+        )
         work["front"], work["seen"], work["highest"] = math.inf, 0, 0
         self.pool["size"], self.pool["loss"], self.pool["is_new"], self.pool["kin"] = 0, math.inf, 0, 0
         self.plant(Expression.constant(1.0))

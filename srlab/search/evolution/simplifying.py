@@ -20,7 +20,7 @@ def simplify(work: Record, tree: Record, start: int, spare: Record, member: Reco
     codes, size = spare.codes, 0
     while start < ROOM:  # In prefix order, to step over the top of a sum is to visit its terms.
         code = codes[start]
-        if code == ADD or code == SUB or code == NEG or _is_number(code):  # noqa: PLR1714
+        if code == ADD or code == SUB or code == NEG or _is_number(code):
             start += 1
         elif code == MUL and _is_number(codes[start + 1]):
             start += 2
@@ -72,14 +72,14 @@ def _fold(work: Record, tree: Record, start: int, out: Record) -> int:
         else:
             middle, top = ends[top], top - 1
             a, b, a_is_number, b_is_number = scales[top + 1], scales[top], at == middle, middle == ends[top]
-            if code == MUL or code == DIV:  # noqa: PLR1714
+            if code == MUL or code == DIV:
                 scales[top] = a * b if code == MUL else a / b
                 if b_is_number or (a_is_number and code == MUL):
                     continue
                 code = INV if a_is_number else code
             else:
                 scales[top] = 1.0
-                if code == ADD or code == SUB:  # noqa: PLR1714
+                if code == ADD or code == SUB:
                     b = b if code == ADD else -b
                     if a_is_number and b_is_number:
                         scales[top] = a + b
@@ -130,13 +130,13 @@ def _describe(work: Record, member: Record) -> bool:
             continue
         last = ends[i + 1] if ARITY[code] == 2 else i + 1
         a, b, ends[i] = keys[i + 1], keys[last], ends[last]
-        if a == b and (code == SUB or code == DIV):  # noqa: PLR1714
+        if a == b and (code == SUB or code == DIV):
             return False
-        if code == ADD or code == SUB:  # noqa: PLR1714
+        if code == ADD or code == SUB:
             keys[i] = a + b if code == ADD else a - b
-        elif code == MUL or code == SQUARE:  # noqa: PLR1714
+        elif code == MUL or code == SQUARE:
             keys[i] = a * b
-        elif code == DIV or code == INV:  # noqa: PLR1714
+        elif code == DIV or code == INV:
             keys[i] = (a if code == DIV else 1) * (_mixed(b) | 1)
         else:
             keys[i] = _mixed(_mixed(a + code) + b) | 1
@@ -150,7 +150,7 @@ def _describe(work: Record, member: Record) -> bool:
 
 @compiled_helper
 def _is_number(code: int) -> bool:
-    return code == CONSTANT or code == NUMBER  # noqa: PLR1714
+    return code == CONSTANT or code == NUMBER
 
 
 @compiled_helper

@@ -82,7 +82,7 @@ def _write_edit(work: Record, edit: int, old: Record, node: int, part: Record, s
             return -1
         if OLD <= code <= PART:
             source, first = (part, start) if code == PART else (old, node)
-            if code == FIRST or code == LAST:  # noqa: PLR1714
+            if code == FIRST or code == LAST:
                 if not ARITY[old.codes[node]]:
                     return -1
                 first = _end(old, node + 1) if code == LAST and ARITY[old.codes[node]] == 2 else node + 1
@@ -105,7 +105,7 @@ def _number(work: Record, letter: int, tree: Record, node: int) -> float:
         return factor
     row = evaluate(work, tree, node, _end(tree, node), WIDTH)
     value = np.float64(tree.values[node] if row < 0 else work.tape[row, draw(work, WIDTH)])
-    if letter == SHIFT or letter == VALUE:  # noqa: PLR1714
+    if letter == SHIFT or letter == VALUE:
         return (value if letter == VALUE else -value) * (1 + 1e-4 * factor)
     if letter == ROUNDED:
         return np.rint(2 * value) / 2

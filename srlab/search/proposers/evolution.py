@@ -30,7 +30,7 @@ class Evolution(Proposer):
         self.lines: list[_Line] = []
 
     def share(self, search: Search) -> float:
-        return min(0.15 * search.round, 1.5) if search.misfit else 0.2
+        return min(0.5 * search.round - 0.2, 5.0) * (1.0 if search.misfit else 0.4)
 
     def propose(self, search: Search) -> Iterable[Expression]:
         if search.problem.layout is not WHOLE or not _can_write_sums(search) or search.is_exact():
