@@ -1,6 +1,7 @@
-"""Sums of terms, for tables that no short law explains."""
+"""Sums of terms: an exact one if the table has little noise, or else a good model, grown stage by stage."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, count
 
 import numpy as np
 
@@ -10,21 +11,41 @@ from srlab.scoring.scorer import LONG
 from srlab.search.proposers import Proposer
 from srlab.search.state import Search
 from srlab.search.terms.stagewise import Stagewise
+from srlab.search.terms.sums import Sums
+
+SUM_COLUMNS, SUM_ROWS = 5, 40  # the most, and the fewest
+CLEAN, ACCURATE = 1e-3, 1e-4  # shares of the variance left: a law may be near, and a longer model is of no use
+FIRST_LOOK, TIRING = 400, 5000  # evaluations that exact sums get on any table, and after which their share is half
 
 
 class Terms(Proposer):
+    polished = 1
+
     def __init__(self) -> None:
-        self.steps: Iterator[None] | None = None
+        self.steps: list[Iterator[Iterable[Expression]]] = []  # towards an exact sum, and towards a model
+        self.shares, self.owed = np.zeros(2), np.zeros(2)
+        self.on_sums = 0.0  # evaluations
 
     def share(self, search: Search) -> float:
         """The longer the best formula has grown, the less likely it is that a short law is still to be found."""
-        constants = len(search.best.expression.constants)
-        return 0.0 if search.is_exact() else float(np.interp(constants, (3, LONG), (0.25, 2.5)))
+        left = 1 - search.data.r_squared(search.best.expression(search.X))
+        is_open = len(search.columns) <= SUM_COLUMNS and len(search.y) >= SUM_ROWS
+        is_open &= (search.misfit or search.is_exact()) and (left < CLEAN or self.on_sums < FIRST_LOOK)
+        model = np.interp(len(search.best.expression.constants), (3, LONG), (0.2, 1.5)) if left > ACCURATE else 0.1
+        self.shares = np.array([is_open * 0.6 / (1 + self.on_sums / TIRING), model * (not search.is_exact())])
+        return float(self.shares.sum())
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        self.steps = self.steps or Stagewise(search).run()
-        next(self.steps)
-        return ()
+        if not self.shares.any():
+            return ()
+        self.steps = self.steps or [chain.from_iterable(Sums(search).run() for _ in count()), Stagewise(search).run()]
+        turn, before = int(np.argmax(np.where(self.shares > 0, self.owed, -np.inf))), search.budget.evaluations
+        formulas = next(self.steps[turn])
+        search.budget.screened += 1  # a turn with no work would be the round's last
+        work = search.budget.evaluations - before
+        self.owed += work * (self.shares / self.shares.sum() - np.eye(2)[turn])
+        self.on_sums += work * (turn == 0)
+        return formulas
 
 
 def warm_up() -> None:

@@ -22,7 +22,7 @@ def shortened(formula: Expression) -> Expression:
 def _factored(formula: Expression) -> Expression | None:
     """a*x*f + b*x*g becomes x*(a*f + b*g)."""
     for node, _ in outermost(formula, op.ADD):
-        terms = [_operands(term, op.MUL) for term in _operands(formula.subtree(node), op.ADD)]
+        terms = [operands(term, op.MUL) for term in operands(formula.subtree(node), op.ADD)]
         if not (
             shared := [one for one, n in Counter(f for term in terms for f in dict.fromkeys(term)).items() if n > 1]
         ):
@@ -39,7 +39,7 @@ def _absorbed(formula: Expression) -> Expression | None:
     for node, _ in outermost(formula, op.MUL):
         if formula.codes[node + 1] != op.CONSTANT or formula.codes[node + 2] not in (op.MUL, op.ADD):
             continue
-        coefficient, *factors = _operands(formula.subtree(node), op.MUL)
+        coefficient, *factors = operands(formula.subtree(node), op.MUL)
         for place, factor in enumerate(factors):
             if _is_scalable(factor):
                 factors[place] = _scaled(factor, coefficient)
@@ -62,7 +62,7 @@ def _scaled(part: Expression, by: Expression) -> Expression:
     return product_of(by, part)
 
 
-def _operands(part: Expression, code: int) -> list[Expression]:
+def operands(part: Expression, code: int) -> list[Expression]:
     """Of a nest of this operator."""
     find_ends(part.codes, ends := np.empty(len(part), np.int64))
     found, node = [], 0

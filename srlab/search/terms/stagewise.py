@@ -43,7 +43,7 @@ class Stagewise:
         self.most = min([MAX_SIZE, *(one.nodes for one in search.problem.constraints if isinstance(one, MaxSize))])
         self.ends: list[Expression] = []
 
-    def run(self) -> Iterator[None]:
+    def run(self) -> Iterator[tuple[()]]:
         search, rng = self.search, self.search.rng
         while True:
             chance = rng.random()
@@ -54,22 +54,22 @@ class Stagewise:
             else:
                 start = self._shaken(self.ends[-1].formula)
             yield from self._climb(start)
-            yield
+            yield ()
 
-    def _climb(self, start: Expression) -> Iterator[None]:
+    def _climb(self, start: Expression) -> Iterator[tuple[()]]:
         search, scorer, stalls = self.search, self.search.scorer, 0
         best = current = self._model(start)
         if not (best and current):
             return
         while stalls < STALLS and search.scorer is scorer and scorer.exact_rss < current.tangent.rss < math.inf:
             if grown := self._grown(current):
-                yield
+                yield ()
                 current = self._pruned(grown, current)
             stalls += 1
             if current.merit < best.merit - 0.5:
                 best, stalls = current, 0
                 search.score(current.formula, 2)
-            yield
+            yield ()
         self.ends.append(best)
 
     def _grown(self, model: Model) -> Model | None:
