@@ -1,0 +1,144 @@
+"""Sparse polynomial relations P(t, atoms) = 0 that hold at every row, where t is the target or a function of it.
+
+A ratio of long sums, or the root of a quadratic, is linear in its constants once it is written so. No list of monomials
+could hold them all. So a set of them grows by the neighbours that would help most, and sheds those that help least. It
+is kept far larger than a law, since the wrong monomials lead to the right ones, and cost nothing once those are in.
+
+The error is the size of P over that of t dP/dt (Taubin): the relative change of t that would make P zero.
+"""
+
+from collections.abc import Iterator
+from itertools import chain, combinations_with_replacement, count, islice
+
+import numpy as np
+
+from srlab.search.division.algebra import Polynomial
+
+RIDGE = 1e-14  # of a monomial's length: it keeps identities among the atoms, such as sin**2 + cos**2 = 1, harmless
+EXACT, ROUNDING = 1e-10, 1e-13
+PROBES = 4
+SHORTLIST = 120
+GROWTH = 0.4  # of the set, in each step
+THRIFT = 0.25  # a monomial must gain e times as much for each 1 / THRIFT factors that it has
+MAX_TERMS = 24
+JUMP = 4.0  # times the error
+
+
+class Relation:
+    """Monomials are rows of exponents, of any sign. The first is that of t, from 0 to `degree`."""
+
+    def __init__(self, atoms: np.ndarray, costs: np.ndarray, degree: int, exponents: np.ndarray) -> None:
+        """`atoms` are (atoms, rows), with t first."""
+        logs = np.log(np.maximum(np.abs(atoms), 1e-150))
+        self.centres = np.median(logs, axis=1)
+        self.logs, self.is_negative = logs - self.centres[:, None], (atoms < 0).astype(float)
+        self.costs, self.degree, self.exponents = costs, degree, exponents
+        own = exponents @ self.logs
+        self.log_weights = -(own - own.max(axis=1, keepdims=True) / 2).max(axis=0)
+        self.slopes = np.ones(atoms.shape[1])
+        self.error = np.inf
+        self._solve()
+
+    def step(self, moves: np.ndarray, size: int, rng: np.random.Generator) -> None:
+        """Each of the `moves` is a row of exponents, by which a monomial may be multiplied."""
+        self.exponents = np.vstack([self.exponents, self._helpers(moves, max(4, int(GROWTH * size)), rng)])
+        self._solve()
+        if self.error > EXACT:
+            self._shed(size)
+            self._reweigh()
+            self._solve()
+
+    def sparse(self) -> list[Polynomial]:
+        """Sheds every monomial in turn. The relations, longest first, that cannot lose one without getting far worse."""
+        found = []
+        while (size := len(self.exponents)) > 1:
+            shifts, error = self.exponents @ self.centres, max(self.error, ROUNDING)
+            coefficients, exponents = self.coefficients / self.lengths * np.exp(shifts.min() - shifts), self.exponents
+            self._shed(size - 1 - max(0, size - MAX_TERMS) // 3)
+            self._solve()
+            if size <= MAX_TERMS and not self.error < JUMP * error and error < 1 / JUMP:
+                found.append(dict(zip(map(tuple, exponents.astype(int).tolist()), coefficients.tolist(), strict=True)))
+            if not self.error < 1 / JUMP:
+                break
+        return [one for one in found if all(0 < abs(value) < np.inf for value in one.values())]
+
+    def _values(self, exponents: np.ndarray, log_weights: np.ndarray | float) -> np.ndarray:
+        sizes = np.exp(np.clip(exponents @ self.logs + log_weights, -150, 150))
+        return sizes * (1 - 2 * ((exponents @ self.is_negative).astype(int) & 1))
+
+    def _solve(self) -> None:
+        values = self._values(self.exponents, self.log_weights)
+        self.lengths = np.linalg.norm(values, axis=1)
+        self.values = values / self.lengths[:, None]
+        basis, triangle = np.linalg.qr(np.vstack([self.values.T, RIDGE * np.eye(len(values))]))
+        self.basis, self.inverse = basis[: values.shape[1]], np.linalg.inv(triangle)
+        powers = self.exponents[:, 0]
+        for _ in range(4):  # the power method
+            self.slopes = self.slopes / np.linalg.norm(self.slopes)
+            self.parts = (powers * (self.values @ self.slopes)) @ self.inverse
+            self.coefficients = self.inverse @ self.parts
+            self.slopes, self.aim = (powers * self.coefficients) @ self.values, self.slopes
+        self.error = 1 / np.linalg.norm(self.parts)
+
+    def _reweigh(self) -> None:
+        """Or the relation would come to live on the few rows where its terms are large."""
+        sizes = np.abs(self.slopes) + np.abs(self.basis @ self.parts) / 2
+        sizes = sizes + 0.3 * np.quantile(sizes, 0.3) + 1e-300
+        self.log_weights = self.log_weights - np.log(sizes / np.median(sizes))
+        self.slopes = self.slopes / sizes
+
+    def _helpers(self, moves: np.ndarray, wanted: int, rng: np.random.Generator) -> np.ndarray:
+        """A neighbour's gain is its pull over what the basis leaves of it, which a few random probes estimate."""
+        factors, residuals, powers = self._values(moves, 0.0), self.basis @ self.parts, self.exponents[:, :1]
+        probes = rng.standard_normal((PROBES, len(residuals)))
+        probes -= probes @ self.basis @ self.basis.T
+        overlaps = (np.vstack([self.aim, residuals, probes])[:, None] * self.values).reshape(-1, len(residuals))
+        overlaps = (overlaps @ factors.T).reshape(PROBES + 2, len(powers), -1)
+        powers = powers + moves[:, 0]
+        floors = 1e-26 * (self.values**2 @ factors.T**2)
+        gains = (powers * overlaps[0] - overlaps[1]) ** 2 / ((overlaps[2:] ** 2).mean(axis=0) + floors)
+        gains[(powers < 0) | (powers > self.degree)] = 0
+        old, move = np.divmod(np.argsort(-gains, axis=None)[: 4 * SHORTLIST], len(moves))
+        new = self.exponents[old] + moves[move]
+        keys = rng.random(new.shape[1])
+        firsts = np.sort(np.unique(np.vstack([self.exponents, new]) @ keys, return_index=True)[1]) - len(powers)
+        firsts = firsts[firsts >= 0][:SHORTLIST]
+        firsts = firsts[gains[old[firsts], move[firsts]] > 0]
+        new, values = new[firsts], self.values[old[firsts]] * factors[move[firsts]]
+        values /= np.linalg.norm(values, axis=1, keepdims=True)
+        pulls, thrift = new[:, 0] * (values @ self.aim) - values @ residuals, self._thrift(new)
+        values -= values @ self.basis @ self.basis.T
+        chosen = []
+        for _ in range(min(wanted, len(new))):
+            left = np.einsum("ij,ij->i", values, values) + 1e-26
+            chosen.append(best := np.argmax(pulls**2 / left * thrift))
+            shares, thrift[best] = values @ values[best] / left[best], -1
+            values, pulls = values - shares[:, None] * values[best], pulls - shares * pulls[best]
+        return new[chosen]
+
+    def _thrift(self, exponents: np.ndarray) -> np.ndarray:
+        usual = np.round(np.median(self.exponents, axis=0))
+        return np.exp(-THRIFT * (np.abs(exponents - usual) @ self.costs))
+
+    def _shed(self, size: int) -> None:
+        inverse, parts, thrift = self.inverse, self.parts, self._thrift(self.exponents)
+        gone = np.zeros(len(parts))
+        for _ in range(len(parts) - size):
+            lengths, coefficients = np.einsum("ij,ij->i", inverse, inverse) + 1e-300, inverse @ parts
+            worst = np.argmin(coefficients**2 / lengths * thrift + gone)
+            own, gone[worst] = inverse[worst] / lengths[worst], np.inf
+            parts, inverse = parts - coefficients[worst] * own, inverse - np.outer(inverse @ own, inverse[worst])
+        self.exponents = self.exponents[gone == 0]
+
+
+def simplest(atoms: int, among: int, degree: int, size: int) -> np.ndarray:
+    """So many monomials in the first `among` atoms after t, each with every power of t."""
+    products: Iterator[tuple[int, ...]] = chain.from_iterable(
+        combinations_with_replacement(range(1, among + 1), length) for length in count()
+    )
+    rows = [
+        np.bincount(np.array(factors + (0,) * power, int), minlength=atoms)
+        for factors in islice(products, size // (degree + 1))
+        for power in range(degree + 1)
+    ]
+    return np.array(rows, float)
