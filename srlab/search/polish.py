@@ -6,7 +6,7 @@ from srlab.fitting.rewriting import spellings
 from srlab.fitting.simplify import simpler, snapped
 from srlab.fitting.tied import in_parts, less_a_spare
 from srlab.fitting.waves import lowest_waves
-from srlab.scoring.scorer import Candidate, by_score
+from srlab.scoring.scorer import Candidate, by_score, is_long
 from srlab.search.state import Search
 
 SNAP_GAIN = 6.0  # nats that one constant may cost
@@ -18,6 +18,8 @@ NOISE_ROUNDS = 5  # reweighting against outliers needs several
 def polish(search: Search, current: Candidate) -> Candidate:
     """Takes the best simplification, or else the best spelling, for as long as one scores better."""
     layout, X = search.problem.layout, search.X
+    if is_long(current.expression) and current.rss > search.scorer.exact_rss:
+        return current  # a long model is pruned by the proposer that grew it
     while (
         current.score < math.inf and (visit := (current.expression.form, round(current.score))) not in search.polished
     ):

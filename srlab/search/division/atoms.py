@@ -1,7 +1,7 @@
 """What the monomials of a relation are made of: the columns, and functions of a few of them."""
 
-from collections.abc import Iterator
-from itertools import combinations, permutations
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, permutations
 
 import numpy as np
 
@@ -11,23 +11,32 @@ from srlab.expr.expression import Expression
 from srlab.search.catalogue import fill, shapes
 from srlab.search.state import Search
 
-LEADERS, MAX_SIZE = 12, 14
+LEADERS, MAX_SIZE, FEW_CONSTANTS = 6, 12, 7
 NEAR = 0.03  # a constant of a wrong formula is this far from its value in the right one
 
 
-def listed(columns: tuple[int, ...]) -> list[list[Expression]]:
-    """In families, the likeliest first."""
+def listed(use: str, columns: Sequence[int]) -> list[Expression]:
+    """The family of shapes.toml that has this use. One at a time, since spare atoms only help to imitate the law."""
     alone = list(map(Expression.variable, columns))
     pairs = [fill(template, *pair) for pair in combinations(alone, 2) for template in ("u - v", "u*v", "u + v")]
-    pairs += [fill(template, *pair) for pair in permutations(alone, 2) for template in ("u/v", "-u*v")]
-    nested = [fill(shape, column) for shape in ("u**2", *shapes("nested_atom")) for column in alone]
-    uses = ("atom", alone), ("paired_atom", pairs), ("nested_atom", nested)
-    return [[fill(shape, argument) for argument in arguments for shape in shapes(use)] for use, arguments in uses]
+    arguments = {
+        "angle": alone + pairs,
+        "paired_atom": pairs
+        + [fill(template, *pair) for pair in permutations(alone, 2) for template in ("u/v", "v - u")],
+        "nested_atom": [fill(shape, column) for shape in ("u**2", *shapes("nested_atom")) for column in alone],
+    }
+    return [fill(shape, argument) for argument in arguments.get(use, alone) for shape in shapes(use)]
+
+
+def short_leaders(search: Search, count: int) -> list[Expression]:
+    """Long models have pieces that no law has."""
+    short = (one.expression for one in search.archive.ranked() if len(one.expression.constants) <= FEW_CONSTANTS)
+    return list(islice(short, count))
 
 
 def borrowed(search: Search) -> list[Expression]:
     """A wrong formula often has the right function or argument in it."""
-    found = (atom for formula in search.archive.leaders(LEADERS) for atom in _functions(formula))
+    found = (atom for formula in short_leaders(search, LEADERS) for atom in _functions(formula))
     return list(dict.fromkeys(canonical(atom) for atom in found if len(atom) <= MAX_SIZE))
 
 

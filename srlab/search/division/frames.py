@@ -9,7 +9,7 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.terms import Term, expanded, sum_of
 from srlab.search.catalogue import fill
-from srlab.search.division.atoms import rounded
+from srlab.search.division.atoms import rounded, short_leaders
 from srlab.search.division.implicit import Aim
 from srlab.search.state import Search
 
@@ -22,7 +22,7 @@ def whole(search: Search) -> Aim:
 
 def peeled(search: Search) -> Aim | None:
     """Less the best formula's plain terms. Their coefficients show long before the rest of the law does."""
-    terms = [rounded(canonical(term.written())) for term in expanded(rounded(search.best.expression))]
+    terms = [rounded(canonical(term.written())) for term in expanded(rounded(short_leaders(search, 1)[0]))]
     plain = [term for term in terms if term.variables and not len(term.constants) and len(term) <= MAX_PEELED]
     if not plain:
         return None

@@ -9,15 +9,16 @@ import numpy as np
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.search.division.algebra import solutions
-from srlab.search.division.relations import EXACT, Relation, simplest
+from srlab.search.division.relations import EXACT, Relation
 from srlab.search.state import Search
 
 ROWS_EACH, MIN_ROWS = 3.5, 40  # for each monomial, and in all
-FIRST_SIZE, STEPS = 12, 16
+STEPS = 14
 COLUMN_COST, ATOM_COST = 1.0, 0.7  # the second for each node
 # In fits: of a step, of one cell of a factorisation, and of one neighbour at one row.
-STEP_COST, SOLVE_COST, MOVE_COST = 5.0, 1.2e-5, 2.5e-6
-KEPT = 2  # relations of an attempt
+STEP_COST, SOLVE_COST, MOVE_COST = 8.0, 1.5e-5, 3e-6
+ATOM_WORK = 0.2
+KEPT, MAX_SIZE = 2, 90  # relations of an attempt; nodes
 
 
 class Aim(NamedTuple):
@@ -40,22 +41,22 @@ def attempt(
     rows = search.rng.permutation(usable)[: max(2 * MIN_ROWS, int(ROWS_EACH * size))]
     X, size = np.asfortranarray(search.X[rows]), min(size, int(len(rows) / ROWS_EACH))
     known = {atom: atom(X) for atom in map(Expression.variable, columns)} | _new(functions, X, columns)
+    search.budget.screened += ATOM_WORK * len(known)
     atoms, table = list(known), np.vstack([target[rows], *known.values()])
     costs = np.array([0, *(COLUMN_COST if len(atom) == 1 else ATOM_COST * (1 + len(atom)) for atom in atoms)])
-    moves = _moves(len(table), len(columns))
     with suppress(np.linalg.LinAlgError, ArithmeticError):  # values past all doubles
-        relation = Relation(table, costs, aim.degree, simplest(len(table), len(columns), aim.degree, FIRST_SIZE))
-        for own in np.minimum(size, np.linspace(FIRST_SIZE, 1.5 * size, STEPS).astype(int)).tolist():
+        relation = Relation(table, costs, len(columns), aim.degree, 2 * size // 3)
+        for own in np.minimum(size, np.linspace(size / 2, 1.5 * size, STEPS).astype(int)).tolist():
             if not relation.error > EXACT:
                 break
-            relation.step(moves, own, search.rng)
-            search.budget.screened += STEP_COST + len(rows) * own * (SOLVE_COST * own + MOVE_COST * len(moves))
+            relation.step(own, search.rng)
+            search.budget.screened += STEP_COST + len(rows) * own * (SOLVE_COST * own + MOVE_COST * len(relation.moves))
             yield []
         search.budget.screened += 4 * STEP_COST
         variables = list(map(Expression.variable, range(X.shape[1])))
         for polynomial in relation.sparse()[:KEPT]:
             formulas = (aim.frame.substitute([*variables, u]) for u in solutions(polynomial, atoms, aim.power))
-            yield _closest(search, list(dict.fromkeys(map(canonical, formulas))))
+            yield _closest(search, [one for one in dict.fromkeys(map(canonical, formulas)) if len(one) <= MAX_SIZE])
 
 
 def _new(functions: Sequence[Expression], X: np.ndarray, columns: Sequence[int]) -> dict[Expression, np.ndarray]:
@@ -66,15 +67,6 @@ def _new(functions: Sequence[Expression], X: np.ndarray, columns: Sequence[int])
         if 1e-9 * (size := np.abs(values).max()) < np.ptp(values) and size < 1e100 and np.median(np.abs(values)) > 0:
             found.setdefault((values[:12] / size * np.sign(values[0])).round(9).tobytes(), (atom, values))
     return dict(found.values())
-
-
-def _moves(width: int, columns: int) -> np.ndarray:
-    """By any one atom, and by any two of t and the columns."""
-    single = np.vstack([np.eye(width), -np.eye(width)])
-    plain = single[single[:, : columns + 1].any(axis=1)]
-    first, second = np.triu_indices(len(plain))
-    double = plain[first] + plain[second]
-    return np.vstack([single, double[double.any(axis=1)]])
 
 
 def _closest(search: Search, formulas: list[Expression]) -> list[Expression]:

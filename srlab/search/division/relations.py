@@ -20,29 +20,33 @@ PROBES = 4
 SHORTLIST = 120
 GROWTH = 0.4  # of the set, in each step
 THRIFT = 0.25  # a monomial must gain e times as much for each 1 / THRIFT factors that it has
-MAX_TERMS = 24
+MAX_TERMS, MAX_ROUGH_TERMS = 24, 6  # a long relation that is not exact only imitates the law
 JUMP = 4.0  # times the error
 
 
 class Relation:
     """Monomials are rows of exponents, of any sign. The first is that of t, from 0 to `degree`."""
 
-    def __init__(self, atoms: np.ndarray, costs: np.ndarray, degree: int, exponents: np.ndarray) -> None:
-        """`atoms` are (atoms, rows), with t first."""
+    def __init__(self, atoms: np.ndarray, costs: np.ndarray, columns: int, degree: int, size: int) -> None:
+        """`atoms` are (atoms, rows): t, so many columns, and functions of those. It starts with `size` monomials."""
         logs = np.log(np.maximum(np.abs(atoms), 1e-150))
         self.centres = np.median(logs, axis=1)
         self.logs, self.is_negative = logs - self.centres[:, None], (atoms < 0).astype(float)
-        self.costs, self.degree, self.exponents = costs, degree, exponents
-        own = exponents @ self.logs
+        self.costs, self.degree, self.exponents = costs, degree, _simplest(len(atoms), columns, degree, size)
+        self.moves = _moves(len(atoms), columns)
+        self.factors = self._values(self.moves, 0.0)
+        own = self.exponents @ self.logs
         self.log_weights = -(own - own.max(axis=1, keepdims=True) / 2).max(axis=0)
         self.slopes = np.ones(atoms.shape[1])
         self.error = np.inf
         self._solve()
 
-    def step(self, moves: np.ndarray, size: int, rng: np.random.Generator) -> None:
-        """Each of the `moves` is a row of exponents, by which a monomial may be multiplied."""
-        self.exponents = np.vstack([self.exponents, self._helpers(moves, max(4, int(GROWTH * size)), rng)])
+    def step(self, size: int, rng: np.random.Generator) -> None:
+        self.exponents = np.vstack([self.exponents, self._helpers(max(4, int(GROWTH * size)), rng)])
         self._solve()
+        if self.error <= EXACT:  # it may hold only at a few rows, where its terms are huge
+            self._reweigh()
+            self._solve()
         if self.error > EXACT:
             self._shed(size)
             self._reweigh()
@@ -54,9 +58,9 @@ class Relation:
         while (size := len(self.exponents)) > 1:
             shifts, error = self.exponents @ self.centres, max(self.error, ROUNDING)
             coefficients, exponents = self.coefficients / self.lengths * np.exp(shifts.min() - shifts), self.exponents
-            self._shed(size - 1 - max(0, size - MAX_TERMS) // 3)
+            self._shed(size - 1 - max(0, size - (MAX_TERMS if error < EXACT else 2 * MAX_ROUGH_TERMS)) // 3)
             self._solve()
-            if size <= MAX_TERMS and not self.error < JUMP * error and error < 1 / JUMP:
+            if size <= (MAX_TERMS if error < EXACT else MAX_ROUGH_TERMS) and not self.error < JUMP * error:
                 found.append(dict(zip(map(tuple, exponents.astype(int).tolist()), coefficients.tolist(), strict=True)))
             if not self.error < 1 / JUMP:
                 break
@@ -87,9 +91,9 @@ class Relation:
         self.log_weights = self.log_weights - np.log(sizes / np.median(sizes))
         self.slopes = self.slopes / sizes
 
-    def _helpers(self, moves: np.ndarray, wanted: int, rng: np.random.Generator) -> np.ndarray:
+    def _helpers(self, wanted: int, rng: np.random.Generator) -> np.ndarray:
         """A neighbour's gain is its pull over what the basis leaves of it, which a few random probes estimate."""
-        factors, residuals, powers = self._values(moves, 0.0), self.basis @ self.parts, self.exponents[:, :1]
+        moves, factors, residuals, powers = self.moves, self.factors, self.basis @ self.parts, self.exponents[:, :1]
         probes = rng.standard_normal((PROBES, len(residuals)))
         probes -= probes @ self.basis @ self.basis.T
         overlaps = (np.vstack([self.aim, residuals, probes])[:, None] * self.values).reshape(-1, len(residuals))
@@ -98,7 +102,8 @@ class Relation:
         floors = 1e-26 * (self.values**2 @ factors.T**2)
         gains = (powers * overlaps[0] - overlaps[1]) ** 2 / ((overlaps[2:] ** 2).mean(axis=0) + floors)
         gains[(powers < 0) | (powers > self.degree)] = 0
-        old, move = np.divmod(np.argsort(-gains, axis=None)[: 4 * SHORTLIST], len(moves))
+        best = np.argpartition(-gains, min(3 * SHORTLIST, gains.size - 1), axis=None)[: 3 * SHORTLIST]
+        old, move = np.divmod(best[np.argsort(-gains.ravel()[best])], len(moves))
         new = self.exponents[old] + moves[move]
         keys = rng.random(new.shape[1])
         firsts = np.sort(np.unique(np.vstack([self.exponents, new]) @ keys, return_index=True)[1]) - len(powers)
@@ -107,13 +112,14 @@ class Relation:
         new, values = new[firsts], self.values[old[firsts]] * factors[move[firsts]]
         values /= np.linalg.norm(values, axis=1, keepdims=True)
         pulls, thrift = new[:, 0] * (values @ self.aim) - values @ residuals, self._thrift(new)
+        thrift *= (1 - np.einsum("ij,ij->i", values**2, values**2)) ** 2  # one that lives on one row explains just that
         values -= values @ self.basis @ self.basis.T
         chosen = []
         for _ in range(min(wanted, len(new))):
             left = np.einsum("ij,ij->i", values, values) + 1e-26
-            chosen.append(best := np.argmax(pulls**2 / left * thrift))
-            shares, thrift[best] = values @ values[best] / left[best], -1
-            values, pulls = values - shares[:, None] * values[best], pulls - shares * pulls[best]
+            chosen.append(pick := np.argmax(pulls**2 / left * thrift))
+            shares, thrift[pick] = values @ values[pick] / left[pick], -1
+            values, pulls = values - shares[:, None] * values[pick], pulls - shares * pulls[pick]
         return new[chosen]
 
     def _thrift(self, exponents: np.ndarray) -> np.ndarray:
@@ -131,7 +137,16 @@ class Relation:
         self.exponents = self.exponents[gone == 0]
 
 
-def simplest(atoms: int, among: int, degree: int, size: int) -> np.ndarray:
+def _moves(atoms: int, columns: int) -> np.ndarray:
+    """What a monomial may be multiplied or divided by: any one atom, or any two of t and the columns."""
+    single = np.vstack([np.eye(atoms), -np.eye(atoms)])
+    plain = single[single[:, : columns + 1].any(axis=1)]
+    first, second = np.triu_indices(len(plain))
+    double = plain[first] + plain[second]
+    return np.vstack([single, double[double.any(axis=1)]])
+
+
+def _simplest(atoms: int, among: int, degree: int, size: int) -> np.ndarray:
     """So many monomials in the first `among` atoms after t, each with every power of t."""
     products: Iterator[tuple[int, ...]] = chain.from_iterable(
         combinations_with_replacement(range(1, among + 1), length) for length in count()
