@@ -1,13 +1,11 @@
 """Frames: formulas with one unknown part u, and the values that u should take so that they give the target."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.fitting.terms import Term, expanded, sum_of
+from srlab.fitting.terms import expanded, sum_of
 from srlab.search.catalogue import fill
 from srlab.search.division.atoms import rounded, short_leaders
 from srlab.search.division.implicit import Aim

@@ -33,7 +33,7 @@ class Aim(NamedTuple):
 def attempt(
     search: Search, aim: Aim, columns: Sequence[int], functions: Sequence[Expression], size: int
 ) -> Iterator[list[Expression]]:
-    """Yields after each step, and at last the formulas. The set grows to `size`, so that a short relation shows first."""
+    """Yields after each step, and then the formulas. The set grows to `size`, so that short relations show first."""
     target = aim.values**aim.power
     usable = np.flatnonzero((np.abs(target) > 1e-150) & (np.abs(target) < 1e150))
     if len(usable) < max(MIN_ROWS, len(target) / 4):

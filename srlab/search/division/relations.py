@@ -53,7 +53,7 @@ class Relation:
             self._solve()
 
     def sparse(self) -> list[Polynomial]:
-        """Sheds every monomial in turn. The relations, longest first, that cannot lose one without getting far worse."""
+        """Sheds each monomial in turn. The relations, longest first, that cannot lose one but by getting far worse."""
         found = []
         while (size := len(self.exponents)) > 1:
             shifts, error = self.exponents @ self.centres, max(self.error, ROUNDING)

@@ -27,7 +27,7 @@ class Division(Proposer):
         self.work: Iterator[list[Expression]] | None = None
 
     def share(self, search: Search) -> float:
-        return (1.0 if _looks_computed(search.y) else 0.05) if search.misfit else 0.0
+        return (2.0 if _looks_computed(search.y) else 0.05) if search.misfit else 0.0
 
     def propose(self, search: Search) -> Iterable[Expression]:
         if not search.misfit:

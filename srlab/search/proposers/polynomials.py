@@ -49,7 +49,9 @@ class Rational(Proposer):
 
     def propose(self, search: Search) -> Iterable[Expression]:
         alone = search.columns if len(search.columns) == 1 else search.best.expression.variables
-        return _rational_functions(search, alone[0]) if len(alone) == 1 and search.first_time("rational", alone) else ()
+        return (
+            _rational_functions(search, alone[0]) if len(alone) == 1 and search.first_at_home("rational", alone) else ()
+        )
 
 
 def _rational_functions(search: Search, column: int) -> Iterator[Expression]:

@@ -52,12 +52,12 @@ class Pursuit(Proposer):
 
     def propose(self, search: Search) -> Iterator[Expression]:
         rng, library, every = search.rng, library_for(search), range(len(TRANSFORMS))
-        if in_full := self.full_turns < FULL_TURNS and search.first_time("pursuit", library.columns):
+        if in_full := self.full_turns < FULL_TURNS and search.first_at_home("pursuit", library.columns):
             self.full_turns += 1
             yield from factors(search, library)
         common = [] if search.is_over() else common_factors(search, search.columns)
         for factor in common:
-            if search.first_time("factor", factor) or in_full:
+            if search.first_at_home("factor", factor) or in_full:
                 yield factor
                 yield from sums(search, library, factor, 1.0, search.y, every)
                 if not in_full or search.is_over():
