@@ -25,6 +25,7 @@ from srlab.results.model import Model
 from srlab.scoring.scorer import ROBUST_ROUNDS, Scorer
 from srlab.search.polish import POLISHED, settle
 from srlab.search.state import Budget, Search, with_own_memory
+from srlab.search.terms.more_rows import offer
 from srlab.tables.table import Table
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         budget = Budget(start + seconds, effort.max_evaluations or math.inf)
         search = _new_search(Scorer(part, part.likelihoods[0]), budget, rng)
+        offer(search, problem)
         starts: list[Expression] = []
         try:
             with unwrapping_signals():

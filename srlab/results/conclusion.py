@@ -19,6 +19,7 @@ from srlab.results.model import Equation
 from srlab.results.naming import in_groups, recognise, special_case_of
 from srlab.scoring.scorer import Scorer, is_long
 from srlab.search.state import Search
+from srlab.search.terms import more_rows
 
 HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors come from so many
 SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node
@@ -34,7 +35,8 @@ def conclude(
     data = problem.data
     entries = weigh(search, starts, deadline, gate)
     if len(search.y) < len(data.y):
-        entries = list(_on_all_rows(entries, problem, deadline))
+        models = _from_more_rows(search, entries)
+        entries = list(_on_all_rows([entries[0], *models, *entries[1:]], problem, deadline, 1 + len(models)))
         entries = sharing(min(sum(entry.probability for entry in entries), 1.0), entries)
     if not np.ptp(data.y) and problem.allows(Expression.constant(data.y[0])):  # least squares would round it
         entries = [replace(entries[0], formula=Expression.constant(data.y[0]), probability=1.0)]
@@ -108,14 +110,27 @@ def _error(entry: Entry, leader: Entry) -> float:
     return float(leader.scorer.weights @ (problem.predict(entry.formula) - problem.data.y) ** 2)
 
 
-def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float) -> Iterator[Entry]:
-    """Fitted and scored again. Past the deadline, a large table gets only the best and the starts."""
+def _from_more_rows(search: Search, entries: list[Entry]) -> list[Entry]:
+    """The model that has seen more rows than the search, unless it is among the entries that stay."""
+    model, kept = more_rows.found(search), [entries[0], *(entry for entry in entries if entry.is_start)]
+    if not model or search.is_exact() or any(entry.formula.form == model.form for entry in kept):
+        return []
+    entries[:] = [entry for entry in entries if entry.formula.form != model.form]
+    return [Entry(model, entries[0].scorer, np.inf, on_front=True, probability=0.0)]
+
+
+def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float, sure: int) -> Iterator[Entry]:
+    """Fitted and scored again. Past the deadline, a large table gets only the `sure` first, and the starts."""
     data, is_large, least, spare = problem.data, len(problem.data.y) > LARGE_TABLE, np.inf, SPARE_ROWS
     scorers, late = dict[int, Scorer](), False
-    for entry in entries:
+    for place, entry in enumerate(entries):
         formula, likelihood = entry.formula, entry.scorer.likelihood
-        late = late or time.monotonic() + SECONDS_PER_CELL * len(data.y) * len(formula) >= deadline
-        if scorers and not entry.is_start and ((late and is_large) if entry.on_front else (late or spare < 0)):
+        is_sure = place < sure or not scorers  # these are scored on the same rows
+        nodes = sum(len(one.formula) for one in entries[:sure]) if is_sure else len(formula)
+        if not (is_sure and scorers):
+            late = late or time.monotonic() + SECONDS_PER_CELL * len(data.y) * nodes >= deadline
+        is_spare = not (is_sure or entry.is_start)
+        if is_spare and ((late and is_large) if entry.on_front else (late or spare < 0)):
             continue
         formula = in_all_groups(formula, problem)
         if not np.isfinite(problem.predict(formula)).all():
@@ -133,7 +148,7 @@ def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float) -> Ite
             rounds = 0 if late and (is_large or not is_first) else 2 if is_slow else REWEIGHTINGS
             fitted = on.fit(fit_likelihood(fitted.expression, on.problem, likelihood, rounds), None)
             fitness = on.score(fitted, exactly=True)
-        fitness = fitness if on is whole or is_first else np.inf
+        fitness = fitness if on is whole or is_sure else np.inf
         least = min(least, fitness)
         yield replace(
             entry, formula=fitted.expression, scorer=whole, fitness=fitness, fitted_on=None if on is whole else on

@@ -19,6 +19,7 @@ from srlab.search.state import Search
 
 MAX_SIZE = 45
 MAX_CONSTANTS = 12
+KEPT = 3000  # of the archive's best forms, in a long search
 INSERTIONS, EDITS, SIMPLIFICATIONS, SURVIVORS = 10, 24, 30, 5
 # u is the subtree, v a rate that makes v*u of order one, and w = 1/v. Most start close to u itself.
 WRAPS = (*shapes("edit"), *shapes("wrap"), *shapes("scaled", "w*{}", "v*u"), *shapes("factor", "u*{}", "v*u"))
@@ -70,10 +71,17 @@ class LocalSearch(Proposer):
         return 0.55
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        if not self.population or self.population.scorer is not search.scorer or len(self.population.members) > 10_000:
+        if (
+            not self.population
+            or self.population.scorer is not search.scorer
+            or len(self.population.members) > 3 * KEPT
+        ):
             self.population = Population(search)
         if search.first_time(type(self), search.round) or not self.population.members:
-            for candidate in search.archive.forms.values():
+            every = search.archive.forms.values()
+            for candidate in (
+                every if len(every) <= KEPT else [*search.archive.ranked()[:KEPT], *search.archive.front()]
+            ):
                 if self.admits(candidate.expression, search):
                     self.population.add(candidate)
         for child in self._survivors(search, self.population) if self.population.members else ():

@@ -10,7 +10,7 @@ from srlab.scoring.habits import as_law_or_model
 from srlab.scoring.scorer import LONG
 from srlab.search.proposers import Proposer
 from srlab.search.state import Search
-from srlab.search.terms.stagewise import Stagewise
+from srlab.search.terms.more_rows import climbs
 from srlab.search.terms.sums import Sums
 
 SUM_COLUMNS, SUM_ROWS = 5, 40  # the most, and the fewest
@@ -22,7 +22,7 @@ class Terms(Proposer):
     polished = 1
 
     def __init__(self) -> None:
-        self.steps: list[Iterator[Iterable[Expression]]] = []  # towards an exact sum, and towards a model
+        self.steps: list[Iterator[Iterable[Expression] | None]] = []  # towards an exact sum, and towards a model
         self.shares, self.owed = np.zeros(2), np.zeros(2)
         self.on_sums = 0.0  # evaluations
 
@@ -32,15 +32,19 @@ class Terms(Proposer):
         is_open = len(search.columns) <= SUM_COLUMNS and len(search.y) >= SUM_ROWS
         is_open &= (search.misfit or search.is_exact()) and (left < CLEAN or self.on_sums < FIRST_LOOK)
         model = np.interp(len(search.best.expression.constants), (3, LONG), (0.2, 1.5)) if left > ACCURATE else 0.1
-        self.shares = np.array([is_open * 0.6 / (1 + self.on_sums / TIRING), model * (not search.is_exact())])
+        sums = is_open * 0.6 / (1 + self.on_sums / TIRING)
+        # An exact formula that leaves the search running may only imitate the law, and there is one round to show it.
+        self.shares = np.array([4 * sums, 0.0] if search.is_exact() else [sums, model])
         return float(self.shares.sum())
 
     def propose(self, search: Search) -> Iterable[Expression]:
+        if search.is_exact():  # it may have become so since the round began
+            self.share(search)
         if not self.shares.any():
             return ()
-        self.steps = self.steps or [chain.from_iterable(Sums(search).run() for _ in count()), Stagewise(search).run()]
+        self.steps = self.steps or [chain.from_iterable(Sums(search).run() for _ in count()), climbs(search)]
         turn, before = int(np.argmax(np.where(self.shares > 0, self.owed, -np.inf))), search.budget.evaluations
-        formulas = next(self.steps[turn])
+        formulas = next(self.steps[turn]) or ()
         search.budget.screened += 1  # a turn with no work would be the round's last
         work = search.budget.evaluations - before
         self.owed += work * (self.shares / self.shares.sum() - np.eye(2)[turn])

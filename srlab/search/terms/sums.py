@@ -26,7 +26,7 @@ EVIDENCE, SPREAD = (
     7.0,
     7.0,
 )  # nats for a squared error that is e times lower; each attempt takes up to so many times that
-ATTEMPTS, STEPS = 12, 10
+ATTEMPTS, STEPS = 8, 10
 LOST = 1e-13  # of a term's length: what the others leave of it is rounding
 ONE = Expression.number(1)
 
@@ -41,7 +41,8 @@ class Sum(NamedTuple):
 class Sums:
     def __init__(self, search: Search) -> None:
         self.search, self.columns, rng = search, search.columns, search.rng
-        short = min(search.archive.front(), key=lambda one: abs(len(one.expression) - 25)).expression
+        size = rng.integers(10, 30)  # a longer formula may have bent to what it cannot explain
+        short = min(search.archive.front(), key=lambda one: abs(len(one.expression) - size)).expression
         worst = np.argsort(-np.abs(search.y - short(search.X)))[:WORST_ROWS]
         rows = np.union1d(worst, rng.permutation(len(search.y))[:ROWS])
         self.data = search.data.on_rows(rows, self.columns)

@@ -63,17 +63,14 @@ class Tangent:
                 errors[place] += step @ (step / block[0] if len(step) == 1 else np.linalg.solve(block, step))
         return errors
 
-    @cached_property
     def optimism(self) -> float:
-        """How much worse each row is foretold from the others than it would be if all had as much pull on the fit."""
+        """How much worse each row is foretold from the others than it would be if all pulled on the fit alike.
+
+        A part that rests on a few rows fits them, but may be far off on the next.
+        """
         pulls = np.minimum(np.einsum("kr,kr->r", self.basis, self.basis), 1 - 1e-6)
-        spread = self.rss / len(pulls)
-        return float(
-            np.mean((self.residuals**2 + pulls * spread) / (1 - pulls) ** 2)
-            / spread
-            * (1 - pulls.mean()) ** 2
-            / (1 + pulls.mean())
-        )
+        errors = (self.residuals**2 * len(pulls) / (self.rss or 1.0) + pulls) / (1 - pulls) ** 2
+        return float(errors.mean() * (1 - pulls.mean()) ** 2 / (1 + pulls.mean()))
 
     def error(self, formula: Expression) -> float:
         misses = (self.target - formula(self.X)) * self.search.scorer.root_weights
