@@ -27,6 +27,7 @@ TARGET_DECADES = 130  # past this, squared errors leave the range of doubles
 SCREENING_ROWS = 1000  # formulas are compared on about so many rows; only the best are fitted to all of them
 GROUP_ROWS = 24  # that a part of the table takes from a group at least, if it has them
 RARE_ROWS, RARE_COLUMNS = 10, 20
+MEASURED_DIGITS = 10
 
 
 class Frame(NamedTuple):
@@ -150,6 +151,11 @@ class Dataset(Rows):
         """A size of the target that is as good as none. Where zeros were written, they stand for all under the next."""
         sizes = np.abs(self.y[self.y != 0])
         return max(float(sizes.min()) * (1e-3 if len(sizes) == len(self.y) else 1), 1e-150) if len(sizes) else 1.0
+
+    @cached_property
+    def looks_computed(self) -> bool:
+        """Measurements are seldom written to so many digits. It only says where to look first."""
+        return bool(np.mean([float(f"{y:.{MEASURED_DIGITS}g}") != y for y in self.y[:20].tolist()]) > 0.25)
 
     def in_order(self, columns: tuple[int, ...]) -> Order:
         if columns not in self._orders:

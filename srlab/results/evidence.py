@@ -17,7 +17,7 @@ from srlab.results.exactness import loosened
 from srlab.results.gate import Gate
 from srlab.results.model import TIE_ODDS
 from srlab.results.neighbours import neighbours
-from srlab.results.poles import ABSURD_COST, absurdity
+from srlab.results.poles import breakdown_cost
 from srlab.scoring.choice import rank
 from srlab.scoring.hazards import is_hazardous
 from srlab.scoring.scorer import LONG_ROUNDS, Candidate, Scorer, is_long
@@ -88,7 +88,7 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float, gate: G
         Entry(formula, own, score, 0.0, formula.form in on_front, formula.form in of_starts)
         for score, formula, own in found
     ]
-    entries = sorted(_charged(entries), key=lambda entry: entry.score)
+    entries = sorted(_charged(entries, search), key=lambda entry: entry.score)
     entries = _with_leader_loosened(entries, equivalents, gate)
     entries = [_under_leaders_noise(entry, entries[0]) for entry in entries]
     entries = [replace(entry, is_twin=are_twins(entries[0], entry)) for entry in entries]
@@ -134,16 +134,12 @@ def _as_start(start: Expression, spelling: Expression) -> Expression:
     return spelling if len(spelling.constants) == len(start.constants) else start
 
 
-def _charged(entries: list[Entry]) -> list[Entry]:
-    """Those that break down in or near the data pay for it. They come with the best first.
-
-    A long model has been charged by its prior.
-    """
-    least, charged = math.inf, []
+def _charged(entries: list[Entry], search: Search) -> list[Entry]:
+    """Those that break down in or near the data pay for it. They come with the best first."""
+    least, charged, is_lawless = math.inf, [], search.round > 0 and search.misfit and not search.is_exact()
     for entry in entries:
-        data = entry.scorer.problem.data
-        if entry.score < least + WINDOW and not is_long(entry.formula) and absurdity(entry.formula, data.X, data.y):
-            entry = replace(entry, surcharge=ABSURD_COST)
+        if entry.score < least + WINDOW and not is_long(entry.formula):  # a long one has been charged by its prior
+            entry = replace(entry, surcharge=breakdown_cost(entry.formula, entry.scorer.problem.data, is_lawless))
         least = min(least, entry.score)
         charged.append(entry)
     return charged

@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from srlab.expr import operators as op
+from srlab.expr.boxes import Boxes
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
-from srlab.problem.dataset import Frame
-from srlab.scoring.hazards import is_safe
+from srlab.problem.dataset import Dataset, Frame
+from srlab.scoring.hazards import HAZARD_COST, PROBES, compacted, is_safe
 from srlab.scoring.scorer import is_long
 
 ABSURD_COST = 3.0  # nats: about one law in twenty is measured so near to where it breaks down
+POLE_COST = 10.0  # between the rows; a real one shows in its neighbours, and gains far more
 STEPS = 8  # into which the way between two neighbouring rows is cut
 BRACKETS = 50
 BLOW_UP = 1e3  # times the formula's range on the rows
@@ -23,6 +25,17 @@ NEAR_ZERO = 0.1  # of a size, such as a column's least value or the target's gre
 class Absurdity(NamedTuple):
     what: str  # follows "the formula"
     point: np.ndarray  # a value for each column that the formula reads
+
+
+@np.errstate(all="ignore")
+def breakdown_cost(expression: Expression, data: Dataset, is_lawless: bool) -> float:
+    """In nats. Where no law explains the table, even a short formula is a model, and must be safe as one."""
+    if not is_safe(expression, data.frame, 0.0):
+        if find_pole(expression, data.X) is not None:
+            return max(POLE_COST, HAZARD_COST * len(data.y) * is_lawless)
+        if _breaks_in_range(expression, data.frame):
+            return max(ABSURD_COST, HAZARD_COST * len(data.y) * is_lawless)
+    return ABSURD_COST * bool(absurdity(expression, data.X, data.y))
 
 
 def absurdity(expression: Expression, X: np.ndarray, y: np.ndarray) -> Absurdity | None:
@@ -51,8 +64,7 @@ def find_pole(expression: Expression, X: np.ndarray) -> np.ndarray | None:
 
     So sin(x)/x and atan(1/x), which stay bounded, have no pole.
     """
-    used = list(expression.variables)
-    compact = expression.substitute([Expression.variable(used.index(i) if i in used else 0) for i in range(X.shape[1])])
+    used, compact = list(expression.variables), compacted(expression)
     rows = X[:, used]
     box = list(zip(rows.min(axis=0), rows.max(axis=0)))
     for part, (least, most) in _risks(compact):
@@ -68,6 +80,14 @@ def find_pole(expression: Expression, X: np.ndarray) -> np.ndarray | None:
             point[used] = pole
             return point
     return None
+
+
+def _breaks_in_range(expression: Expression, frame: Frame) -> bool:
+    """Whether it has a pole or is undefined where each column is within its range, though no row is near."""
+    used = list(expression.variables)
+    points, compact = Boxes(frame.low[None, used], frame.high[None, used]).grid(PROBES).at, compacted(expression)
+    inside = 0.999 * points + 0.001 * frame.middles[used]  # an edge may hold a removable 0/0
+    return not np.isfinite(compact(inside)).all() or find_pole(compact, inside) is not None
 
 
 def _risks(expression: Expression) -> list[tuple[Expression, tuple[float, float]]]:

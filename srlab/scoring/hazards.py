@@ -21,6 +21,8 @@ HAZARD_COST = 0.5  # nats for each row: the hazard must leave e times less squar
 MARGIN = 0.03  # of a column's range, since new rows fall a little outside it
 PROBES, PARTS = 256, 200  # points that are looked at, and boxes that a proof may take
 CLEAR = 0.2  # of its usual distance; a part that keeps so far from its limit at every probe needs no proof
+_POSITIVE = np.array([one.units in ("product", "quotient", "power") for one in op.OPERATORS])  # if their operands are
+_POSITIVE[[op.ADD, op.EXP]] = True
 _RISKY = [code for code, one in enumerate(op.OPERATORS) if one.pole or np.isfinite(one.domain).any()]
 
 
@@ -32,19 +34,16 @@ def is_hazardous(formula: Expression, frame: Frame) -> bool:
 def is_safe(formula: Expression, frame: Frame, margin: float = MARGIN) -> bool:
     """Each range is widened by the share `margin`, but a column that keeps to one side of zero stays there."""
     for part, limits in _risks(formula):
-        if not (columns := part.variables):
-            continue
-        ranges = [_widened(float(frame.low[column]), float(frame.high[column]), margin) for column in columns]
-        if len(part) == 1:
-            low, high = ranges[0]
-            if not (limits.low <= low and high <= limits.high if limits else low > 0 or high < 0):
-                return False
-            continue
-        places = op.VARIABLE + np.searchsorted(columns, part.codes - op.VARIABLE)
-        part = Expression(np.where(op.is_column(part.codes), places, part.codes), part.values)
-        if not _keeps(part, limits, *np.array(ranges).T):
+        ranges = [_widened(float(frame.low[column]), float(frame.high[column]), margin) for column in part.variables]
+        if ranges and not _keeps(part, limits, ranges):
             return False
     return True
+
+
+def compacted(formula: Expression) -> Expression:
+    """For a table of only the columns that it reads."""
+    places = op.VARIABLE + np.searchsorted(formula.variables, formula.codes - op.VARIABLE)
+    return Expression(np.where(op.is_column(formula.codes), places, formula.codes), formula.values)
 
 
 def _widened(low: float, high: float, margin: float) -> tuple[float, float]:
@@ -77,7 +76,15 @@ def _risks(formula: Expression) -> Iterator[tuple[Expression, Limits | None]]:
                 yield operands[0], None
 
 
-def _keeps(part: Expression, limits: Limits | None, low: np.ndarray, high: np.ndarray) -> bool:
+def _keeps(part: Expression, limits: Limits | None, ranges: list[tuple[float, float]]) -> bool:
+    """The cheapest argument first."""
+    if len(part) == 1:
+        [(least, most)] = ranges
+        return limits.low <= least and most <= limits.high if limits else least > 0 or most < 0
+    is_positive = min(ranges)[0] > 0 and part.values.min() >= 0 and _POSITIVE[part.codes[~op.is_leaf(part.codes)]].all()
+    if is_positive and (limits is None or limits == (0, math.inf)):
+        return True
+    part, (low, high) = compacted(part), np.array(ranges).T
     values = part(low + (high - low) * _probes(len(low)))
     if limits is None:
         limits = Limits(1e-300, math.inf) if values[0] > 0 else Limits(-math.inf, -1e-300)

@@ -21,7 +21,7 @@ STEPS, TOLERANCE = 30, 1e-5
 ROBUST_ROUNDS = 12
 REACH, MORE_GAINS = 5.0, 3  # a fit stays rough if so many more steps like the last would leave it so many nats behind
 FAR = 30.0  # nats
-LONG, LONG_ROUNDS = 12, 2  # constants, past which a formula is a model that has no last digits worth finding
+LONG, LONG_ROUNDS = 450, 2  # nodes times constants, past which a formula is a model, with no last digits worth finding
 USEFUL = 2.0  # nats that a likelihood must gain on the fit of a plainer one, to be worth a fit of its own
 
 
@@ -37,7 +37,7 @@ def by_score(candidate: Candidate) -> float:
 
 def is_long(formula: Expression) -> bool:
     """Each fit of such a one takes as long as dozens of a law's, and its constants mean nothing by themselves."""
-    return len(formula) > 2 * LONG and len(formula.constants) > LONG
+    return len(formula) * len(formula.constants) > LONG
 
 
 class Scorer:

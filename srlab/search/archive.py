@@ -6,8 +6,8 @@ from srlab.expr.expression import Expression
 from srlab.scoring.scorer import Candidate, by_score, is_long
 
 MAX_FORMS = 20_000
-# Past so many nodes, or past the second number if the best formula is long, the front has one for each step in size.
-EVERY_SIZE, FEWER_SIZES, SIZE_STEP = 45, 4, 1.3
+# Past so many nodes, the front has one formula for each step of this factor; the second, if the best formula is long.
+SIZES, FEWER_SIZES = (24, 1.15), (4, 1.3)
 
 
 class Archive:
@@ -35,10 +35,10 @@ class Archive:
             return max(large.rss, self.exact_rss) < 0.99 * small.rss
 
         by_size: dict[int, Candidate] = {}
-        every = FEWER_SIZES if is_long(self.best.expression) else EVERY_SIZE
+        every, step = FEWER_SIZES if is_long(self.best.expression) else SIZES
         for candidate in self.ranked():
             if (size := len(candidate.expression)) > every:
-                size = every + math.ceil(math.log(size / every, SIZE_STEP))
+                size = every + math.ceil(math.log(size / every, step))
             if size not in by_size and (not by_size or len(candidate.expression.constants) <= self.most_constants):
                 by_size[size] = candidate
         front: list[Candidate] = []

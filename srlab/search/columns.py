@@ -18,6 +18,7 @@ FALSE_ALARMS, MORE_FALSE_ALARMS = 0.03, 1.0  # expected over all columns, in eac
 LIKE_NOISE, CERTAIN, CLEAR_MISFIT = 1e-3, 1e-7, 1e-20  # chances
 POOR_R2 = 0.8
 MANY_COLUMNS = 50
+MAX_TESTED, BLOCK = 2000, 256  # of more, the tests would outlast a time limit; columns that are copied at a time
 PARTNERS = 200  # the likeliest columns, which are paired with every other
 SCANNED_PRODUCTS = 2500
 
@@ -26,7 +27,8 @@ class Screen:
     """A column is searched while the best formula uses it or its residuals depend on it, so a weak one can return."""
 
     def __init__(self, search: Search) -> None:
-        self.search, self.varying = search, np.flatnonzero(np.ptp(search.X, axis=0))
+        every = np.flatnonzero(np.ptp(search.X, axis=0))
+        self.search, self.varying, self.count = search, _likeliest(every, search), len(every)
         ranks = _centred_ranks(search.X[:, self.varying])
         first = np.cos(np.pi * (ranks + 0.5))
         second = 2 * first**2 - 1  # cosines of multiples of that angle
@@ -51,12 +53,14 @@ class Screen:
         self.certain |= {column for column, chance in chances.items() if chance < CERTAIN}
         if self._r2() < 0.5:
             self._look_for_a_fast_wave(search)
-        limit = (MORE_FALSE_ALARMS if lenient else FALSE_ALARMS) / len(chances) if len(search.y) >= FEW_ROWS else 1.0
+        limit = (MORE_FALSE_ALARMS if lenient else FALSE_ALARMS) / self.count if len(search.y) >= FEW_ROWS else 1.0
         ordered = sorted(chances, key=chances.__getitem__)
         suspects = [column for column in ordered if chances[column] <= limit or column in self.certain]
-        chosen = list(dict.fromkeys([*search.best.expression.variables, *suspects])) or ordered[:FEW_COLUMNS]
+        if len(used := search.best.expression.variables) > MAX_SEARCHED:  # a model; a law may be in its main columns
+            used = _main_columns(search)
+        chosen = list(dict.fromkeys([*used, *suspects])) or ordered[:FEW_COLUMNS]
         if self.partners:
-            chosen = self.partners.completed(chosen[:MAX_SEARCHED], ordered, limit * len(chances))
+            chosen = self.partners.completed(chosen[:MAX_SEARCHED], ordered, limit * self.count)
         return tuple(sorted(chosen[:MAX_SEARCHED]))
 
     def _look_for_a_fast_wave(self, search: Search) -> None:
@@ -81,7 +85,7 @@ class Screen:
         return self._tested[1]
 
     def _noise_would_look_so(self) -> float:
-        return float(self.chances().min() * len(self.varying))
+        return float(self.chances().min() * self.count)
 
     def _r2(self) -> float:
         return self.search.data.r_squared(self.search.best.expression(self.search.X))
@@ -110,6 +114,29 @@ class Screen:
         statistic = (others @ shapes) ** 2 / (others**2 @ shapes**2 + 1e-300)
         strongest = statistic.max(axis=0).reshape(-1, n_columns).max(axis=0)
         return two_sided_tails(strongest) * len(statistic)
+
+
+def _main_columns(search: Search) -> tuple[int, ...]:
+    """Those of the largest formula on the front that leaves room for suspects."""
+    each = (member.expression.variables for member in reversed(search.archive.front()))
+    return next((columns for columns in each if len(columns) < MAX_SEARCHED), ())
+
+
+def _likeliest(columns: np.ndarray, search: Search) -> np.ndarray:
+    """Of too many, those along which the target's ranks rise or bend most, and any that the user requires."""
+    if len(columns) <= MAX_TESTED:
+        return columns
+    ranks, frame, strengths = _centred_ranks(search.y), search.data.frame, []
+    for start in range(0, len(columns), BLOCK):
+        some = columns[start : start + BLOCK]
+        shape, total = (search.X[:, some] - frame.middles[some]) / frame.widths[some], np.zeros(len(some))
+        for _ in range(2):
+            shape -= shape.mean(axis=0)
+            total += (ranks @ shape) ** 2 / (np.einsum("rc,rc->c", shape, shape) + 1e-300)
+            shape *= shape
+        strengths.append(total)
+    needed = np.isin(columns, [column for one in search.problem.requirements for column in one.columns])
+    return np.sort(columns[np.argsort(-np.where(needed, np.inf, np.concatenate(strengths)))[:MAX_TESTED]])
 
 
 def smoothest_product(

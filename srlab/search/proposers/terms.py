@@ -7,14 +7,14 @@ import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.scoring.habits import as_law_or_model
-from srlab.scoring.scorer import LONG
+from srlab.scoring.hazards import LAW_CONSTANTS
 from srlab.search.proposers import Proposer
 from srlab.search.state import Search
 from srlab.search.terms.more_rows import climbs
 from srlab.search.terms.sums import Sums
 
 SUM_COLUMNS, SUM_ROWS = 5, 40  # the most, and the fewest
-CLEAN, ACCURATE = 1e-3, 1e-4  # shares of the variance left: a law may be near, and a longer model is of no use
+CLEAN, ACCURATE = 1e-3, 3e-5  # shares of the variance left: a law may be near, and a longer model is of no use
 FIRST_LOOK, TIRING = 400, 5000  # evaluations that exact sums get on any table, and after which their share is half
 
 
@@ -27,14 +27,12 @@ class Terms(Proposer):
         self.on_sums = 0.0  # evaluations
 
     def share(self, search: Search) -> float:
-        """The longer the best formula has grown, the less likely it is that a short law is still to be found."""
         left = 1 - search.data.r_squared(search.best.expression(search.X))
         is_open = len(search.columns) <= SUM_COLUMNS and len(search.y) >= SUM_ROWS
         is_open &= (search.misfit or search.is_exact()) and (left < CLEAN or self.on_sums < FIRST_LOOK)
-        model = np.interp(len(search.best.expression.constants), (3, LONG), (0.2, 1.5)) if left > ACCURATE else 0.1
-        sums = is_open * 0.6 / (1 + self.on_sums / TIRING)
+        sums = is_open * (1.5 if search.problem.data.looks_computed else 0.3) / (1 + self.on_sums / TIRING)
         # An exact formula that leaves the search running may only imitate the law, and there is one round to show it.
-        self.shares = np.array([4 * sums, 0.0] if search.is_exact() else [sums, model])
+        self.shares = np.array([4 * sums, 0.0] if search.is_exact() else [sums, _for_a_model(search, left)])
         return float(self.shares.sum())
 
     def propose(self, search: Search) -> Iterable[Expression]:
@@ -50,6 +48,14 @@ class Terms(Proposer):
         self.owed += work * (self.shares / self.shares.sum() - np.eye(2)[turn])
         self.on_sums += work * (turn == 0)
         return formulas
+
+
+def _for_a_model(search: Search, left: float) -> float:
+    """It grows with each round that finds no law, and with each sign that there is none."""
+    is_long = len(search.best.expression.constants) > LAW_CONSTANTS
+    signs = is_long + 2 * (not search.problem.data.looks_computed)
+    weight = (0.15, 0.35, 0.8, 1.2)[signs] * (1.0 if search.misfit or is_long else 0.3)
+    return min(search.round - 0.5, 6.0) * weight * (1.0 if left > ACCURATE else 0.2)
 
 
 def warm_up() -> None:

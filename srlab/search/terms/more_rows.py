@@ -12,7 +12,7 @@ from srlab.search.state import Search
 from srlab.search.terms.stagewise import Stagewise
 
 MORE_ROWS, MAX_CELLS = 4000, 1_000_000
-FIRST_CLIMBS = 2  # on the search's own rows, where they are quick
+FIRST_CLIMBS = 1  # on the search's own rows, where they are quick
 TABLE, FOUND = "the whole table", "the best model on more rows"  # in `search.shared`
 
 

@@ -77,7 +77,7 @@ class Stagewise:
         return formula
 
     def _grown(self, model: Model) -> Generator[None, None, Model | None]:
-        """A first-order gain is a poor guide where a piece has constants of its own, so the best of each kind is fitted."""
+        """A first-order gain is a poor guide to a piece with constants of its own, so each kind's best is fitted."""
         tangent, kinds, tried = model.tangent, dict[object, Move](), list[tuple[float, Expression]]()
         for move in self._ranked([*insertions(tangent, self._columns(tangent)), *bends(tangent)], tangent):
             kinds.setdefault(move.kind, move)
