@@ -52,8 +52,12 @@ class _Queues:
         return message
 
     def close(self) -> None:
-        """Wakes the readers at both ends."""
+        """A scheduler that hangs must not hold up the answer."""
         self.closed.set()
+        (closing := Thread(target=self._wake_readers, daemon=True)).start()
+        closing.join(WATCH_SECONDS)
+
+    def _wake_readers(self) -> None:
         with suppress(Exception):  # the scheduler may be gone
             for queue in self.outbox, self.inbox:
                 queue.put(pickle.dumps(Lost(ENDED)))
