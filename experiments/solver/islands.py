@@ -26,13 +26,13 @@ JOINS = "{} + {} - {}", "{} + {}*{}", "{} + {}/(2 + ({})**2)", "{} + sqrt(1 + ({
 def speed(args: argparse.Namespace) -> None:
     """Over several seeds and tables, since some searches meet dearer formulas."""
     timed(*lawless(30, 1), 1)  # compiles
-    fitted, seconds = np.zeros((2, 2))
+    formulas, seconds = np.zeros((2, 2))
     for seed in range(args.seed, args.seed + args.seeds):
         for place, n_jobs in enumerate((1, args.jobs)):
             settings = {"n_jobs": n_jobs, "seed": seed, "scheduler": args.scheduler if place else None}
             found, took = timed(*lawless(1000, 2 + seed % 3), args.seconds, options={"model": False}, **settings)
-            fitted[place], seconds[place] = fitted[place] + found.details["fitted"], seconds[place] + took
-    one, more = fitted / seconds
+            formulas[place], seconds[place] = formulas[place] + found.details["formulas"], seconds[place] + took
+    one, more = formulas / seconds
     print(f"formulas a second: {one:,.0f} with one job, and {more / one:.2f} times that with {args.jobs}")
 
 

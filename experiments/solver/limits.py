@@ -61,10 +61,10 @@ def memory(args: argparse.Namespace) -> None:
 
     def read(status: methods.Status) -> None:
         if status.seconds >= len(readings) * 0.95 * limit / READINGS:
-            seconds, fitted = readings[-1]
-            readings.append((status.seconds, status.fitted))
+            seconds, formulas = readings[-1]
+            readings.append((status.seconds, status.formulas))
             held = [megabytes(process) for process in ("self", *(one.pid for one in multiprocessing.active_children()))]
-            speed = (status.fitted - fitted) / (status.seconds - seconds)
+            speed = (status.formulas - formulas) / (status.seconds - seconds)
             cells = f"{status.seconds:.0f}", ", ".join(f"{one:.0f}" for one in held), f"{speed:,.0f}", len(status.best)
             print("|", *(f"{cell} |" for cell in cells), f"{status.r2:.5f} |", flush=True)
 

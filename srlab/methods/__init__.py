@@ -22,7 +22,7 @@ class Status(NamedTuple):
     """How a search stands."""
 
     seconds: float
-    fitted: int  # formulas, by all jobs
+    formulas: int  # that all jobs have scored
     best: "Expression"
     r2: float
     lost: int  # jobs

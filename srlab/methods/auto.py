@@ -19,6 +19,7 @@ from srlab.problem.layout import WHOLE
 from srlab.problem.problem import Problem
 from srlab.registry import PROPOSERS
 from srlab.results.answer import Answer
+from srlab.scoring.scorer import is_long
 from srlab.search.conversions import scheduled
 from srlab.search.polish import pare
 from srlab.search.proposers import Proposer
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from srlab.search.islands import Islands
 
 DEFAULT_EVALUATIONS = 100_000  # with no other limit
+# A long formula's answer takes so much longer, which is kept back from the search, up to this share of the time limit.
+LONG_SECONDS, LONG_SECONDS_PER_ROW, LONG_SHARE = 0.2, 5e-7, 0.15
 SWITCHES = "screening", "noise_model", "model", "dimensions", "each_group"  # beside those of the proposers at hand
 
 
@@ -81,19 +84,21 @@ def _islands(effort: Effort, plan: Plan, evaluations: float) -> Iterator["Island
 
 
 def _search(plan: Plan, islands: "Islands | None", problem: Problem, effort: Effort, search: Search) -> None:
+    reserve = min(LONG_SECONDS + LONG_SECONDS_PER_ROW * len(problem.data.y), LONG_SHARE * (effort.time_limit or 0))
     try:
-        search.run(partial(_take_turns, plan, islands, Watch(problem, effort, islands)))
+        search.run(partial(_take_turns, plan, islands, Watch(problem, effort, islands), reserve))
     finally:  # only now, or their work would use up this process's share
         if islands:
-            search.budget.fitted += islands.spent.fitted
-            search.budget.screened += islands.spent.screened
+            search.budget.add(islands.spent)
 
 
-def _take_turns(plan: Plan, islands: "Islands | None", watch: Watch, search: Search) -> None:
+def _take_turns(plan: Plan, islands: "Islands | None", watch: Watch, reserve: float, search: Search) -> None:
     steps = scheduled(search, plan)
     with closing(islands.beside(search, steps)) if islands else nullcontext(steps) as steps:
         for _ in steps:
             watch.look(search)
+            if reserve and is_long(search.best.expression):
+                search.budget.deadline, reserve = search.budget.deadline - reserve, 0.0
     for member in search.archive.front():
         pare(search, member)
 

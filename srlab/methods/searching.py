@@ -106,7 +106,8 @@ def _concluded(
 
         gate = RequiredGate(cast("ConstrainedSearch", search))
     found = conclude(search, gate, problem, effort.method, deadline, starts)
-    return replace(found, model=replace(found.model, continued=effort.continued))
+    details = found.details | {"formulas": search.budget.formulas}
+    return replace(found, model=replace(found.model, continued=effort.continued), details=details)
 
 
 def _take_up(search: Search, front: Sequence[Expression]) -> None:

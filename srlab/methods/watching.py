@@ -45,6 +45,6 @@ class Watch:
 
     def _status(self, search: Search, now: float) -> Status:
         best, problem, islands = search.best.expression, search.problem, self.islands
-        fitted = search.budget.fitted + (islands.spent.fitted if islands else 0)
+        formulas = search.budget.formulas + (islands.spent.formulas if islands else 0)
         r2 = problem.data.r_squared(problem.predict(best))
-        return Status(now - self.start, fitted, best, r2, len(islands.losses) if islands else 0)
+        return Status(now - self.start, formulas, best, r2, len(islands.losses) if islands else 0)

@@ -18,7 +18,7 @@ def showing_progress(symbols: Sequence[str]) -> Iterator[Progress]:
     """A terminal gets one live line with the best formula so far, and a log gets plain lines, ever fewer."""
 
     def describe(status: Status) -> str:
-        speed = f"{status.fitted / max(status.seconds, 0.1):,.0f} formulas/s"
+        speed = f"{status.formulas / max(status.seconds, 0.1):,.0f} formulas/s"
         speed += f", {status.lost} job{'s' * (status.lost > 1)} lost" if status.lost else ""
         best = f"size {len(status.best)}, R2 {status.r2:z.6f}: {to_text(status.best, symbols, digits=4)}"
         return f"{speed}; best so far, {best}"

@@ -10,8 +10,10 @@ import math
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +37,7 @@ BETTER = 0.5  # nats, by which a fit must beat that of the same form to be taken
 
 class Letter(NamedTuple):
     news: list[Candidate]  # the best first
-    fitted: int  # by its sender so far
-    screened: float
+    spent: Budget  # by its sender so far
     is_last: bool
 
 
@@ -91,7 +92,7 @@ class _Post:
         self.written += 1
         for other in self.others:
             if not other.has_ended:
-                other.link.send(Letter(news, budget.fitted, budget.screened, is_last))
+                other.link.send(Letter(news, copy(budget), is_last))
 
     def _expect(self, other: _Island) -> None:
         """If there is a time limit too, an island that hangs must not take all of home's."""
@@ -107,8 +108,7 @@ class _Post:
         except Lost as lost:
             letter, other.has_ended, other.loss = None, True, str(lost)
         if letter:
-            other.letters, other.has_ended = other.letters + 1, letter.is_last
-            other.spent.fitted, other.spent.screened = letter.fitted, letter.screened
+            other.letters, other.spent, other.has_ended = other.letters + 1, letter.spent, letter.is_last
             _take_in(self.search, letter.news)
         return bool(letter)
 
@@ -133,12 +133,14 @@ class Islands:
 
     @property
     def spent(self) -> Budget:
-        every = [part.spent for parts in self.parts for part in parts]
-        return Budget(fitted=sum(one.fitted for one in every), screened=sum(one.screened for one in every))
+        total = Budget()
+        for part in chain(*self.parts):
+            total.add(part.spent)
+        return total
 
     @property
     def losses(self) -> list[str]:
-        return [part.loss for parts in self.parts for part in parts if part.loss]
+        return [part.loss for part in chain(*self.parts) if part.loss]
 
     def beside(self, search: Search, steps: Iterator[None]) -> Generator[None, None, None]:
         """Home's `steps`, while the others run. Those that still do at the end are killed."""

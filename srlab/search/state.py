@@ -39,11 +39,22 @@ class Budget:
     max_evaluations: float = math.inf
     fitted: int = 0  # formulas
     screened: float = 0.0  # other work, as the number of fits that cost as much
+    bred: int = 0  # formulas that such work scored roughly; only for the reported speed
     is_home: bool = True  # and not that of another island
 
     @property
     def evaluations(self) -> float:
         return self.fitted + self.screened
+
+    @property
+    def formulas(self) -> int:
+        return self.fitted + self.bred
+
+    def add(self, other: Budget) -> None:
+        """Its work, as if it had been done here."""
+        self.fitted += other.fitted
+        self.screened += other.screened
+        self.bred += other.bred
 
     def spent(self) -> bool:
         return self.evaluations >= self.max_evaluations or time.monotonic() >= self.deadline

@@ -161,7 +161,7 @@ def test_a_cluster_gives_what_as_many_local_jobs_do_and_may_lose_its_worker(monk
         assert outcome(solve(LAWLESS, 2500, 1, scheduler=address)) == outcome(solve(LAWLESS, 2500))
 
         def kill(status):
-            if pids and status.fitted > 800:
+            if pids and status.formulas > 800:
                 os.kill(pids.pop(), signal.SIGKILL)
 
         found = solve(NOISY, 4000, scheduler=address, progress=kill)
