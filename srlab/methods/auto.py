@@ -19,6 +19,7 @@ from srlab.problem.layout import WHOLE
 from srlab.problem.problem import Problem
 from srlab.registry import PROPOSERS
 from srlab.results.answer import Answer
+from srlab.results.conclusion import HURRIED_ROWS
 from srlab.scoring.scorer import is_long
 from srlab.search.conversions import scheduled
 from srlab.search.polish import pare
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 DEFAULT_EVALUATIONS = 100_000  # with no other limit
 # A long formula's answer takes so much longer, which is kept back from the search, up to this share of the time limit.
-LONG_SECONDS, LONG_SECONDS_PER_ROW, LONG_SHARE = 0.2, 5e-7, 0.15
+LONG_SECONDS, LONG_SECONDS_PER_ROW, LONG_SHARE = 0.2, 1e-5, 0.15
 SWITCHES = "screening", "noise_model", "model", "dimensions", "each_group"  # beside those of the proposers at hand
 
 
@@ -84,7 +85,8 @@ def _islands(effort: Effort, plan: Plan, evaluations: float) -> Iterator["Island
 
 
 def _search(plan: Plan, islands: "Islands | None", problem: Problem, effort: Effort, search: Search) -> None:
-    reserve = min(LONG_SECONDS + LONG_SECONDS_PER_ROW * len(problem.data.y), LONG_SHARE * (effort.time_limit or 0))
+    rows = min(len(problem.data.y), HURRIED_ROWS)
+    reserve = min(LONG_SECONDS + LONG_SECONDS_PER_ROW * rows, LONG_SHARE * (effort.time_limit or 0))
     try:
         search.run(partial(_take_turns, plan, islands, Watch(problem, effort, islands), reserve))
     finally:  # only now, or their work would use up this process's share

@@ -81,7 +81,7 @@ def _search(question: Question, effort: Effort, answer: Answer) -> Iterator[str]
     if model.rows > SCREENING_ROWS:
         yield f"The search compared formulas on a sample of about {SCREENING_ROWS:,} rows, and refitted the best"
     if rows := answer.details.get("fitted_rows"):
-        yield f"For want of time, the constants and their errors come from {rows:,} rows drawn at random"
+        yield f"For want of time or memory, the constants and their errors come from {rows:,} rows drawn at random"
     if model.continued:
         yield f"It went on from the formulas of {model.continued} earlier search{'es' * (model.continued > 1)}"
     if question.start is not None:

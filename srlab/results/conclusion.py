@@ -21,8 +21,11 @@ from srlab.scoring.scorer import Scorer, is_long
 from srlab.search.state import Search
 from srlab.search.terms import more_rows
 
-HURRIED_ROWS = 100_000  # with no time for more, the constants and their errors come from so many
-SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node
+HURRIED_ROWS = 100_000  # with no time or memory for more, the constants and their errors come from so many
+SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node,
+SOME_CONSTANTS = 8  # up to so many; more take longer in proportion
+SECONDS_TO_REPORT = 1e-8  # for each row and node of a fitted formula
+MOST_SLOPES = 15_000_000  # rows times constants, of which a fit holds some 60 bytes each
 SPARE_ROWS = 200_000  # formulas off the front, times the rows to which they are fitted
 CLOSE = 3.0  # nats; a rival this near the leader is fitted under the likelihood itself as well
 NEGLIGIBLE, SHOWN = 1e-3, 0.01  # the probabilities that earn a place among the alternatives, and a name
@@ -119,16 +122,23 @@ def _from_more_rows(search: Search, entries: list[Entry]) -> list[Entry]:
     return [Entry(model, entries[0].scorer, np.inf, on_front=True, probability=0.0)]
 
 
+def _seconds_per_row(formula: Expression) -> float:
+    return SECONDS_PER_CELL * len(formula) * max(1, len(formula.constants) / SOME_CONSTANTS)
+
+
 def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float, sure: int) -> Iterator[Entry]:
     """Fitted and scored again. Past the deadline, a large table gets only the `sure` first, and the starts."""
     data, is_large, least, spare = problem.data, len(problem.data.y) > LARGE_TABLE, np.inf, SPARE_ROWS
-    scorers, late = dict[int, Scorer](), False
+    scorers, late, in_part = dict[int, Scorer](), False, False
     for place, entry in enumerate(entries):
         formula, likelihood = entry.formula, entry.scorer.likelihood
         is_sure = place < sure or not scorers  # these are scored on the same rows
-        nodes = sum(len(one.formula) for one in entries[:sure]) if is_sure else len(formula)
         if not (is_sure and scorers):
-            late = late or time.monotonic() + SECONDS_PER_CELL * len(data.y) * nodes >= deadline
+            formulas = [one.formula for one in entries[:sure]] if is_sure else [formula]
+            rows_in_time = (deadline - time.monotonic()) / sum(map(_seconds_per_row, formulas))
+            rows_in_memory = MOST_SLOPES / max(1, *(len(one.constants) for one in formulas))
+            in_part |= len(data.y) > max(HURRIED_ROWS, min(rows_in_time, rows_in_memory)) and not data.groups
+            late |= rows_in_time <= (HURRIED_ROWS if in_part else len(data.y))
         is_spare = not (is_sure or entry.is_start)
         if is_spare and ((late and is_large) if entry.on_front else (late or spare < 0)):
             continue
@@ -139,7 +149,7 @@ def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float, sure: 
         if id(likelihood) not in scorers:
             scorers[id(likelihood)] = Scorer(problem, likelihood, formula)
         on = whole = scorers[id(likelihood)]
-        if late and len(data.y) > HURRIED_ROWS and not data.groups:
+        if in_part:
             on = Scorer(problem.on_rows(data.random_rows(HURRIED_ROWS), formula.variables), likelihood, formula)
         is_slow = is_large or is_long(formula)
         fitted = on.fit(formula, 1 if late else 4 if is_slow else 100, 1e-10)
@@ -149,7 +159,7 @@ def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float, sure: 
             fitted = on.fit(fit_likelihood(fitted.expression, on.problem, likelihood, rounds), None)
             fitness = on.score(fitted, exactly=True)
         fitness = fitness if on is whole or is_sure else np.inf
-        least = min(least, fitness)
+        least, deadline = min(least, fitness), deadline - SECONDS_TO_REPORT * len(data.y) * len(formula)
         yield replace(
             entry, formula=fitted.expression, scorer=whole, fitness=fitness, fitted_on=None if on is whole else on
         )

@@ -7,11 +7,14 @@ import time
 
 import numpy as np
 import pytest
+from solving import problem_of
 
 from srlab.export import saved
 from srlab.expr.text import parse
-from srlab.methods import Status, watching
+from srlab.methods import Effort, Status, watching
+from srlab.methods.searching import choose
 from srlab.report.progress import showing_progress
+from srlab.results import conclusion
 from srlab.search.seen import Seen
 
 
@@ -68,3 +71,13 @@ def test_what_a_search_has_seen_is_forgotten_unless_it_comes_again():
     for key in range(1000):
         assert seen.add(key) and seen.add("often") == (key == 0)
     assert 995 in seen and sum(key in seen for key in range(1000)) <= 20
+
+
+@pytest.mark.parametrize(("slopes", "rows"), [(10_000, 2000), (20_000, None)])
+def test_a_fit_too_large_for_the_memory_takes_some_of_the_rows(monkeypatch, slopes, rows):
+    monkeypatch.setattr(conclusion, "HURRIED_ROWS", 2000)
+    monkeypatch.setattr(conclusion, "MOST_SLOPES", slopes)
+    x, errors = np.random.default_rng(0).normal(size=(2, 6000))
+    problem = problem_of(x, 2.3 * x + 1.4 + 0.1 * errors, noise="constant")
+    found = choose([parse("2.2*a + 1.5", "a")], problem, Effort(), polish=False)
+    assert found.details.get("fitted_rows") == rows and len(found.model.front) > 1
