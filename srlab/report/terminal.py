@@ -12,6 +12,7 @@ MAX_FORMULAS = 7  # after a search; rivals are all shown
 MAX_COLUMNS = 8  # Of more, those that are not used are only counted.
 MAX_GROUPS, FIRST_GROUPS = 12, 5  # Of more than the former, the first few are shown, and the spread of all.
 LABEL_WIDTH = 30
+MAX_CONSTANTS, FORMULA_WIDTH = 12, 160  # Of a model with more, only the formula itself is written out.
 
 
 def render(answer: Answer) -> str:
@@ -19,7 +20,7 @@ def render(answer: Answer) -> str:
     sections = [
         [*_headline(model), *wording.functions(model), wording.law(model.best)],
         [wording.quality(answer), *wording.shapes(model)],
-        [*_aligned(constants.shared(answer) + constants.derived(model)), *constants.matches(model)],
+        _constants(answer),
         _groups(model),
         [*_formulas(model), *wording.doubt(answer)],
         _columns(answer),
@@ -30,9 +31,21 @@ def render(answer: Answer) -> str:
 def _headline(model: Model) -> list[str]:
     best, names, left = model.best, model.constant_names(model.best), wording.left_side(model)
     lines = [f"{left} = {wording.text(model, best)}"]
-    if not best.varies.all() and (len(names) > 1 or best.law or not model.is_searched):
+    if not (best.varies.all() or _is_long(model)) and (len(names) > 1 or best.law or not model.is_searched):
         lines.append(f"{' ' * cell_len(left)} = {best.text(model.symbols, constants=names)}")
     return lines
+
+
+def _is_long(model: Model) -> bool:
+    return model.is_searched and len(model.best.values) > MAX_CONSTANTS and not (model.groups or model.template)
+
+
+def _constants(answer: Answer) -> list[str]:
+    model = answer.model
+    if _is_long(model):
+        rest = f"{len(model.best.values)} constants, with their errors in --json and --report"
+        return [rest, *_aligned(constants.derived(model))]
+    return [*_aligned(constants.shared(answer) + constants.derived(model)), *constants.matches(model)]
 
 
 def _groups(model: Model) -> list[str]:
@@ -52,9 +65,18 @@ def _formulas(model: Model) -> list[str]:
     if not entries:
         return []
     shown = entries if len(model.rivals) > 1 else _foremost(model, entries)
-    rows = [[*entry.cells, entry.text + f"  [{entry.law}]" * bool(entry.law)] for entry in shown]
+    rows = [[*entry.cells, _text(model, entry)] for entry in shown]
     rest = f"; {len(entries) - len(shown)} more in --json and --report" * (len(shown) < len(entries))
     return [*_aligned([heading, *rows]), wording.legend(model, shown) + rest]
+
+
+def _text(model: Model, entry: wording.Entry) -> str:
+    """A formula is never cut, so that what is copied is right."""
+    if not (entry.equation and model.is_searched and cell_len(entry.text) > FORMULA_WIDTH):
+        return entry.text + f"  [{entry.law}]" * bool(entry.law)
+    if entry.equation is model.best:
+        return "(above)"
+    return f"({len(entry.equation.values)} constants; in --json and --report)"
 
 
 def _foremost(model: Model, entries: list[wording.Entry]) -> list[wording.Entry]:
@@ -76,6 +98,10 @@ def _columns(answer: Answer) -> list[str]:
     if len(rows) <= MAX_COLUMNS or has_gates:
         return _aligned([heading, *rows])
     unused = f"{len(rows) - len(used):,} of the {len(rows):,} columns are not used" * (len(used) < len(rows))
+    if len(used) > MAX_COLUMNS and _is_long(answer.model):
+        ranked = (rows[place] for place in sorted(used, key=lambda place: -answer.relevance[place]))
+        shares = (f"{symbol}{f' ({name})' * (name != symbol)} {share}" for name, symbol, _, share in ranked)
+        return ["Relevance: " + ", ".join(shares), unused]
     return [*_aligned([heading, *(rows[place] for place in used)] if used else []), unused]
 
 

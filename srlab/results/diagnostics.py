@@ -8,6 +8,7 @@ from itertools import compress, islice
 
 import numpy as np
 
+from srlab.expr.expression import only_columns
 from srlab.fitting.simplify import Unsnapped
 from srlab.problem.noise import OUTLIER
 from srlab.results.estimates import Estimate, estimates
@@ -16,6 +17,7 @@ from srlab.results.model import LEVEL, Equation, Model
 from srlab.results.poles import absurdity
 from srlab.results.residuals import Sample, chance_of_levels, chance_of_small_values, chances_of_pattern, strays
 from srlab.results.subjects import subject_numbers
+from srlab.scoring.scorer import is_long
 from srlab.tables.rows import quote_some
 from srlab.tails import chi2_tail
 
@@ -32,11 +34,13 @@ WIDE, OFF = 100.0, 3.0  # as ratios: a target that spans decades, and a row of i
 def relevance(equation: Equation, X: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
     """For each column, the share of the formula's variance that shuffling it changes: Sobol's total index."""
     shares, values = np.zeros(X.shape[1]), equation.predict(X, groups)
+    shuffled = only_columns(X, equation.expression.variables)
     for column in equation.expression.variables:
-        shuffled, changes = X.copy(), []
+        changes = []
         for shift in range(1, min(len(X), 20)):  # The rows are in random order.
             shuffled[:, column] = np.roll(X[:, column], shift)
             changes.append(equation.predict(shuffled, groups) - values)
+        shuffled[:, column] = X[:, column]
         with np.errstate(all="ignore"):
             squares = np.square(np.concatenate(changes) / values.std(ddof=1))
         shares[column] = min(1.0, squares[np.isfinite(squares)].mean() / 2) if np.isfinite(squares).any() else 0.0
@@ -52,7 +56,7 @@ def doubts(model: Model, sample: Sample, robust: bool, unsnapped: Iterable[Unsna
     if best.dof < 5 or model.rows < 3 * len(best.values):
         fitted = f" for {count} constant{'s' * (count > 1)}" if count else ""
         yield f"too few rows: with {model.rows}{fitted}, other formulas may fit as well, and the errors are rough"
-    if best.dof > 0:
+    if best.dof > 0 and not (model.is_searched and is_long(best.expression)):  # a model's mean nothing one by one
         yield from _on_constants(model, listed)
     yield from _on_residuals(model, sample, robust or best.noise.dof < math.inf)
     yield from islice(_on_absurdity(model, sample), 1)

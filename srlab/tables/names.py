@@ -35,6 +35,8 @@ def symbols_for(columns: Sequence[str]) -> list[str]:
 
 def plain_name(column: str) -> str:
     """The header as one word, with no unit in brackets."""
+    if column.isascii() and column.isalnum() and column.isidentifier():  # a table may have very many
+        return column
     name = _UNIT.sub("", unicodedata.normalize("NFKC", column))
     name = "".join(letter if letter.isalnum() and f"x{letter}".isidentifier() else " " for letter in name)
     name = "_".join(name.split())
@@ -44,7 +46,7 @@ def plain_name(column: str) -> str:
 def name_and_unit(header: str) -> tuple[str, str]:
     """Of `T (°C)`, `v [km/h]`, `a / m s^-2` or `t/s`. What is in brackets may be no unit; with none, it is empty."""
     header, depth = header.strip(), 0
-    if _FUNCTION.match(header):  # the unit of `log P (Pa)` is that of P
+    if header.isalnum() or _FUNCTION.match(header):  # the unit of `log P (Pa)` is that of P
         return header, ""
     name, _, unit = header.partition(" / ")
     if powers_in(unit):

@@ -12,6 +12,7 @@ from srlab.scoring.likelihoods.parts import Part
 MIN_TIMES = 20  # with fewer, a drift would explain any curve away
 MIN_LEVELS, MIN_REPEATS = 6, 3  # and so would the errors of fewer sets of replicates
 FEW_COLUMNS = 3
+WIDE = 2000  # columns; sorting more would take much of a time limit
 GLANCE, SORTED_ROWS = 1000, 100_000  # rows that show an order or repeats; the most that are sorted on a mere chance
 LONGEST = 10  # times the column's range; a memory of that length is a random walk
 LEAST_OWN = 1e-4
@@ -145,6 +146,8 @@ def drifts(data: Dataset, least: int = MIN_TIMES) -> list[Drift]:
 
 def replicates(data: Dataset) -> list[Replicates]:
     """By all the columns whose values repeat and, since one of them may only number the replicates, by each."""
+    if len(data.columns) > WIDE:
+        return []
     X, y = data.X[rows := data.random_rows(GLANCE)], data.y[rows]
     groups = [0] * len(rows) if data.groups is None else data.groups.index[rows].tolist()
     repeats = (np.diff(np.sort(X, axis=0), axis=0) == 0).sum(axis=0)
