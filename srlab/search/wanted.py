@@ -1,4 +1,4 @@
-"""One function of a template as a problem of its own: the values that it should take, given the rest of the formula."""
+"""A subtree, or a template's function, as a problem of its own: the values that it should take, given the rest."""
 
 import math
 from dataclasses import replace
@@ -10,13 +10,14 @@ from srlab.expr.expression import Expression
 from srlab.expr.operators import VARIABLE
 from srlab.expr.patterns import spliced, table_of
 from srlab.expr.varying import Varying
+from srlab.fitting.structures import Plain
 from srlab.fitting.tied import Tied, less_a_spare
 from srlab.problem.dataset import TARGET_DECADES, Column, Dataset, Frame
 from srlab.problem.dimensions import dimensions_of
 from srlab.problem.problem import Problem
 from srlab.problem.template import Filling, Template
 from srlab.problem.units import Unit, Units
-from srlab.scoring.constraints import MaxSize
+from srlab.scoring.constraints import MaxSize, Operators
 from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.parts import ByParts, InParts
 from srlab.scoring.scorer import Scorer
@@ -84,10 +85,26 @@ def _secants(frame: Expression, inputs: np.ndarray, column: int, y: np.ndarray) 
     return np.where(np.abs(at - start) > 1e-6 * np.abs(start), (values - first) / (at - start), tangents)
 
 
+def solved_for(frame: Expression, X: np.ndarray, start: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """At each row, the value of the column after X's last at which the frame gives y; NaN if none is found."""
+    inputs = np.asfortranarray(np.column_stack([X, start]))
+    inputs[:, -1] += (y - frame(inputs)) / _secants(frame, inputs, X.shape[1], y)
+    return np.where(np.isclose(frame(inputs), y, rtol=1e-12, atol=0), inputs[:, -1], np.nan)
+
+
 def weighted(X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Dataset:
     frame = Frame.of(X)
     columns = tuple(Column(f"x{i}", f"x{i}", i, *ends) for i, ends in enumerate(zip(frame.low, frame.high)))
     return Dataset(X, y, None, frame, columns, "y", np.maximum(weights / weights.mean(), 1e-300))
+
+
+def plain_search(search: Search, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Search:
+    """Of another table, with the same operators, and on the same budget."""
+    outer, data = search.problem, weighted(np.asfortranarray(X), y, weights)
+    constraints = tuple(one for one in outer.constraints if isinstance(one, MaxSize | Operators))
+    likelihoods = likelihoods_for(data, "constant", False)
+    problem = Problem(data, Plain(), likelihoods, search_prior(data, None), constraints)
+    return Search(Scorer(problem, likelihoods[0]), search.budget, search.rng)
 
 
 def inner_search(search: Search, function: int, table: Wanted) -> Search:

@@ -18,6 +18,8 @@ NEAR = 0.03  # a constant of a wrong formula is this far from its value in the r
 def listed(use: str, columns: Sequence[int]) -> list[Expression]:
     """The family of shapes.toml that has this use. One at a time, since spare atoms only help to imitate the law."""
     alone = list(map(Expression.variable, columns))
+    if use == "bracket":
+        return [fill(shape, *pair) for shape in shapes(use) for pair in combinations([*alone, Expression.number(1)], 2)]
     pairs = [fill(template, *pair) for pair in combinations(alone, 2) for template in ("u - v", "u*v", "u + v")]
     arguments = {
         "angle": alone + pairs,

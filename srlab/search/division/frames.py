@@ -1,5 +1,7 @@
 """Frames: formulas with one unknown part u, and the values that u should take so that they give the target."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from srlab.expr import operators as op
@@ -7,11 +9,16 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.fitting.terms import expanded, sum_of
 from srlab.search.catalogue import fill
-from srlab.search.division.atoms import rounded, short_leaders
-from srlab.search.division.implicit import Aim
+from srlab.search.division.atoms import LEADERS, rounded, short_leaders
 from srlab.search.state import Search
+from srlab.search.wanted import solved_for
 
 MAX_PEELED = 9  # nodes of a term
+
+
+class Aim(NamedTuple):
+    frame: Expression  # with u as the column after the table's last
+    values: np.ndarray  # NaN where no value would do
 
 
 def whole(search: Search) -> Aim:
@@ -28,14 +35,24 @@ def peeled(search: Search) -> Aim | None:
     return Aim(fill("u + v", part, whole(search).frame), search.y - part(search.X))
 
 
-def inside(aim: Aim, template: str, values: np.ndarray, *parts: Expression | float) -> Aim:
-    """With the template in the place of u."""
-    [hole] = aim.frame.nodes(code := int(aim.frame.codes.max()))
-    return Aim(aim.frame.replace(hole, fill(template, Expression.variable(code - op.VARIABLE), *parts)), values)
+def within(search: Search) -> Aim | None:
+    """The argument of a function in a good formula, if no fitted constant outside it would blur its values."""
+    found = []
+    for formula in map(rounded, short_leaders(search, LEADERS)):
+        for node, code in enumerate(formula.codes.tolist()):
+            if op.is_function(code) and op.arity(code) == 1:
+                frame = formula.replace(node + 1, whole(search).frame)
+                found += [(frame, formula.subtree(node + 1))] * (not len(frame.constants))
+    if not found:
+        return None
+    frame, start = found[search.rng.integers(len(found))]
+    return Aim(frame, solved_for(frame, search.X, start(search.X), search.y))
 
 
 def logarithm(aim: Aim) -> Aim | None:
-    signs = np.sign(aim.values)
+    signs = np.sign(np.nan_to_num(aim.values))
     if signs.min() * signs.max() < 0:
         return None
-    return inside(aim, "exp(u)" if signs.max() > 0 else "-exp(u)", np.log(np.abs(aim.values)))
+    [node] = aim.frame.nodes(int(aim.frame.codes.max()))
+    power = fill("exp(u)" if signs.max() > 0 else "-exp(u)", aim.frame.subtree(node))
+    return Aim(aim.frame.replace(node, power), np.log(np.abs(aim.values)))

@@ -8,7 +8,9 @@ import numpy as np
 
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
+from srlab.search.catalogue import fill
 from srlab.search.division.algebra import solutions
+from srlab.search.division.frames import Aim, logarithm
 from srlab.search.division.relations import EXACT, Relation
 from srlab.search.state import Search
 
@@ -21,20 +23,21 @@ ATOM_WORK = 0.2
 KEPT, MAX_SIZE = 2, 90  # relations of an attempt; nodes
 
 
-class Aim(NamedTuple):
-    """The formula is `frame` of some u, which should take these values. The relation is of this degree in u**power."""
-
-    frame: Expression  # with u as the column after the table's last
-    values: np.ndarray
-    power: int = 1
-    degree: int = 1
+class Kind(NamedTuple):
+    power: int  # t is the unknown to this power; with 0, its logarithm
+    degree: int  # of the relation, in t
 
 
 def attempt(
-    search: Search, aim: Aim, columns: Sequence[int], functions: Sequence[Expression], size: int
+    search: Search, aim: Aim, kind: Kind, columns: Sequence[int], functions: Sequence[Expression], size: int
 ) -> Iterator[list[Expression]]:
     """Yields after each step, and then the formulas. The set grows to `size`, so that short relations show first."""
-    target = aim.values**aim.power
+    if kind.power == 0:
+        factors = [fill("log(abs(u))", Expression.variable(column)) for column in columns]  # before the exponential
+        if inside := logarithm(aim):
+            yield from attempt(search, inside, Kind(1, kind.degree), columns, [*factors, *functions], size)
+        return
+    target = aim.values**kind.power
     usable = np.flatnonzero((np.abs(target) > 1e-150) & (np.abs(target) < 1e150))
     if len(usable) < max(MIN_ROWS, len(target) / 4):
         return
@@ -45,7 +48,7 @@ def attempt(
     atoms, table = list(known), np.vstack([target[rows], *known.values()])
     costs = np.array([0, *(COLUMN_COST if len(atom) == 1 else ATOM_COST * (1 + len(atom)) for atom in atoms)])
     with suppress(np.linalg.LinAlgError, ArithmeticError):  # values past all doubles
-        relation = Relation(table, costs, len(columns), aim.degree, 2 * size // 3)
+        relation = Relation(table, costs, len(columns), kind.degree, 2 * size // 3)
         for own in np.minimum(size, np.linspace(size / 2, 1.5 * size, STEPS).astype(int)).tolist():
             if not relation.error > EXACT:
                 break
@@ -55,7 +58,7 @@ def attempt(
         search.budget.screened += 4 * STEP_COST
         variables = list(map(Expression.variable, range(X.shape[1])))
         for polynomial in relation.sparse()[:KEPT]:
-            formulas = (aim.frame.substitute([*variables, u]) for u in solutions(polynomial, atoms, aim.power))
+            formulas = (aim.frame.substitute([*variables, u]) for u in solutions(polynomial, atoms, kind.power))
             yield _closest(search, [one for one in dict.fromkeys(map(canonical, formulas)) if len(one) <= MAX_SIZE])
 
 

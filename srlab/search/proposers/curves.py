@@ -20,6 +20,7 @@ from srlab.search.catalogue import fill, shapes
 from srlab.search.polish import snap
 from srlab.search.proposers import Proposer
 from srlab.search.proposers.views import Curve, View, views
+from srlab.search.seen import Seen
 from srlab.search.state import Search
 
 _NAMES = ("x", "v", "m", "w", "t", "q", "p")  # as in shapes.toml
@@ -30,6 +31,7 @@ SCORED, SNAPPED, RIVALS = 8, 4, 10
 EVIDENCE = 3, 40  # nats for a floor that is e times lower; each step draws its own
 SMOOTH = 1e-6  # floors under this share of the target's squares are all alike
 VISIT_COST = 2.0
+KEPT_OPTIONS = 300  # so that a long search stays level in memory and speed
 CARRIED_OVER = 20  # views, when the weights change
 MAX_FRAME = 36  # nodes
 
@@ -136,7 +138,7 @@ class Curves(Proposer):
         self.shapes: list[Shape] = []
         self.visits: Counter[tuple] = Counter()
         self.scorer: Scorer | None = None
-        self.viewed: set[tuple] = set()
+        self.viewed = Seen()
         self.options: dict[tuple[bytes, bytes], Option] = {}
 
     def share(self, search: Search) -> float:
@@ -145,7 +147,7 @@ class Curves(Proposer):
     def propose(self, search: Search) -> Iterable[Expression]:
         rng, self.shapes = search.rng, self.shapes or curve_shapes(search.rng, self.without)
         if self.scorer is not search.scorer:
-            earlier, self.scorer, self.viewed, self.options = self.options, search.scorer, set(), {}
+            earlier, self.scorer, self.viewed, self.options = self.options, search.scorer, Seen(), {}
             for option in sorted(earlier.values(), key=lambda option: option.guess(EVIDENCE[0]))[:CARRIED_OVER]:
                 self._consider(search, option.view)
         if search.first_time(type(self), search.round):  # a spare part can hide what a plainer rival shows
@@ -154,6 +156,10 @@ class Curves(Proposer):
                     self.viewed.add((formula.form, search.columns))
                     for view in self.views(formula, search):
                         self._consider(search, view)
+            if len(self.options) > 2 * KEPT_OPTIONS:
+                kept = sorted(self.options, key=lambda key: self.options[key].guess(EVIDENCE[0]))[:KEPT_OPTIONS]
+                self.options = {key: self.options[key] for key in kept}
+                self.visits = Counter({key: self.visits[key] for key in kept})
         if self.options:
             evidence = math.exp(rng.uniform(*np.log(EVIDENCE)))
             key = min(self.options, key=lambda key: self.options[key].guess(evidence) + VISIT_COST * self.visits[key])

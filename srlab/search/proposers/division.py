@@ -10,31 +10,87 @@ from srlab.expr.expression import Expression
 from srlab.search.catalogue import fill
 from srlab.search.columns import MAX_SEARCHED
 from srlab.search.division import atoms, frames
-from srlab.search.division.implicit import attempt
+from srlab.search.division.implicit import Kind, attempt
+from srlab.search.division.phases import phase
+from srlab.search.division.smaller import divided
+from srlab.search.polish import polish
 from srlab.search.proposers import Proposer
+from srlab.search.proposers.curves import Curves
+from srlab.search.proposers.local import LocalSearch
+from srlab.search.proposers.polynomials import Rational
+from srlab.search.proposers.products import Products
+from srlab.search.proposers.pursuit import Pursuit
+from srlab.search.schedule import Plan
 from srlab.search.state import Search
 
-# Rough odds. A kind is a power of the target, or 0 for its logarithm, and the relation's degree in that.
-KINDS = {(1, 1): 8, (2, 1): 5, (1, 2): 4, (0, 1): 3, (2, 2): 1.6, (3, 1): 1.5, (4, 1): 1}
-FAMILIES = {"": 7, "angle": 6, "atom": 3.5, "paired_atom": 2, "nested_atom": 2}
+# The rough odds of each kind of relation, family of atoms, and frame.
+KINDS = {Kind(1, 1): 8, Kind(2, 1): 5, Kind(1, 2): 4, Kind(0, 1): 3, Kind(2, 2): 1.6, Kind(3, 1): 1.5, Kind(4, 1): 1}
+FAMILIES = {"": 7, "angle": 6, "atom": 3.5, "bracket": 2.5, "paired_atom": 2.2, "nested_atom": 2}
+FRAMES = {frames.whole: 1.0, frames.peeled: 0.9, frames.within: 0.4}
 SIZES = 48, 72, 96  # monomials
 MAX_LISTED = 120
+MIN_ROWS = 60
 MEASURED_DIGITS = 9
+HEAD_START = 450  # evaluations, for the relations, before a surrogate is fitted
+TIRING = 10_000  # evaluations, after which its share is a half
 
 
 class Division(Proposer):
+    """The relations and the smaller problems take turns, by the work that each has had."""
+
+    polished = 0
+
     def __init__(self) -> None:
-        self.work: Iterator[list[Expression]] | None = None
+        self.spent: dict[Iterator[list[Expression]], float] = {}
+        self.total = 0.0
+        self.waves: list[Expression] = []  # of the last phase that was found
 
     def share(self, search: Search) -> float:
-        return (2.0 if _looks_computed(search.y) else 0.05) if search.misfit else 0.0
+        return (3.0 if _looks_computed(search.y) else 0.05) / (1 + self.total / TIRING) if search.misfit else 0.0
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        if not search.misfit:
+        if len(search.y) < MIN_ROWS or search.is_exact():
             return ()
-        self.work = self.work or _relations(search)
+        columns = _columns(search)
+        if len(columns) > 1 and search.first_time("waves", search.round.bit_length()):  # they can pass for noise
+            found = self._wave(search, columns)
+        else:
+            found = self._step(search, columns) if search.misfit else []
+        for candidate in search.score_all(found):  # only one with few constants may be a law with a spare part
+            if candidate is search.best and len(candidate.expression.constants) <= atoms.FEW_CONSTANTS:
+                polish(search, candidate)
+        return ()
+
+    def _step(self, search: Search, columns: tuple[int, ...]) -> list[Expression]:
+        self.spent = self.spent or {_relations(search, self.waves): 0.0}
+        if len(self.spent) == 1 < len(columns) and search.first_at_home("surrogate", columns):
+            plan = Plan([Rational, Pursuit, Products, Curves, Inner, LocalSearch])
+            self.spent[divided(search, columns, plan)] = min(self.spent.values()) + HEAD_START
+        line, before = min(self.spent, key=self.spent.__getitem__), search.budget.evaluations
         search.budget.screened += 1
-        return next(self.work)
+        found = next(line, None)
+        self.total += (work := search.budget.evaluations - before)
+        self.spent[line] += work
+        if found is None:
+            del self.spent[line]
+        return found or []
+
+    def _wave(self, search: Search, columns: tuple[int, ...]) -> list[Expression]:
+        """In what a good formula leaves, or in what a power law leaves of the target's size."""
+        rest = atoms.short_leaders(search, 1)[0]
+        logs = np.log(np.abs(np.column_stack([search.X[:, columns], np.full(len(search.y), 2), search.y])) + 1e-300)
+        sizes = logs[:, -1] - logs[:, :-1] @ np.linalg.lstsq(logs[:, :-1], logs[:, -1], rcond=1e-10)[0]
+        if (angle := phase(search, [search.y - rest(search.X), sizes], columns)) is None:
+            return []
+        self.waves[:] = fill("sin(u)", angle), fill("cos(u)", angle)
+        return [fill("u + 1.0*v + 1.0*w", rest, *self.waves)]
+
+
+class Inner(Division):
+    """In a smaller problem, which most often has one argument, and so is the curves' to solve."""
+
+    def share(self, search: Search) -> float:
+        return super().share(search) / 4
 
 
 def _looks_computed(y: np.ndarray) -> bool:
@@ -42,28 +98,28 @@ def _looks_computed(y: np.ndarray) -> bool:
     return np.mean([float(f"{value:.{MEASURED_DIGITS}g}") != value for value in y[:20].tolist()]).item() > 0.25
 
 
-def _relations(search: Search) -> Iterator[list[Expression]]:
-    """Each way gets attempts in proportion to its odds, and larger ones as they fail."""
-    rng, varying = search.rng, tuple(np.flatnonzero(np.ptp(search.X, axis=0)).tolist())
-    tries: Counter[tuple[tuple[int, int], str, bool]] = Counter()
+def _columns(search: Search) -> tuple[int, ...]:
+    """All, if they are few: an exact relation needs even those that no test of the residuals shows."""
+    varying = tuple(np.flatnonzero(search.data.frame.widths).tolist())
+    return varying if len(varying) < MAX_SEARCHED else search.columns[:MAX_SEARCHED]
+
+
+def _relations(search: Search, waves: list[Expression]) -> Iterator[list[Expression]]:
+    """Each way gets attempts by its odds, and larger ones as they fail."""
+    tries: Counter[tuple] = Counter()
     while True:
-        aims = {False: frames.whole(search), True: frames.peeled(search)}
-        ways = product(KINDS, FAMILIES, [is_peeled for is_peeled, aim in aims.items() if aim])
-        way = (power, degree), family, is_peeled = max(
-            ways, key=lambda w: KINDS[w[0]] * FAMILIES[w[1]] / (1 + tries[w]) ** 2
-        )
-        columns = varying if len(varying) <= MAX_SEARCHED and tries[way] % 3 < 2 else search.columns[:MAX_SEARCHED]
-        aim = aims[is_peeled]._replace(power=power, degree=degree) if power else frames.logarithm(aims[is_peeled])
+        aims = {make: aim for make in FRAMES if (aim := make(search))}
+        odds = {(k, f, make): KINDS[k] * FAMILIES[f] * FRAMES[make] for k, f, make in product(KINDS, FAMILIES, aims)}
+        way = kind, family, make = max(odds, key=lambda way: odds[way] / (1 + tries[way]) ** 2)
+        columns = _columns(search) if tries[way] % 3 < 2 else search.columns[:MAX_SEARCHED]
         listed = atoms.listed(family, columns) if family else []
-        functions = [listed[index] for index in np.sort(rng.permutation(len(listed))[:MAX_LISTED])]
-        functions += atoms.borrowed(search) if family or tries[way] % 2 else []
-        if not power:  # for the factors that stand before an exponential
-            functions += [fill("log(abs(u))", Expression.variable(column)) for column in columns]
-        if aim:
-            yield from attempt(search, aim, columns, functions, SIZES[tries[way] % len(SIZES)])
+        functions = [listed[index] for index in np.sort(search.rng.permutation(len(listed))[:MAX_LISTED])]
+        functions += [*waves, *atoms.borrowed(search)] if family or tries[way] % 2 else []
+        search.budget.screened += 10
+        yield from attempt(search, aims[make], kind, columns, functions, SIZES[tries[way] % len(SIZES)])
         tries[way] += 1
         yield []
 
 
 def warm_up() -> None:
-    """Compiles its kernels."""
+    """It has no kernels of its own."""
