@@ -11,6 +11,7 @@ from srlab.search.state import Search
 
 SNAP_GAIN = 6.0  # nats that one constant may cost
 SPELLING_GAIN = 8.0  # nats from the best, within which a formula is worth writing in other ways
+MOST_SNAPPED = 7  # constants; with more, a formula that is not exact only imitates the law
 POLISHED = 8
 NOISE_ROUNDS = 5  # reweighting against outliers needs several
 
@@ -36,6 +37,8 @@ def polish(search: Search, current: Candidate) -> Candidate:
 
 def snap(search: Search, current: Candidate) -> Candidate:
     """The cheap part of polishing, for a formula that it could make the best: constants become exact numbers."""
+    if len(current.expression.constants) > MOST_SNAPPED and current.rss > search.scorer.exact_rss:
+        return current
     while current.score - SNAP_GAIN * len(current.expression.constants) < search.best.score:
         trials = in_parts(
             search.problem.layout, lambda fit, _: snapped(fit), search.linearised(current.expression), search.X

@@ -53,6 +53,13 @@ def logarithm(aim: Aim) -> Aim | None:
     signs = np.sign(np.nan_to_num(aim.values))
     if signs.min() * signs.max() < 0:
         return None
+    return _around(aim, "exp(u)" if signs.max() > 0 else "-exp(u)", np.log(np.abs(aim.values)))
+
+
+def exponential(aim: Aim) -> Aim | None:
+    return _around(aim, "log(u)", np.exp(aim.values)) if 0.1 < np.median(np.abs(aim.values)) < 10 else None
+
+
+def _around(aim: Aim, template: str, values: np.ndarray) -> Aim:
     [node] = aim.frame.nodes(int(aim.frame.codes.max()))
-    power = fill("exp(u)" if signs.max() > 0 else "-exp(u)", aim.frame.subtree(node))
-    return Aim(aim.frame.replace(node, power), np.log(np.abs(aim.values)))
+    return Aim(aim.frame.replace(node, fill(template, aim.frame.subtree(node))), values)

@@ -1,6 +1,6 @@
 """One attempt at an implicit relation: for one function of the target, and one choice of atoms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -8,9 +8,8 @@ import numpy as np
 
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.search.catalogue import fill
 from srlab.search.division.algebra import solutions
-from srlab.search.division.frames import Aim, logarithm
+from srlab.search.division.frames import Aim
 from srlab.search.division.relations import EXACT, Relation
 from srlab.search.state import Search
 
@@ -24,19 +23,15 @@ KEPT, MAX_SIZE = 2, 90  # relations of an attempt; nodes
 
 
 class Kind(NamedTuple):
-    power: int  # t is the unknown to this power; with 0, its logarithm
+    power: int  # t is the unknown to this power
     degree: int  # of the relation, in t
+    through: Callable[[Aim], Aim | None] = lambda aim: aim  # a function of the unknown that takes its place
 
 
 def attempt(
     search: Search, aim: Aim, kind: Kind, columns: Sequence[int], functions: Sequence[Expression], size: int
 ) -> Iterator[list[Expression]]:
     """Yields after each step, and then the formulas. The set grows to `size`, so that short relations show first."""
-    if kind.power == 0:
-        factors = [fill("log(abs(u))", Expression.variable(column)) for column in columns]  # before the exponential
-        if inside := logarithm(aim):
-            yield from attempt(search, inside, Kind(1, kind.degree), columns, [*factors, *functions], size)
-        return
     target = aim.values**kind.power
     usable = np.flatnonzero((np.abs(target) > 1e-150) & (np.abs(target) < 1e150))
     if len(usable) < max(MIN_ROWS, len(target) / 4):

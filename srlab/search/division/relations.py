@@ -16,12 +16,13 @@ from srlab.search.division.algebra import Polynomial
 
 RIDGE = 1e-14  # of a monomial's length: it keeps identities among the atoms, such as sin**2 + cos**2 = 1, harmless
 EXACT, ROUNDING = 1e-10, 1e-13
+FEW_ROWS = 0.1  # the inverse of the number of rows that count
 PROBES = 4
 SHORTLIST = 120
 GROWTH = 0.4  # of the set, in each step
 THRIFT = 0.25  # a monomial must gain e times as much for each 1 / THRIFT factors that it has
 MAX_TERMS, MAX_ROUGH_TERMS = 24, 6  # a long relation that is not exact only imitates the law
-JUMP = 4.0  # times the error
+JUMP, EXACT_JUMP = 4.0, 300.0  # times the error, that the loss of a monomial must cost
 
 
 class Relation:
@@ -44,9 +45,10 @@ class Relation:
     def step(self, size: int, rng: np.random.Generator) -> None:
         self.exponents = np.vstack([self.exponents, self._helpers(max(4, int(GROWTH * size)), rng)])
         self._solve()
-        if self.error <= EXACT:  # it may hold only at a few rows, where its terms are huge
-            self._reweigh()
-            self._solve()
+        for _ in range(4):  # it may hold only at a few rows, where its terms are huge
+            if self.error <= EXACT and np.sum(self.aim**4) > FEW_ROWS:
+                self._reweigh()
+                self._solve()
         if self.error > EXACT:
             self._shed(size)
             self._reweigh()
@@ -60,7 +62,8 @@ class Relation:
             coefficients, exponents = self.coefficients / self.lengths * np.exp(shifts.min() - shifts), self.exponents
             self._shed(size - 1 - max(0, size - (MAX_TERMS if error < EXACT else 2 * MAX_ROUGH_TERMS)) // 3)
             self._solve()
-            if size <= (MAX_TERMS if error < EXACT else MAX_ROUGH_TERMS) and not self.error < JUMP * error:
+            is_short = size <= MAX_ROUGH_TERMS
+            if (is_short or (size <= MAX_TERMS and error < EXACT)) and not self.error < (JUMP if is_short else EXACT_JUMP) * error:
                 found.append(dict(zip(map(tuple, exponents.astype(int).tolist()), coefficients.tolist(), strict=True)))
             if not self.error < 1 / JUMP:
                 break

@@ -1,6 +1,6 @@
 """Smaller problems, each with a search of its own: the law in fewer arguments, or its terms or factors one by one."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.patterns import table_of
-from srlab.search.division.atoms import rounded
+from srlab.search.division.atoms import FEW_CONSTANTS, rounded
 from srlab.search.division.surrogate import Surrogate
 from srlab.search.division.symmetry import separate, substitution
+from srlab.search.proposers import Proposer
 from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Search
 from srlab.search.wanted import plain_search
@@ -22,22 +23,23 @@ ROUNDS, PART_ROUNDS = 6, 2
 Steps = Generator[list[Expression], None, Expression]
 
 
-def divided(search: Search, columns: Sequence[int], plan: Plan) -> Iterator[list[Expression]]:
-    """Yields after each step, with the formulas that it has led to."""
+def divided(search: Search, columns: Sequence[int], plan: Plan, again: Callable[[], Proposer]) -> Iterator[list[Expression]]:
+    """Yields after each step, with the formulas that it has led to. `again` joins the plan where a table is exact."""
     law = Surrogate(search, columns)
     yield from ([] for _ in law.learn())
     if not np.median(law.misses) < ROUGH:
         return
     X = search.X[law.rows[:PROBED_ROWS]]
+    exact = Plan([again, *plan.proposers]) if search.problem.data.looks_computed else plan
     if found := substitution(law, X, columns):
-        yield from _completed(search, op.MUL, found.factor, found.arguments, plan)
+        yield from _completed(search, op.MUL, found.factor, found.arguments, exact)
     for code in op.MUL, op.ADD:
         *blocks, last = separate(law, X, columns, code)
         if blocks and not found:
             known = Expression.number(code == op.MUL)
             for block in blocks:
                 known = Expression.apply(code, known, rounded((yield from _part(search, law, block, plan))))
-            yield from _completed(search, code, known, list(map(Expression.variable, last)), plan)
+            yield from _completed(search, code, known, list(map(Expression.variable, last)), exact)
 
 
 def _part(search: Search, law: Surrogate, block: list[int], plan: Plan) -> Steps:
@@ -65,7 +67,7 @@ def _completed(
         shown = inner.best
         for _ in _run(inner, plan, ROUNDS):
             found = [] if inner.best is shown else [(shown := inner.best).expression.substitute(arguments)]
-            yield [Expression.apply(code, known, rest) for rest in found]
+            yield [Expression.apply(code, known, rest) for rest in found if len(rest.constants) <= FEW_CONSTANTS or inner.is_exact()]
 
 
 def _run(inner: Search, plan: Plan, rounds: int) -> Iterator[None]:

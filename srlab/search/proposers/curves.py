@@ -33,7 +33,7 @@ SMOOTH = 1e-6  # floors under this share of the target's squares are all alike
 VISIT_COST = 2.0
 KEPT_OPTIONS = 300  # so that a long search stays level in memory and speed
 CARRIED_OVER = 20  # views, when the weights change
-MAX_FRAME = 36  # nodes
+MAX_FRAME, MAX_START = 36, 45  # nodes; a longer start has many views, and hardly one with so short a frame
 
 
 class Shape(NamedTuple):
@@ -168,8 +168,9 @@ class Curves(Proposer):
         return ()
 
     def starts(self, search: Search) -> list[Expression]:
-        rivals = search.archive.leaders(RIVALS) or [search.best.expression]
-        return [search.best.expression, rivals[search.rng.integers(len(rivals))]]
+        leaders = search.archive.leaders(RIVALS) or [search.best.expression]
+        rivals = [one for one in leaders if len(one) <= MAX_START] or leaders
+        return [rivals[0], rivals[search.rng.integers(len(rivals))]]
 
     def views(self, formula: Expression, search: Search) -> Iterable[View]:
         return views(formula, search, search.columns)

@@ -24,14 +24,22 @@ from srlab.search.schedule import Plan
 from srlab.search.state import Search
 
 # The rough odds of each kind of relation, family of atoms, and frame.
-KINDS = {Kind(1, 1): 8, Kind(2, 1): 5, Kind(1, 2): 4, Kind(0, 1): 3, Kind(2, 2): 1.6, Kind(3, 1): 1.5, Kind(4, 1): 1}
+KINDS = {
+    Kind(1, 1): 8,
+    Kind(2, 1): 5,
+    Kind(1, 2): 4.5,
+    Kind(1, 1, frames.logarithm): 3.5,
+    Kind(1, 2, frames.exponential): 3,
+    Kind(2, 2): 1.6,
+    Kind(3, 1): 1.5,
+    Kind(4, 1): 1,
+}
 FAMILIES = {"": 7, "angle": 6, "atom": 3.5, "bracket": 2.5, "paired_atom": 2.2, "nested_atom": 2}
 FRAMES = {frames.whole: 1.0, frames.peeled: 0.9, frames.within: 0.4}
 SIZES = 48, 72, 96  # monomials
 MAX_LISTED = 120
 MIN_ROWS = 60
-MEASURED_DIGITS = 9
-HEAD_START = 450  # evaluations, for the relations, before a surrogate is fitted
+HEAD_START = 400  # evaluations, for the relations, before a surrogate is fitted
 TIRING = 10_000  # evaluations, after which its share is a half
 
 
@@ -46,7 +54,9 @@ class Division(Proposer):
         self.waves: list[Expression] = []  # of the last phase that was found
 
     def share(self, search: Search) -> float:
-        return (3.0 if _looks_computed(search.y) else 0.05) / (1 + self.total / TIRING) if search.misfit else 0.0
+        """Most of its work pays only on exact values."""
+        full = 3.0 if search.problem.data.looks_computed else 0.05
+        return full / (1 + self.total / TIRING) if search.misfit else 0.0
 
     def propose(self, search: Search) -> Iterable[Expression]:
         if len(search.y) < MIN_ROWS or search.is_exact():
@@ -64,8 +74,8 @@ class Division(Proposer):
     def _step(self, search: Search, columns: tuple[int, ...]) -> list[Expression]:
         self.spent = self.spent or {_relations(search, self.waves): 0.0}
         if len(self.spent) == 1 < len(columns) and search.first_at_home("surrogate", columns):
-            plan = Plan([Rational, Pursuit, Products, Curves, Inner, LocalSearch])
-            self.spent[divided(search, columns, plan)] = min(self.spent.values()) + HEAD_START
+            plan = Plan([Rational, Pursuit, Products, Curves, LocalSearch])
+            self.spent[divided(search, columns, plan, Inner)] = min(self.spent.values()) + HEAD_START
         line, before = min(self.spent, key=self.spent.__getitem__), search.budget.evaluations
         search.budget.screened += 1
         found = next(line, None)
@@ -87,15 +97,9 @@ class Division(Proposer):
 
 
 class Inner(Division):
-    """In a smaller problem, which most often has one argument, and so is the curves' to solve."""
+    """In a smaller problem it goes first: the relations are far easier there, and it may divide again."""
 
-    def share(self, search: Search) -> float:
-        return super().share(search) / 4
-
-
-def _looks_computed(y: np.ndarray) -> bool:
-    """Most of this work pays only on exact values, and measurements are seldom written to so many digits."""
-    return np.mean([float(f"{value:.{MEASURED_DIGITS}g}") != value for value in y[:20].tolist()]).item() > 0.25
+    first_round = 0
 
 
 def _columns(search: Search) -> tuple[int, ...]:
@@ -116,7 +120,10 @@ def _relations(search: Search, waves: list[Expression]) -> Iterator[list[Express
         functions = [listed[index] for index in np.sort(search.rng.permutation(len(listed))[:MAX_LISTED])]
         functions += [*waves, *atoms.borrowed(search)] if family or tries[way] % 2 else []
         search.budget.screened += 10
-        yield from attempt(search, aims[make], kind, columns, functions, SIZES[tries[way] % len(SIZES)])
+        if kind.through is frames.logarithm:  # for the factors that stand before an exponential
+            functions += [fill("log(abs(u))", Expression.variable(column)) for column in columns]
+        if aim := kind.through(aims[make]):
+            yield from attempt(search, aim, kind, columns, functions, SIZES[tries[way] % len(SIZES)])
         tries[way] += 1
         yield []
 
