@@ -63,7 +63,9 @@ class Relation:
             self._shed(size - 1 - max(0, size - (MAX_TERMS if error < EXACT else 2 * MAX_ROUGH_TERMS)) // 3)
             self._solve()
             is_short = size <= MAX_ROUGH_TERMS
-            if (is_short or (size <= MAX_TERMS and error < EXACT)) and not self.error < (JUMP if is_short else EXACT_JUMP) * error:
+            if (is_short or (size <= MAX_TERMS and error < EXACT)) and not self.error < (
+                JUMP if is_short else EXACT_JUMP
+            ) * error:
                 found.append(dict(zip(map(tuple, exponents.astype(int).tolist()), coefficients.tolist(), strict=True)))
             if not self.error < 1 / JUMP:
                 break

@@ -23,7 +23,9 @@ ROUNDS, PART_ROUNDS = 6, 2
 Steps = Generator[list[Expression], None, Expression]
 
 
-def divided(search: Search, columns: Sequence[int], plan: Plan, again: Callable[[], Proposer]) -> Iterator[list[Expression]]:
+def divided(
+    search: Search, columns: Sequence[int], plan: Plan, again: Callable[[], Proposer]
+) -> Iterator[list[Expression]]:
     """Yields after each step, with the formulas that it has led to. `again` joins the plan where a table is exact."""
     law = Surrogate(search, columns)
     yield from ([] for _ in law.learn())
@@ -67,7 +69,11 @@ def _completed(
         shown = inner.best
         for _ in _run(inner, plan, ROUNDS):
             found = [] if inner.best is shown else [(shown := inner.best).expression.substitute(arguments)]
-            yield [Expression.apply(code, known, rest) for rest in found if len(rest.constants) <= FEW_CONSTANTS or inner.is_exact()]
+            yield [
+                Expression.apply(code, known, rest)
+                for rest in found
+                if len(rest.constants) <= FEW_CONSTANTS or inner.is_exact()
+            ]
 
 
 def _run(inner: Search, plan: Plan, rounds: int) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """A smooth stand-in for the law, which can be asked between the rows: kernel regression that learns its metric.
 
-The metric comes from the spread of its own gradients (a recursive feature machine), so it stretches along the directions
-in which the law is a plane. It works in the logarithms of whatever keeps its sign, where products are such directions.
+The metric comes from the spread of its own gradients (a recursive feature machine), so it stretches along the
+directions in which the law is a plane. It takes the logarithm of whatever keeps its sign, so products are among those.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What a surrogate's derivatives tell of the law: arguments that stand for several columns, and parts that share none."""
+"""What a surrogate's slopes tell of the law: arguments that stand for several columns, and parts that share none."""
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
