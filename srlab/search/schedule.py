@@ -16,7 +16,7 @@ import numpy as np
 
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
-from srlab.scoring.scorer import Candidate, Scorer, by_score
+from srlab.scoring.scorer import Scorer, by_score
 from srlab.search.columns import MAX_SEARCHED, Screen
 from srlab.search.polish import polish
 from srlab.search.proposers import Proposer
@@ -27,7 +27,6 @@ EARNED_SHARE, MEMORY = 0.3, 0.6  # the part of a round that goes by gains, and t
 COARSE_ROWS = 128
 STRICT_ROUNDS = 3  # for the strong columns, before a look at the doubtful ones
 NEAR_THE_BEST = 60  # nats
-POLISHED_CONSTANTS = 12
 # Fits without a gain before noise-like residuals are final, for each squared nat of the best form: a long form has
 # many more rivals than a short one.
 PATIENCE, PLAIN_FORM = 20, 12
@@ -66,7 +65,7 @@ class Schedule:
                 if search.is_exact() or not self.screen.has_misfit():
                     if search.is_exact() and self.plan.noise_model:  # a fit that is exact may pass through outliers
                         search.reconsider_noise()
-                    patience = _patience(search, _polished(search, search.best).expression)
+                    patience = _patience(search, polish(search, search.best).expression)
                     give_up_at = _waited(budget) + (ROUND_WORK if search.is_exact() else patience)
                 judged = search.best.expression.form, id(search.scorer.likelihood)
             yield
@@ -131,12 +130,6 @@ class Schedule:
             search.score_all(found for found in sample.archive.leaders(5) if found.form not in search.archive.forms)
 
 
-def _polished(search: Search, candidate: Candidate) -> Candidate:
-    """A long model has hundreds of simpler neighbours, each dear to fit, and no exact number to be found."""
-    is_long = len(candidate.expression.constants) > POLISHED_CONSTANTS and candidate.rss > search.scorer.exact_rss
-    return candidate if is_long else polish(search, candidate)
-
-
 def _waited(budget: Budget) -> float:
     """Screening is less likely than a fit to turn up a rival, and counts for half."""
     return budget.fitted + budget.screened / 2
@@ -158,7 +151,7 @@ def _turns(search: Search, proposer: Proposer, account: _Account, allowance: flo
         formulas = (parse(one, search.data.symbols) if isinstance(one, str) else one for one in written)
         for candidate in sorted(search.score_all(formulas), key=by_score)[: proposer.polished]:
             if candidate.score < search.best.score + NEAR_THE_BEST:
-                _polished(search, candidate)
+                polish(search, candidate)
         account.earned += math.log1p(best - search.best.score) if search.best.score < best < math.inf else 0.0
         work = budget.evaluations - before
         allowance -= work

@@ -10,14 +10,14 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 from srlab.expr import elementary
-from srlab.expr.jit import compiled_apart
+from srlab.expr.jit import compiled_apart, compiled_helper
 from srlab.expr.loops import _Block
 from srlab.expr.operators import ADD, CONSTANT, OPERATORS, VARIABLE
 from srlab.search.evolution import single
 from srlab.search.evolution.lanes import WIDTH, Lanes, Loop, as_intrinsic, stored
 from srlab.search.evolution.memory import ARITY, COLUMNS, SLOPES, VALUES, Record
 
-CALL_EFFORT, ROW_EFFORT = 8.0, 0.13  # of one loop
+CALL_EFFORT, ROW_EFFORT = 8.0, 0.15  # of one loop
 # Of each operator's loop, in plain ones: arithmetic, a function of `single`, or one that is called row by row.
 EFFORTS = np.array([5 if one.kernel else 50 if one.units == "none" and one.arity == 1 else 1 for one in OPERATORS])
 
@@ -85,13 +85,21 @@ def evaluate(work: Record, formula: Record, start: int, end: int, n: int) -> int
     return places[start]
 
 
+@compiled_helper
+def predict(work: Record, member: Record, n: int) -> int:
+    """As `evaluate`, for all of it. Even a number fills its row."""
+    if evaluate(work, member, 0, member.size, n) < 0:
+        _fill(work, n, VALUES, member.values[0])
+    return VALUES
+
+
 @compiled_apart
-def differentiate(work: Record, formula: Record, start: int, weights: int, n: int) -> None:
-    """Of a subtree that was just evaluated: work.slopes names the row of weighted derivatives of each free constant."""
+def differentiate(work: Record, formula: Record, start: int, weights: int, n: int, everywhere: bool) -> None:
+    """Of a subtree that was just evaluated: work.slopes gets the rows of weighted derivatives along its constants."""
     codes, ends, places, slopes, before = formula.codes, formula.ends, work.places, work.slopes, work.stack
     before[start], slopes[start], loops = 0, weights, 0
     for i in range(start, ends[start]):
-        before[i + 1] = before[i] + (codes[i] == CONSTANT)
+        before[i + 1] = before[i] + (everywhere or codes[i] == CONSTANT)
     for i in range(start, ends[start]):
         code, operand = codes[i], i + 1
         for side in range(ARITY[code]):

@@ -3,11 +3,27 @@
 import numpy as np
 
 from srlab.expr.jit import compiled_apart, compiled_helper
-from srlab.expr.operators import ADD, CONSTANT, DIV, EXP, INV, LOG, MUL, NEG, NUMBER, OPERATORS, SQUARE, SUB, VARIABLE
-from srlab.search.evolution.fitting import TERM
-from srlab.search.evolution.memory import ARITY, MAX_COST, ROOM, Record
+from srlab.expr.operators import (
+    ABS,
+    ADD,
+    CONSTANT,
+    DIV,
+    EXP,
+    INV,
+    LOG,
+    MUL,
+    NEG,
+    NUMBER,
+    OPERATORS,
+    SQUARE,
+    SUB,
+    VARIABLE,
+)
+from srlab.search.evolution.memory import ARITY, ROOM, TERM, Record
 
 EXPONENTS = np.array([float(operator.exponent or 0) for operator in OPERATORS])
+NEEDS_POSITIVE = np.array([operator.domain[0] == 0 for operator in OPERATORS])
+IS_LINEAR, CANCELS = (np.isin(range(CONSTANT), codes) for codes in [(ADD, SUB, MUL, NEG), (SUB, DIV)])
 MAX_EXACT = 9
 
 
@@ -20,7 +36,7 @@ def simplify(work: Record, tree: Record, start: int, spare: Record, member: Reco
     codes, size = spare.codes, 0
     while start < ROOM:  # In prefix order, to step over the top of a sum is to visit its terms.
         code = codes[start]
-        if code == ADD or code == SUB or code == NEG or _is_number(code):
+        if code in (ADD, SUB, NEG) or _is_number(code):
             start += 1
         elif code == MUL and _is_number(codes[start + 1]):
             start += 2
@@ -69,17 +85,20 @@ def _fold(work: Record, tree: Record, start: int, out: Record) -> int:
             if undoes or (code == EXP and inner == LOG) or (code == LOG and inner == EXP):
                 at += 1
                 continue
+            if work.for_law and NEEDS_POSITIVE[code] and inner != ABS:  # or a near miss would be NaN at some row
+                at -= 1
+                codes[at] = ABS
         else:
             middle, top = ends[top], top - 1
             a, b, a_is_number, b_is_number = scales[top + 1], scales[top], at == middle, middle == ends[top]
-            if code == MUL or code == DIV:
+            if code in (MUL, DIV):
                 scales[top] = a * b if code == MUL else a / b
                 if b_is_number or (a_is_number and code == MUL):
                     continue
                 code = INV if a_is_number else code
             else:
                 scales[top] = 1.0
-                if code == ADD or code == SUB:
+                if code in (ADD, SUB):
                     b = b if code == ADD else -b
                     if a_is_number and b_is_number:
                         scales[top] = a + b
@@ -105,9 +124,11 @@ def _fold(work: Record, tree: Record, start: int, out: Record) -> int:
 @compiled_helper
 def _write_factor(out: Record, at: int, factor: float, is_alone: bool) -> int:
     """A small multiple of a half is exact, and no fit moves it."""
-    if not is_alone and abs(factor) == 1:
+    if not is_alone and factor == 1:
+        return at
+    if not is_alone and factor == -1:
         out.codes[at - 1] = NEG
-        return at - (factor < 0)
+        return at - 1
     is_exact = 0 < abs(factor) <= MAX_EXACT and 2 * factor == int(2 * factor)
     out.codes[at - 1], out.values[at - 1] = NUMBER if is_exact else CONSTANT, factor
     if is_alone:
@@ -119,41 +140,43 @@ def _write_factor(out: Record, at: int, factor: float, is_alone: bool) -> int:
 @compiled_helper
 def _describe(work: Record, member: Record) -> bool:
     """The key is the formula's value in the integers modulo 2**64, where sums and products obey the usual laws."""
-    codes, ends, keys = member.codes, member.ends, work.stack
+    codes, ends, keys, flags = member.codes, member.ends, work.stack, work.slopes
     cost, kin, constants = 0, 0, 0
     for i in range(member.size - 1, -1, -1):
         code = np.int64(codes[i])
         cost, kin, constants = cost + work.costs[code], kin + _mixed(code), constants + (code == CONSTANT)
         if ARITY[code] == 0:
             roughly = np.float32(member.values[i]).view(np.int32) >> 22 if code < VARIABLE else 0
-            ends[i], keys[i] = i + 1, _mixed(code + 256 * roughly) | 1
+            ends[i], keys[i] = i + 1, _mixed(code + 256 * roughly)
+            flags[i] = 0 if code < VARIABLE else code if work.is_flag[code] else -1  # its only column, if a flag
             continue
         last = ends[i + 1] if ARITY[code] == 2 else i + 1
         a, b, ends[i] = keys[i + 1], keys[last], ends[last]
-        if a == b and (code == SUB or code == DIV):
+        flags[i] = flags[i + 1] | flags[last] if flags[i + 1] == flags[last] or not flags[i + 1] * flags[last] else -1
+        if (flags[i] > 0 and not IS_LINEAR[code]) or (a == b and CANCELS[code]):
             return False
-        if code == ADD or code == SUB:
+        if code in (ADD, SUB):
             keys[i] = a + b if code == ADD else a - b
-        elif code == MUL or code == SQUARE:
+        elif code in (MUL, SQUARE):
             keys[i] = a * b
-        elif code == DIV or code == INV:
-            keys[i] = (a if code == DIV else 1) * (_mixed(b) | 1)
         else:
-            keys[i] = _mixed(_mixed(a + code) + b) | 1
-    key, i = 1, 0
-    while codes[i] == ADD:  # each term has a coefficient of its own
-        key, i = key + _mixed(keys[i + TERM]), ends[i + TERM]
-        cost += work.term_cost - work.costs[ADD] - work.costs[MUL] - work.costs[CONSTANT]
-    member.cost, member.kin, member.key = cost, kin, key
-    return cost < MAX_COST and constants <= work.max_constants
+            keys[i] = a * _mixed(b) if code == DIV else _mixed(b if code == INV else _mixed(a + code) + b)
+        if work.for_law and NEEDS_POSITIVE[code]:
+            cost -= work.costs[ABS]
+    member.key, i = 1, 0
+    while codes[i] == ADD:  # A term's own coefficient is free, so that there is no gain in nesting a sum.
+        member.key += _mixed(keys[i + TERM])
+        cost, i = cost - work.for_law * (work.costs[MUL] + work.costs[CONSTANT]), ends[i + TERM]
+    member.cost, member.kin = cost, kin
+    return 0 < cost < work.max_cost and constants <= work.max_constants
 
 
 @compiled_helper
 def _is_number(code: int) -> bool:
-    return code == CONSTANT or code == NUMBER
+    return code in (CONSTANT, NUMBER)
 
 
 @compiled_helper
 def _mixed(key: int) -> int:
     key = (key ^ (key >> 31) ^ 0x2545F4914F6CDD1D) * 0x5851F42D4C957F2D
-    return (key ^ (key >> 29)) * 0x14057B7EF767814F >> 1
+    return (key ^ (key >> 29)) * 0x14057B7EF767814F >> 1 | 1
