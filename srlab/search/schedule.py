@@ -1,7 +1,8 @@
 """Whose turn it is, and when to stop.
 
 A search goes in rounds. Each begins by choosing the likelihood and the columns, and then shares a fixed amount of
-counted work among the proposers, by their own shares and by what they have lately gained on this table.
+counted work among the proposers, by their own shares and by what they have lately gained on this table. One whose
+turns are longer than its share sits some rounds out.
 
 While the formula's misfit dwarfs the noise, a hundred rows rank candidates as well as a thousand, and several times as
 fast. So proposers that can do so work on a coarse sample then.
@@ -23,7 +24,8 @@ from srlab.search.proposers import Proposer
 from srlab.search.state import Budget, Search
 
 ROUND_WORK = 1400  # evaluations
-EARNED_SHARE, MEMORY = 0.3, 0.6  # the part of a round that goes by gains, and the part of a gain that outlasts a round
+EARNED_SHARE, MEMORY = 0.6, 0.6  # what goes by gains, if the shares are 1; the part of a gain that outlasts a round
+FREE_ROUNDS, LONGEST_WAIT = 2, 3.5  # rounds in which each has a turn however long that is; and without one
 COARSE_ROWS = 128
 STRICT_ROUNDS = 3  # for the strong columns, before a look at the doubtful ones
 NEAR_THE_BEST = 60  # nats
@@ -45,6 +47,7 @@ class _Account:
     proposer: Proposer
     on_sample: Proposer | None  # its twin for the coarse rows
     earned: float = 0.0
+    debt: float = 0.0  # work past its allowance, which it pays off by sitting out
 
 
 class Schedule:
@@ -105,10 +108,16 @@ class Schedule:
     def _allowances(self, accounts: list[_Account]) -> list[tuple[_Account, float]]:
         earned = np.array([account.earned for account in accounts])
         shares = np.array([account.proposer.share(self.search) for account in accounts])
+        shares = shares / max(shares.sum(), 1.0)
         shares = shares + EARNED_SHARE * (shares > 0) * earned / (earned.sum() + 1)
-        for account in accounts:
+        turns = []
+        for account, allowance in zip(accounts, ROUND_WORK * shares / max(shares.sum(), 1.0), strict=True):
             account.earned *= MEMORY
-        return list(zip(accounts, ROUND_WORK * shares / max(shares.sum(), 1.0), strict=True))
+            debt = np.clip(account.debt, 0, LONGEST_WAIT * allowance * (self.search.round > FREE_ROUNDS))
+            account.debt = debt - allowance
+            if account.debt <= 0:
+                turns.append((account, -account.debt))
+        return turns
 
     def _on_sample(self, turns: list[tuple[_Account, float]]) -> None:
         """Starts from what the whole search knows, and hands back what it finds."""
@@ -154,7 +163,7 @@ def _turns(search: Search, proposer: Proposer, account: _Account, allowance: flo
                 polish(search, candidate)
         account.earned += math.log1p(best - search.best.score) if search.best.score < best < math.inf else 0.0
         work = budget.evaluations - before
-        allowance -= work
+        allowance, account.debt = allowance - work, account.debt + work
         if work:
             yield
         if not work or allowance < work / 2:

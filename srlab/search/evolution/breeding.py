@@ -54,7 +54,7 @@ def evolve(works: np.ndarray, pool: np.ndarray, seed: int, effort: float) -> Non
         pool[PARENT] = pool[CHILD] = pool[chosen]
         if work.for_law:
             weigh_by(work, parent)
-        luck = fit(work, child, work.few_rows, 0, math.inf) - parent.loss  # what the few rows do for the parent
+        luck = fit(work, child, work.few_rows, 0, -math.inf) - parent.loss  # what the few rows do for the parent
         advise(work, parent, donor, pool[LEAF], pool[OTHER], pool[PART])
         work.broods += 1
         work.effort += BROOD * CHILD_EFFORT
@@ -64,7 +64,8 @@ def evolve(works: np.ndarray, pool: np.ndarray, seed: int, effort: float) -> Non
                 bar = _bar(work, pool, child.cost)
                 if child.cost > parent.cost:  # it must earn at least half of what it adds
                     bar = min(bar, parent.loss - work.rate * (child.cost - parent.cost) / 2)
-                if work.few_rows == work.rows or fit(work, child, work.few_rows, 0, bar) - luck < bar + BAD_LUCK:
+                lenient = bar + luck + BAD_LUCK
+                if work.few_rows == work.rows or fit(work, child, work.few_rows, 0, lenient) < lenient:
                     _compete(work, pool, bar)
 
 

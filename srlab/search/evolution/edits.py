@@ -1,6 +1,7 @@
 """The edits that evolution draws from, in the letters of variation.py, and what each operator costs."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
-from srlab.problem.problem import Problem
+from srlab.problem.problem import Constraint
 from srlab.scoring.constraints import Operators
 from srlab.search.evolution.memory import (
     ADDED,
@@ -60,15 +61,15 @@ USUAL = {op.EXP: 1.0, op.LOG: 1.0, op.SIN: 1.0, op.COS: 1.0, op.TANH: 0.6, op.AB
 UNUSUAL = 0.03
 
 
-def equip(work: Record, problem: Problem) -> None:
-    """With the edits that the problem allows, and the cost of each kind of node."""
+def equip(work: Record, constraints: Sequence[Constraint]) -> None:
+    """With the edits that are allowed, and the cost of each kind of node."""
     functions = list(filter(op.is_function, range(op.CONSTANT)))
     work["costs"] = 1
     work["costs"][functions] = [2 if code in USUAL else 4 for code in functions]
     odds = np.zeros((LOTTERIES, MAX_EDITS))
     count = 0
     for text in dict.fromkeys(text for lottery in EDITS.values() for text in lottery):
-        allowed = [(edit, weight) for edit, weight in _spellings(text) if allows(problem, edit)]
+        allowed = [(edit, weight) for edit, weight in _spellings(text) if allows(constraints, edit)]
         often = np.array([EDITS[lottery].get(text, 0) for lottery in range(LOTTERIES)])
         for edit, weight in allowed:
             work["edit_codes"][count, : len(edit)], work["edit_values"][count, : len(edit)] = edit.codes, edit.values
@@ -82,8 +83,8 @@ def tickets(odds: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.cumsum(odds), (np.arange(TICKETS) + 0.5) / TICKETS * odds.sum())
 
 
-def allows(problem: Problem, edit: Expression) -> bool:
-    return all(one.allows(edit) for one in problem.constraints if isinstance(one, Operators))
+def allows(constraints: Sequence[Constraint], edit: Expression) -> bool:
+    return all(one.allows(edit) for one in constraints if isinstance(one, Operators))
 
 
 @cache

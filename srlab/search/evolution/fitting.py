@@ -51,7 +51,7 @@ _cauchy = stored(lambda residual, scale: 1 / (1 + (residual * scale) * (residual
 def fit(work: Record, member: Record, n: int, steps: int, bar: float) -> float:
     """Sets its constants and its loss on the first n rows. It gives up once the next step cannot reach the `bar`.
 
-    Returns the loss that a further step promises.
+    Returns that loss; but with no steps, and a loss over the bar, the one that a step promises.
     """
     values, kept, weights = member.values, work.kept, PARENT_WEIGHTS
     member.loss, promised, damping = math.inf, math.inf, DAMPING
@@ -74,8 +74,8 @@ def fit(work: Record, member: Record, n: int, steps: int, bar: float) -> float:
             kept[i] = values[i]
         if steps:
             _find_weakest(work, member, n)
-            if step == steps or gain < PROGRESS * work.rate:
-                break
+        if (step == steps or gain < PROGRESS * work.rate) if steps else loss < bar:
+            break
         promised = _step(work, member, n, weights, damping, loss)
         hope = promised - REWEIGHTING * work.for_law
         if steps == 0 or hope > bar or loss - hope < PROGRESS * work.rate:

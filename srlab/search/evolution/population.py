@@ -1,15 +1,17 @@
 """One population on one view of the table, and the way of formulas into its terms and back."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
+from srlab.problem.problem import Constraint
 from srlab.search.evolution import memory
 from srlab.search.evolution.breeding import NICHE, RECORDS, TREE, evolve
-from srlab.search.evolution.edits import tickets
+from srlab.search.evolution.edits import equip, tickets
 from srlab.search.evolution.lanes import WIDTH
 from srlab.search.evolution.views import View
 
@@ -23,10 +25,11 @@ FEW_ROWS, LAW_LIBRARY_ROWS, LIBRARY_ROWS = 64, 128, 1024
 
 
 class Population:
-    def __init__(self) -> None:
+    def __init__(self, constraints: Sequence[Constraint]) -> None:
         self.works, self.pool = memory.new_work(), np.zeros(RECORDS, memory.FORMULA)
         self.work = self.works[0]
         self.best = self.pool[memory.RIVALS : memory.MAX_COST * NICHE : NICHE]  # of each cost
+        equip(self.work, constraints)
 
     def start(self, view: View, rng: np.random.Generator) -> None:
         """Anew, from a constant."""
@@ -91,9 +94,10 @@ class Population:
         if self.work["highest"]:
             evolve(self.works, self.pool, -1, self.work["effort"] + effort)
 
-    def is_exact(self, member: memory.Record) -> bool:
+    @property
+    def exact_loss(self) -> float:
         """As far as single precision can tell."""
-        return bool(member["loss"] < np.log(10 * self.work["floor"]))
+        return float(np.log(5 * self.work["floor"]))
 
     def written(self, member: memory.Record) -> Expression:
         """In the table's own terms."""

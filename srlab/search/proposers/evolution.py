@@ -11,18 +11,18 @@ from srlab.problem.layout import WHOLE
 from srlab.search.catalogue import fill
 from srlab.search.evolution import memory, views
 from srlab.search.evolution.breeding import RECORDS, evolve
-from srlab.search.evolution.edits import allows, equip
+from srlab.search.evolution.edits import allows
 from srlab.search.evolution.population import Population
 from srlab.search.proposers import Proposer
 from srlab.search.state import Search
 
 EVALUATION = 3.5e5  # in units of a population's effort
 TURN = 50  # evaluations
-MOST = 6.0  # its share of a round, once the direct fits have had their chance
+MOST = 8.0  # its share of a round, once the direct fits have had their chance
 LAW_PATIENCE, MODEL_PATIENCE = 5, 10  # turns without a gain
 GAIN = 5  # in units of cost
 NEAR = 15.0  # nats from the best, within which a formula is worth polishing
-HEAVY_TAILS, TIES = 5.0, 0.05  # the residuals' root mean square over their median; a share of the target's values
+_SUM_OF_TERMS = fill("u*u + u", Expression.variable(0))
 
 
 class Evolution(Proposer):
@@ -34,10 +34,11 @@ class Evolution(Proposer):
 
     def share(self, search: Search) -> float:
         """It has no end of things to try, where the others soon run out."""
-        return min(0.6 * search.round - 0.2, MOST) * (1.0 if search.misfit else 0.4)
+        return min(1.2 * search.round - 0.7, MOST) * (1.0 if search.misfit else 0.4)
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        if search.problem.layout is not WHOLE or search.is_exact() or not allows(search.problem, fill("u*u + u", _X)):
+        problem = search.problem
+        if problem.layout is not WHOLE or search.is_exact() or not allows(problem.constraints, _SUM_OF_TERMS):
             return ()
         self.owed += _odds_of_a_law(search)
         for_law = self.owed >= 0.5
@@ -51,8 +52,7 @@ class _Line:
     """A series of populations. Each grows alone, meets the archive once it stalls, and ends at its next stall."""
 
     def __init__(self, search: Search, for_law: bool) -> None:
-        self.for_law, self.population, self.starts = for_law, Population(), 0
-        equip(self.population.work, search.problem)
+        self.for_law, self.population, self.starts = for_law, Population(search.problem.constraints), 0
         self._start(search)
 
     def turn(self, search: Search) -> list[Expression]:
@@ -93,13 +93,14 @@ class _Line:
                 search.budget.screened += 1
 
     def _find(self, search: Search, merits: np.ndarray) -> list[Expression]:
-        """Scores the new member of most merit, and hands it on to be polished if it does well."""
+        """Scores the cheapest exact member, or else the new one of most merit, and hands it on if it does well."""
         population, best = self.population, self.population.best
         if not len(new := np.flatnonzero(best["is_new"])):
             return []
-        chosen = new[np.argmin(merits[new])]
-        is_exact = population.is_exact(best[chosen])
-        if merits[chosen] > merits.min() and (self.for_law or self.idle % 2):
+        exact = np.flatnonzero(best["loss"] < population.exact_loss)[:1]
+        is_exact = len(exact) and exact[0] in new
+        chosen = exact[0] if is_exact else new[np.argmin(merits[new])]
+        if not is_exact and merits[chosen] > merits.min() and (self.for_law or self.idle % 2):
             return []
         if self.for_law and not is_exact and self.idle < 2:  # it is still on its way
             return []
@@ -111,16 +112,9 @@ class _Line:
         return [found.expression] if is_exact or found.score < before.score + NEAR else []
 
 
-_X = Expression.variable(0)
-
-
 def _odds_of_a_law(search: Search) -> float:
-    """Noise and rounded measurements speak against an exact one, and a misfit with heavy tails speaks for it."""
-    if not search.misfit or len(np.unique(search.y)) < (1 - TIES) * len(search.y):
-        return 0.2
-    misses = np.abs(search.y - search.best.expression(search.X))
-    is_close = misses.max() < 0.01 * np.ptp(search.y)
-    return 0.9 if is_close or np.sqrt(np.mean(misses**2)) > HEAVY_TAILS * np.median(misses) else 0.6
+    """Measured values have no exact one, but the search for one also finds a noisy law that has a pole."""
+    return 0.85 if search.misfit and search.problem.data.looks_computed else 0.2
 
 
 def _without_needless_abs(formula: Expression, X: np.ndarray) -> Expression:
