@@ -29,12 +29,12 @@ class Worker(Proposer):
             yield parse(" + ".join(f"1.0*a**{power}" for power in range(search.round + 1)), "a")
 
 
-def work_of(**workers):
+def work_of(rounds=4, **workers):
     x, work = np.linspace(0, 6, 100), Counter()
     problem = problem_of(x, np.exp(x), noise="constant")
-    search = Search(Scorer(problem, problem.likelihoods[0]), Budget(max_evaluations=4 * ROUND_WORK), None)
+    search = Search(Scorer(problem, problem.likelihoods[0]), Budget(max_evaluations=rounds * ROUND_WORK), None)
     list(Schedule(search, Plan([partial(Worker, name, work, *rest) for name, rest in workers.items()])).run())
-    assert 4 * ROUND_WORK <= search.budget.evaluations < 4 * ROUND_WORK + 20
+    assert rounds * ROUND_WORK <= search.budget.evaluations < rounds * ROUND_WORK + 20
     return work
 
 
@@ -47,3 +47,8 @@ def test_work_goes_by_share_and_a_proposer_with_none_gets_one_turn_a_round():
 def test_a_proposer_that_gains_earns_more_work():
     work = work_of(idle=[0.5], useful=[0.5, True])
     assert work["useful"] > 1.25 * work["idle"]
+
+
+def test_a_proposer_whose_turns_are_longer_than_its_share_sits_rounds_out():
+    work = work_of(rounds=13, slow=[0.002], rest=[0.998])
+    assert 50 <= work["slow"] <= 70

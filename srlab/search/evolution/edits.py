@@ -15,6 +15,7 @@ from srlab.search.evolution.memory import (
     ADDED,
     ANYWHERE,
     LOTTERIES,
+    MAX_COST,
     MAX_EDITS,
     MULTIPLIED,
     NEW_PART,
@@ -36,7 +37,7 @@ EDITS: dict[int, dict[str, float]] = {
         "u + 0.1*z*(s*v)": 3, "u + z*(s*v)": 2, "u*(1 + 0.2*(s*v))": 2, "u/(1 + 0.2*(s*v))": 2,
         "u*(m + v)": 1, "u/(m + v)": 2, "u*exp(0.3*(k*v))": 1, "u*v**(0.3*r)": 1,
         "1.01*u": 2, "r*u": 2, "-u": 0.5, "0.1*z + u": 3, "z + u": 1, "m + u": 1,
-        "u**1.01": 1, "u**r": 0.5, "1/u": 1, "u**2": 2, "sqrt(u)": 2, "sqrt(u**2 + 0.1*z*z*(s*v))": 1,
+        "u**1.01": 1, "u**r": 0.5, "1/u": 1, "u**2": 2, "u**3": 0.5, "sqrt(u)": 2, "sqrt(u**2 + 0.1*z*z*(s*v))": 1,
         "f(u)": 4, "f(k*u)": 1, "z*f(s*u)": 2, "f(k*(m + u))": 1, "z*f(k*(m + u))": 1,
         "u*f(v)": 3, "u*f(k*v)": 2, "u*f(k*(m + v))": 1, "g(u, n)": 0.5, "g(u, v)": 0.2,
     },
@@ -44,6 +45,7 @@ EDITS: dict[int, dict[str, float]] = {
         "u + v": 3, "u - v": 3, "u*v": 10, "u/v": 6, "v/u": 2, "1/u": 4, "1/(u*v)": 2, "u**2": 3, "sqrt(u)": 3,
         "sqrt(u + v)": 0.5, "sqrt(u - v)": 0.5, "u + z*(s*v)": 2, "z + u": 1, "m + u": 1,
         "u/(1 + 0.2*(s*v))": 1, "u*(m + v)": 1, "u/(m + v)": 1, "u*exp(0.3*(k*v))": 1, "u*v**(0.3*r)": 0.5, "u**r": 1,
+        "u**3": 0.5,
         "f(u)": 6, "f(k*u)": 4, "f(k*(m + u))": 2, "u*f(v)": 2, "u*f(k*v)": 1, "u*f(k*(m + v))": 1,
         "g(u, n)": 0.5, "g(u, v)": 0.2,
     },
@@ -66,6 +68,9 @@ def equip(work: Record, constraints: Sequence[Constraint]) -> None:
     functions = list(filter(op.is_function, range(op.CONSTANT)))
     work["costs"] = 1
     work["costs"][functions] = [2 if code in USUAL else 4 for code in functions]
+    for code in range(op.CONSTANT):  # an edit of an allowed x**2 may still make a power that is not
+        if not allows(constraints, Expression.apply(code, *[Expression.variable(0)] * op.arity(code))):
+            work["costs"][code] = MAX_COST
     odds = np.zeros((LOTTERIES, MAX_EDITS))
     count = 0
     for text in dict.fromkeys(text for lottery in EDITS.values() for text in lottery):

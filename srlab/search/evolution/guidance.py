@@ -24,7 +24,7 @@ from srlab.search.evolution.variation import draw, new_part, some_node, subtree_
 
 SLOPE, WANTED = DESIGN, DESIGN + 1  # rows that no fit needs just then
 RESTOCKED = 4  # parts, for each brood
-STRETCHES = 4  # of the library. A child sees only one, so that the same node gets other advice the next time.
+STRETCHES = 4  # of the library. A brood sees only one, so that the same node gets other advice the next time.
 AS_TERM, GROWTH = 25, 85  # in percent
 
 _finite_product = stored(lambda a, b: (a * b).where(abs(a * b) < 1e15, 0))
@@ -42,6 +42,7 @@ def advise(work: Record, parent: Record, donor: Record, leaf: Record, other: Rec
     n = work.library_rows
     predict(work, parent, n)
     differentiate(work, parent, 0, PARENT_WEIGHTS, n, True)
+    first = draw(work, work.library_size)
     for k in range(ADVISED):
         node = some_node(work, parent) if parent.size > 1 and draw(work, 100) >= AS_TERM else 0
         kind = ADDED + draw(work, 3) if node and work.places[node] >= 0 else ADDED
@@ -52,7 +53,7 @@ def advise(work: Record, parent: Record, donor: Record, leaf: Record, other: Rec
         elif kind == REPLACED:
             _plus_product(work, n, WANTED, WANTED, SLOPE, work.places[node])
         work.advice[k, 0], work.advice[k, 1] = node, kind
-        work.advice[k, 2], work.guesses[k] = _best_part(work, draw(work, work.library_size))
+        work.advice[k, 2], work.guesses[k] = _best_part(work, first)
         work.effort += work.library_size // STRETCHES * (CALL_EFFORT + n * ROW_EFFORT)
 
 

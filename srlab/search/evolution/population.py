@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from srlab.expr import operators as op
-from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.problem.problem import Constraint
 from srlab.search.evolution import memory
@@ -17,7 +16,6 @@ from srlab.search.evolution.views import View
 
 PLAIN_SIZES = 0.03, 300.0  # a column of another size is scaled, so that its powers stay within single precision
 DISTANT = 1000  # spreads from zero, at which a column or the target is shifted
-ALGEBRA_EFFORT = 1.2e4  # for each node
 ROUNDING = 2e-6
 MARGIN = 0.05  # of a column's range, by which the probes go past it
 COST, COST2 = [2, 2, 3], [2, 2, 3]
@@ -66,7 +64,7 @@ class Population:
         tape[memory.TARGET, :n], tape[memory.PARENT_WEIGHTS + 1, :n] = y[rows], 1.0
         tape[[memory.TABLE_WEIGHTS, memory.PARENT_WEIGHTS], :n] = weights[rows] * (np.arange(n) < len(y))
         work["is_flag"][op.VARIABLE :][: X.shape[1]] = ((view.X == 0) | (view.X == 1)).all(axis=0)
-        work["floor"] = ROUNDING * _typical(y * weights, power)
+        work["floor"] = ROUNDING * (_typical(y * weights, power) or 1.0)
         work["low"], work["high"] = y.min() - np.ptp(y), y.max() + np.ptp(y)
 
     def plant(self, formula: Expression) -> None:
@@ -78,11 +76,6 @@ class Population:
         if len(leaves) == len(formula.variables):
             self._take_in(formula.substitute(leaves))
 
-    def untangle(self, member: memory.Record) -> None:
-        """Edits nest sums in products. Multiplied out, parts cancel, and the rest become terms that stand alone."""
-        self._take_in(canonical(_expression(member), expand=True))
-        self.work["effort"] += ALGEBRA_EFFORT * member["size"]
-
     def _take_in(self, formula: Expression) -> None:
         if len(formula) < memory.ROOM:
             tree, start = self.pool[TREE], memory.ROOM - len(formula)
@@ -93,6 +86,10 @@ class Population:
     def breed(self, effort: float) -> None:
         if self.work["highest"]:
             evolve(self.works, self.pool, -1, self.work["effort"] + effort)
+
+    def merits(self, rate: float) -> np.ndarray:
+        """Of the best member of each cost. Lower is better."""
+        return self.best["loss"] + rate * self.best["cost"]
 
     @property
     def exact_loss(self) -> float:

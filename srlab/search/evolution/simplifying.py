@@ -15,6 +15,7 @@ from srlab.expr.operators import (
     NEG,
     NUMBER,
     OPERATORS,
+    POW,
     SQUARE,
     SUB,
     VARIABLE,
@@ -65,6 +66,12 @@ def _fold(work: Record, tree: Record, start: int, out: Record) -> int:
         code = np.int64(tree.codes[i])
         if at < 8:
             return -1
+        if code == POW and ends[top] == ends[top - 1]:  # an operator may stand for this exponent
+            for other in range(CONSTANT):
+                if EXPONENTS[other] == scales[top - 1] != 0:
+                    code = other
+            if code != POW:
+                scales[top - 1], top = scales[top], top - 1
         if ARITY[code] == 0:
             top += 1
             ends[top], scales[top] = at, tree.values[i] if code < VARIABLE else 1.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.problem.layout import WHOLE
+from srlab.scoring.constraints import MaxSize, Operators
 from srlab.search.catalogue import fill
 from srlab.search.evolution import memory, views
 from srlab.search.evolution.breeding import RECORDS, evolve
@@ -21,6 +21,7 @@ TURN = 50  # evaluations
 MOST = 8.0  # its share of a round, once the direct fits have had their chance
 LAW_PATIENCE, MODEL_PATIENCE = 5, 10  # turns without a gain
 GAIN = 5  # in units of cost
+STEEPEST = 12.0  # times a population's own rate
 NEAR = 15.0  # nats from the best, within which a formula is worth polishing
 _SUM_OF_TERMS = fill("u*u + u", Expression.variable(0))
 
@@ -34,11 +35,14 @@ class Evolution(Proposer):
 
     def share(self, search: Search) -> float:
         """It has no end of things to try, where the others soon run out."""
-        return min(1.2 * search.round - 0.7, MOST) * (1.0 if search.misfit else 0.4)
+        problem = search.problem
+        if search.is_exact() or not allows(problem.constraints, _SUM_OF_TERMS):
+            return 0.0
+        is_blind = not all(isinstance(one, Operators | MaxSize) for one in problem.constraints)  # as to strict units
+        return 0.1 if is_blind else min(1.2 * search.round - 0.7, MOST) * (1.0 if search.misfit else 0.4)
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        problem = search.problem
-        if problem.layout is not WHOLE or search.is_exact() or not allows(problem.constraints, _SUM_OF_TERMS):
+        if not self.share(search) > 0:
             return ()
         self.owed += _odds_of_a_law(search)
         for_law = self.owed >= 0.5
@@ -67,11 +71,11 @@ class _Line:
         population.breed(TURN * EVALUATION)
         search.budget.screened += max(1.0, (work["effort"] - effort) / EVALUATION)
         search.budget.bred += int(work["screened"] - screened)
-        merits = population.best["loss"] + population.view.rate * population.best["cost"]
+        merit = population.merits(population.view.rate).min()
         self.idle += 1
-        if merits.min() < self.merit - GAIN * population.view.rate:
-            self.merit, self.idle = merits.min(), 0
-        return self._find(search, merits)
+        if merit < self.merit - GAIN * population.view.rate:
+            self.merit, self.idle = merit, 0
+        return self._handed_over(search)
 
     def _start(self, search: Search) -> None:
         """Every second population is twice as patient, every fourth four times, and so on."""
@@ -92,24 +96,23 @@ class _Line:
                 self.population.plant(member.expression)
                 search.budget.screened += 1
 
-    def _find(self, search: Search, merits: np.ndarray) -> list[Expression]:
-        """Scores the cheapest exact member, or else the new one of most merit, and hands it on if it does well."""
+    def _handed_over(self, search: Search) -> list[Expression]:
+        """Scores one new member, and returns it to be polished if it does well.
+
+        That is the cheapest exact one, or else the best at a rate that is drawn, so that the whole front has its turn.
+        """
         population, best = self.population, self.population.best
-        if not len(new := np.flatnonzero(best["is_new"])):
-            return []
         exact = np.flatnonzero(best["loss"] < population.exact_loss)[:1]
-        is_exact = len(exact) and exact[0] in new
-        chosen = exact[0] if is_exact else new[np.argmin(merits[new])]
-        if not is_exact and merits[chosen] > merits.min() and (self.for_law or self.idle % 2):
+        rate = population.view.rate * STEEPEST ** max(0.0, search.rng.uniform(-1, 1))
+        member = best[exact[0] if len(exact) else np.argmin(population.merits(rate))]
+        if not member["is_new"] or (self.for_law and not len(exact) and not self.idle):  # it is still on its way
             return []
-        if self.for_law and not is_exact and self.idle < 2:  # it is still on its way
-            return []
-        best["is_new"][chosen] = 0
-        before, formula = search.best, _without_needless_abs(population.written(best[chosen]), search.X)
-        found = search.score(formula, steps=30 if is_exact else 4)
+        member["is_new"] = 0
+        before, formula = search.best, _without_needless_abs(population.written(member), search.X)
+        found = search.score(formula, steps=30 if len(exact) else 6)
         search.budget.screened += len(formula) / 10
         self.met.add(found.expression.form)
-        return [found.expression] if is_exact or found.score < before.score + NEAR else []
+        return [found.expression] if len(exact) or found.score < before.score + NEAR else []
 
 
 def _odds_of_a_law(search: Search) -> float:
