@@ -12,6 +12,7 @@ from srlab.search.catalogue import fill, shapes
 from srlab.search.state import Search
 
 LEADERS, MAX_SIZE, FEW_CONSTANTS = 6, 12, 7
+ONE = Expression.number(1)
 NEAR = 0.03  # a constant of a wrong formula is this far from its value in the right one
 
 
@@ -19,12 +20,13 @@ def listed(use: str, columns: Sequence[int]) -> list[Expression]:
     """The family of shapes.toml that has this use. One at a time, since spare atoms only help to imitate the law."""
     alone = list(map(Expression.variable, columns))
     if use == "bracket":
-        return [fill(shape, *pair) for shape in shapes(use) for pair in combinations([*alone, Expression.number(1)], 2)]
+        brackets = (fill(shape, *pair) for shape in shapes(use) for pair in combinations([*alone, ONE], 2))
+        return [*(fill(shape, column) for shape in shapes("angle") for column in alone), *brackets]
     pairs = [fill(template, *pair) for pair in combinations(alone, 2) for template in ("u - v", "u*v", "u + v")]
     arguments = {
         "angle": alone + pairs,
         "paired_atom": pairs
-        + [fill(template, *pair) for pair in permutations(alone, 2) for template in ("u/v", "v - u")],
+        + [fill(template, *pair) for pair in permutations(alone, 2) for template in ("u/v", "-u*v", "v - u")],
         "nested_atom": [fill(shape, column) for shape in ("u**2", *shapes("nested_atom")) for column in alone],
     }
     return [fill(shape, argument) for argument in arguments.get(use, alone) for shape in shapes(use)]

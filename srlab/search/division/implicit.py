@@ -14,7 +14,7 @@ from srlab.search.division.relations import EXACT, Relation
 from srlab.search.state import Search
 
 ROWS_EACH, MIN_ROWS = 3.5, 40  # for each monomial, and in all
-STEPS = 14
+STEPS, MIN_SIZE = 14, 10
 COLUMN_COST, ATOM_COST = 1.0, 0.7  # the second for each node
 # In fits: of a step, of one cell of a factorisation, and of one neighbour at one row.
 STEP_COST, SOLVE_COST, MOVE_COST = 8.0, 1.5e-5, 3e-6
@@ -43,18 +43,21 @@ def attempt(
     atoms, table = list(known), np.vstack([target[rows], *known.values()])
     costs = np.array([0, *(COLUMN_COST if len(atom) == 1 else ATOM_COST * (1 + len(atom)) for atom in atoms)])
     with suppress(np.linalg.LinAlgError, ArithmeticError):  # values past all doubles
-        relation = Relation(table, costs, len(columns), kind.degree, 2 * size // 3)
+        relation = Relation(table, costs, len(columns), kind.degree, 2 * size // 3, search.rng)
         for own in np.minimum(size, np.linspace(size / 2, 1.5 * size, STEPS).astype(int)).tolist():
             if not relation.error > EXACT:
                 break
-            relation.step(own, search.rng)
+            relation.step(own)
             search.budget.screened += STEP_COST + len(rows) * own * (SOLVE_COST * own + MOVE_COST * len(relation.moves))
             yield []
         search.budget.screened += 4 * STEP_COST
+        is_exact = relation.error <= EXACT
         variables = list(map(Expression.variable, range(X.shape[1])))
         for polynomial in relation.sparse()[:KEPT]:
             formulas = (aim.frame.substitute([*variables, u]) for u in solutions(polynomial, atoms, kind.power))
             yield _closest(search, [one for one in dict.fromkeys(map(canonical, formulas)) if len(one) <= MAX_SIZE])
+        if is_exact and size > MIN_SIZE and not search.is_exact():  # so many monomials can imitate any law
+            yield from attempt(search, aim, kind, columns, functions, size // 2)
 
 
 def _new(functions: Sequence[Expression], X: np.ndarray, columns: Sequence[int]) -> dict[Expression, np.ndarray]:

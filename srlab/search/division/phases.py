@@ -22,8 +22,8 @@ CLEAR = 0.12  # of the signal's power, of which a pure wave has a half
 CELL_COST = 6e-7  # in fits, of one sum at one row
 
 
-def phase(search: Search, signals: Sequence[np.ndarray], columns: Sequence[int]) -> Expression | None:
-    """That of the clearest wave in any of the signals."""
+def phase(search: Search, residuals: np.ndarray, sizes: np.ndarray, columns: Sequence[int]) -> Expression | None:
+    """That of the clearest wave in either signal. In the sizes, a wave that is a factor has twice its frequency."""
     terms = list(_terms(columns))
     angles = np.array([term(search.X) for term in terms])
     spreads = np.subtract(*np.quantile(angles, [0.9, 0.1], axis=1))
@@ -34,10 +34,11 @@ def phase(search: Search, signals: Sequence[np.ndarray], columns: Sequence[int])
     first, second = np.triu_indices(len(terms))
     first, second = first[is_own := (first % 2 == 1) | (first == 0)], second[is_own]  # -phase is the same wave
     rows, best, found = search.rng.permutation(len(search.y))[:ROWS], CLEAR, None
-    pairs = turns[:, rows][first] * turns[:, rows][second]
-    search.budget.screened += len(terms) / 10 + CELL_COST * len(signals) * pairs.size * len(terms)
-    for signal in map(_standard_ranks, signals):
-        heights = np.abs(pairs @ (turns[:, rows] * (signal[rows] - signal[rows].mean())).T)
+    signals = (residuals, turns), (sizes, turns), (sizes, turns**2)
+    search.budget.screened += len(terms) / 10 + CELL_COST * len(signals) * len(first) * len(rows) * len(terms)
+    for signal, turns in signals:
+        signal, few = _standard_ranks(signal), turns[:, rows]
+        heights = np.abs((few[first] * few[second]) @ (few * (signal[rows] - signal[rows].mean())).T)
         tops = np.argsort(-heights.max(axis=1))[:PEAKS]
         sums = np.column_stack([first[tops], second[tops], heights[tops].argmax(axis=1)])
         waves = turns[sums].prod(axis=1)

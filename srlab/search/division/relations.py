@@ -28,27 +28,30 @@ JUMP, EXACT_JUMP = 4.0, 300.0  # times the error, that the loss of a monomial mu
 class Relation:
     """Monomials are rows of exponents, of any sign. The first is that of t, from 0 to `degree`."""
 
-    def __init__(self, atoms: np.ndarray, costs: np.ndarray, columns: int, degree: int, size: int) -> None:
+    def __init__(
+        self, atoms: np.ndarray, costs: np.ndarray, columns: int, degree: int, size: int, rng: np.random.Generator
+    ) -> None:
         """`atoms` are (atoms, rows): t, so many columns, and functions of those. It starts with `size` monomials."""
         logs = np.log(np.maximum(np.abs(atoms), 1e-150))
         self.centres = np.median(logs, axis=1)
         self.logs, self.is_negative = logs - self.centres[:, None], (atoms < 0).astype(float)
-        self.costs, self.degree, self.exponents = costs, degree, _simplest(len(atoms), columns, degree, size)
+        self.costs, self.degree, self.rng = costs, degree, rng
+        self.exponents = _simplest(len(atoms), columns, degree, size)
+        if rng.random() < 0.5:  # from t over the power law that fits it best
+            design = np.vstack([self.logs[1 : columns + 1], np.ones(atoms.shape[1])]).T
+            leading = np.clip(np.round(np.linalg.lstsq(design, self.logs[0], rcond=1e-4)[0][:-1]), -8, 8)
+            self.exponents[:, 1 : columns + 1] -= np.outer(self.exponents[:, 0], leading)
         self.moves = _moves(len(atoms), columns)
         self.factors = self._values(self.moves, 0.0)
         own = self.exponents @ self.logs
         self.log_weights = -(own - own.max(axis=1, keepdims=True) / 2).max(axis=0)
         self.slopes = np.ones(atoms.shape[1])
         self.error = np.inf
-        self._solve()
+        self._settle()
 
-    def step(self, size: int, rng: np.random.Generator) -> None:
-        self.exponents = np.vstack([self.exponents, self._helpers(max(4, int(GROWTH * size)), rng)])
-        self._solve()
-        for _ in range(4):  # it may hold only at a few rows, where its terms are huge
-            if self.error <= EXACT and np.sum(self.aim**4) > FEW_ROWS:
-                self._reweigh()
-                self._solve()
+    def step(self, size: int) -> None:
+        self.exponents = np.vstack([self.exponents, self._helpers(max(4, int(GROWTH * size)))])
+        self._settle()
         if self.error > EXACT:
             self._shed(size)
             self._reweigh()
@@ -89,6 +92,14 @@ class Relation:
             self.slopes, self.aim = (powers * self.coefficients) @ self.values, self.slopes
         self.error = 1 / np.linalg.norm(self.parts)
 
+    def _settle(self) -> None:
+        """One that seems exact may hold only at a few rows, where its terms are huge."""
+        self._solve()
+        for _ in range(4):
+            if self.error <= EXACT and np.sum(self.aim**4) > FEW_ROWS:
+                self._reweigh()
+                self._solve()
+
     def _reweigh(self) -> None:
         """Or the relation would come to live on the few rows where its terms are large."""
         sizes = np.abs(self.slopes) + np.abs(self.basis @ self.parts) / 2
@@ -96,10 +107,10 @@ class Relation:
         self.log_weights = self.log_weights - np.log(sizes / np.median(sizes))
         self.slopes = self.slopes / sizes
 
-    def _helpers(self, wanted: int, rng: np.random.Generator) -> np.ndarray:
+    def _helpers(self, wanted: int) -> np.ndarray:
         """A neighbour's gain is its pull over what the basis leaves of it, which a few random probes estimate."""
         moves, factors, residuals, powers = self.moves, self.factors, self.basis @ self.parts, self.exponents[:, :1]
-        probes = rng.standard_normal((PROBES, len(residuals)))
+        probes = self.rng.standard_normal((PROBES, len(residuals)))
         probes -= probes @ self.basis @ self.basis.T
         overlaps = (np.vstack([self.aim, residuals, probes])[:, None] * self.values).reshape(-1, len(residuals))
         overlaps = (overlaps @ factors.T).reshape(PROBES + 2, len(powers), -1)
@@ -110,7 +121,7 @@ class Relation:
         best = np.argpartition(-gains, min(3 * SHORTLIST, gains.size - 1), axis=None)[: 3 * SHORTLIST]
         old, move = np.divmod(best[np.argsort(-gains.ravel()[best])], len(moves))
         new = self.exponents[old] + moves[move]
-        keys = rng.random(new.shape[1])
+        keys = self.rng.random(new.shape[1])
         firsts = np.sort(np.unique(np.vstack([self.exponents, new]) @ keys, return_index=True)[1]) - len(powers)
         firsts = firsts[firsts >= 0][:SHORTLIST]
         firsts = firsts[gains[old[firsts], move[firsts]] > 0]

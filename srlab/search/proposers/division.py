@@ -25,7 +25,7 @@ from srlab.search.state import Search
 
 # The rough odds of each kind of relation, family of atoms, and frame.
 KINDS = {
-    Kind(1, 1): 8,
+    Kind(1, 1): 11,
     Kind(2, 1): 5,
     Kind(1, 2): 4.5,
     Kind(1, 1, frames.logarithm): 3.5,
@@ -34,12 +34,14 @@ KINDS = {
     Kind(3, 1): 1.5,
     Kind(4, 1): 1,
 }
-FAMILIES = {"": 7, "angle": 6, "atom": 3.5, "bracket": 2.5, "paired_atom": 2.2, "nested_atom": 2}
-FRAMES = {frames.whole: 1.0, frames.peeled: 0.9, frames.within: 0.4}
-SIZES = 48, 72, 96  # monomials
-MAX_LISTED = 120
+FAMILIES = {"": 7, "angle": 6, "atom": 3.5, "bracket": 3.3, "paired_atom": 2.5, "nested_atom": 2.5}
+FRAMES = {frames.whole: 1.0, frames.peeled: 0.7, frames.within: 0.4}
+SIZES = 66, 96, 48  # monomials
+MAX_LISTED = 160
 MIN_ROWS = 60
+NEARLY_EXACT = 1 - 1e-6  # R2
 HEAD_START = 400  # evaluations, for the relations, before a surrogate is fitted
+FAVOUR = 3  # times their work goes to a smaller problem, once there is one
 TIRING = 10_000  # evaluations, after which its share is a half
 
 
@@ -55,17 +57,18 @@ class Division(Proposer):
 
     def share(self, search: Search) -> float:
         """Most of its work pays only on exact values."""
-        full = 3.0 if search.problem.data.looks_computed else 0.05
-        return full / (1 + self.total / TIRING) if search.misfit else 0.0
+        full = min(3.0, 0.3 * len(search.columns) ** 2) if search.problem.data.looks_computed else 0.05
+        return full / (1 + self.total / TIRING) if _is_open(search) else 0.0
 
     def propose(self, search: Search) -> Iterable[Expression]:
         if len(search.y) < MIN_ROWS or search.is_exact():
             return ()
         columns = _columns(search)
-        if len(columns) > 1 and search.first_time("waves", search.round.bit_length()):  # they can pass for noise
+        is_new = search.first_time("waves", (search.round + 1).bit_length())  # less and less often
+        if is_new and len(columns) > 1 and search.problem.data.looks_computed:  # a wave can pass for noise
             found = self._wave(search, columns)
         else:
-            found = self._step(search, columns) if search.misfit else []
+            found = self._step(search, columns) if _is_open(search) else []
         for candidate in search.score_all(found):  # only one with few constants may be a law with a spare part
             if candidate is search.best and len(candidate.expression.constants) <= atoms.FEW_CONSTANTS:
                 polish(search, candidate)
@@ -75,12 +78,12 @@ class Division(Proposer):
         self.spent = self.spent or {_relations(search, self.waves): 0.0}
         if len(self.spent) == 1 < len(columns) and search.first_at_home("surrogate", columns):
             plan = Plan([Rational, Pursuit, Products, Curves, LocalSearch])
-            self.spent[divided(search, columns, plan, Inner)] = min(self.spent.values()) + HEAD_START
+            self.spent[divided(search, columns, plan, Inner)] = min(self.spent.values()) + HEAD_START * self.first_round
         line, before = min(self.spent, key=self.spent.__getitem__), search.budget.evaluations
         search.budget.screened += 1
         found = next(line, None)
         self.total += (work := search.budget.evaluations - before)
-        self.spent[line] += work
+        self.spent[line] += work if line is next(iter(self.spent)) else work / FAVOUR
         if found is None:
             del self.spent[line]
         return found or []
@@ -90,7 +93,7 @@ class Division(Proposer):
         rest = atoms.short_leaders(search, 1)[0]
         logs = np.log(np.abs(np.column_stack([search.X[:, columns], np.full(len(search.y), 2), search.y])) + 1e-300)
         sizes = logs[:, -1] - logs[:, :-1] @ np.linalg.lstsq(logs[:, :-1], logs[:, -1], rcond=1e-10)[0]
-        if (angle := phase(search, [search.y - rest(search.X), sizes], columns)) is None:
+        if (angle := phase(search, search.y - rest(search.X), sizes, columns)) is None:
             return []
         self.waves[:] = fill("sin(u)", angle), fill("cos(u)", angle)
         return [fill("u + 1.0*v + 1.0*w", rest, *self.waves)]
@@ -100,6 +103,11 @@ class Inner(Division):
     """In a smaller problem it goes first: the relations are far easier there, and it may divide again."""
 
     first_round = 0
+
+
+def _is_open(search: Search) -> bool:
+    """What a nearly exact formula leaves may pass for noise, since it sits on a few rows."""
+    return search.misfit or search.data.r_squared(search.best.expression(search.X)) > NEARLY_EXACT
 
 
 def _columns(search: Search) -> tuple[int, ...]:
@@ -123,7 +131,9 @@ def _relations(search: Search, waves: list[Expression]) -> Iterator[list[Express
         if kind.through is frames.logarithm:  # for the factors that stand before an exponential
             functions += [fill("log(abs(u))", Expression.variable(column)) for column in columns]
         if aim := kind.through(aims[make]):
-            yield from attempt(search, aim, kind, columns, functions, SIZES[tries[way] % len(SIZES)])
+            yield from attempt(
+                search, aim, kind, columns, functions, SIZES[tries[way] % len(SIZES)] * min(3, len(columns)) // 3
+            )
         tries[way] += 1
         yield []
 

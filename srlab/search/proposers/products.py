@@ -6,13 +6,14 @@ evaluate, and free of scale.
 """
 
 from collections.abc import Iterable
+from fractions import Fraction
 
 import numpy as np
 
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import Fit, fit_constants
-from srlab.search.catalogue import fill, joined, shapes
+from srlab.search.catalogue import fill, joined, power_product, shapes
 from srlab.search.columns import MAX_SEARCHED
 from srlab.search.polish import snap
 from srlab.search.proposers import Proposer
@@ -68,9 +69,21 @@ class _Fits:
         ]
 
     def fit_power_law(self) -> None:
+        if self.search.problem.data.looks_computed:
+            self.search.score_all(self._exact_power_law())
         start = self._product(1.0, self._leading_exponents())
         for formula in [start, fill("u + 1.0", start)] if len(self.columns) <= 2 else [start]:
             self._submit(self._fit(formula))
+
+    def _exact_power_law(self) -> Iterable[Expression]:
+        """From ratios to one row, which keep every digit, so that a column that hardly varies shows its exponent."""
+        table = np.column_stack([self.search.X[:, self.columns], self.search.y])
+        if np.isfinite(logs := np.log(table / table[0])).all():
+            sizes = np.abs(logs[:, :-1]).max(axis=0)
+            exponents = np.linalg.lstsq(logs[:, :-1] / sizes, logs[:, -1], rcond=None)[0] / sizes
+            if np.abs((halves := np.round(2 * exponents)) - 2 * exponents).max() < 0.01 and table[0, :-1].min() > 0:
+                powers = ((column, Fraction(int(own), 2)) for column, own in zip(self.columns, halves, strict=True))
+                yield fill("1.0*u", power_product(powers))
 
     def fit_family(self, family: str) -> None:
         """Several starts on few rows. The best goes on, if it comes near the best formula so far."""

@@ -64,9 +64,9 @@ def views(formula: Expression, search: Search, columns: tuple[int, ...]) -> Iter
             frame = formula.replace(node, fill("v/u*u", factor, formula.subtree(node)))
             yield View(frame, node + 1, argument)
     for column in columns:
-        variables = list(map(Expression.variable, range(search.X.shape[1])))
-        argument, variables[column] = variables[column], Expression.constant(np.median(search.X[:, column]))
-        rest = canonical(formula.substitute(variables))
+        argument, is_it = Expression.variable(column), formula.codes == op.VARIABLE + column
+        typical = np.where(is_it, np.median(search.X[:, column]), formula.values)
+        rest = canonical(Expression(np.where(is_it, op.CONSTANT, formula.codes), typical))
         yield from beside(rest if rest.variables else Expression.number(1), argument)
         if formula.variables:
             yield from beside(formula, argument)
