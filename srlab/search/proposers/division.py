@@ -42,6 +42,7 @@ MIN_ROWS = 60
 NEARLY_EXACT = 1 - 1e-6  # R2
 HEAD_START = 400  # evaluations, for the relations, before a surrogate is fitted
 FAVOUR = 3  # times their work goes to a smaller problem, once there is one
+SHARE, ROUGH_SHARE = 12.0, 0.05
 TIRING = 10_000  # evaluations, after which its share is a half
 
 
@@ -52,20 +53,20 @@ class Division(Proposer):
 
     def __init__(self) -> None:
         self.spent: dict[Iterator[list[Expression]], float] = {}
-        self.total = 0.0
+        self.total, self.next_scan = 0.0, 1
         self.waves: list[Expression] = []  # of the last phase that was found
 
     def share(self, search: Search) -> float:
-        """Most of its work pays only on exact values."""
-        full = min(3.0, 0.3 * len(search.columns) ** 2) if search.problem.data.looks_computed else 0.05
-        return full / (1 + self.total / TIRING) if _is_open(search) else 0.0
+        """Most of its work pays only on exact values in several columns, and then all at once, so it earns nothing."""
+        full = min(SHARE, len(search.columns) ** 2 / 2) if search.problem.data.looks_computed else ROUGH_SHARE
+        return full * min(1, (search.round or 3) / 3) / (1 + self.total / TIRING) if _is_open(search) else 0.0
 
     def propose(self, search: Search) -> Iterable[Expression]:
         if len(search.y) < MIN_ROWS or search.is_exact():
             return ()
         columns = _columns(search)
-        is_new = search.first_time("waves", (search.round + 1).bit_length())  # less and less often
-        if is_new and len(columns) > 1 and search.problem.data.looks_computed:  # a wave can pass for noise
+        if search.round >= self.next_scan and len(columns) > 1 and search.problem.data.looks_computed:
+            self.next_scan = 3 * search.round + 1  # whatever the misfit, since a wave can pass for noise
             found = self._wave(search, columns)
         else:
             found = self._step(search, columns) if _is_open(search) else []
