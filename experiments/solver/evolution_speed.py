@@ -87,7 +87,7 @@ def scorer_of(formulas: list[Expression]) -> Callable[[int], np.ndarray]:
 
 def new_population() -> Population:
     population = Population(())
-    view = View(X, y, np.ones(ROWS), range(COLUMNS), np.ones(COLUMNS), for_law=False, rate=2.5 / ROWS)
+    view = View(X, y, np.ones(ROWS), range(COLUMNS), np.ones(COLUMNS), for_law=False, rate=6 / ROWS)
     population.start(view, np.random.default_rng(0))
     return population
 

@@ -19,7 +19,7 @@ DISTANT = 1000  # spreads from zero, at which a column or the target is shifted
 ROUNDING = 2e-6
 MARGIN = 0.05  # of a column's range, by which the probes go past it
 COST, COST2 = [2, 2, 3], [2, 2, 3]
-FEW_ROWS, LAW_LIBRARY_ROWS, LIBRARY_ROWS = 64, 128, 1024
+FEW_ROWS, LAW_LIBRARY_ROWS, LIBRARY_ROWS = 64, 128, 512
 
 
 class Population:
@@ -68,12 +68,12 @@ class Population:
         work["low"], work["high"] = y.min() - np.ptp(y), y.max() + np.ptp(y)
 
     def plant(self, formula: Expression) -> None:
-        """Unless it is too large, or reads a column that the view lacks."""
+        """Unless it is too large, reads a column that the view lacks, or is a formula for another target."""
         leaves = {}
         for place, column in enumerate(self.view.columns):
             if column in formula.variables:
                 leaves[column] = _affine(Expression.variable(place), self.scales[place], self.shifts[place])
-        if len(leaves) == len(formula.variables):
+        if len(leaves) == len(formula.variables) and self.view.link == "u":
             self._take_in(formula.substitute(leaves))
 
     def _take_in(self, formula: Expression) -> None:

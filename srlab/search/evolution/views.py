@@ -12,7 +12,9 @@ from srlab.search.evolution.memory import MAX_COLUMNS, MAX_COST, MAX_NODES, MAX_
 from srlab.search.state import Search
 
 LAW_ROWS, LAW_COST, LAW_RATES = 256, 90, (0.008, 0.03)
-NATS = 2.5  # of the score, in a unit of cost
+# The nats that a unit of cost must bring. The score asks for about 2.5, but a stricter population stays short for
+# longer, and so gets further.
+NATS = 4.0, 9.0
 LINKS = {"sqrt(u)": np.square, "1/u": np.reciprocal, "exp(u)": np.log}  # each with its inverse
 LINKED = 0.3  # of the populations, if the target has one sign
 
@@ -44,7 +46,7 @@ def for_model(search: Search, count: int = MAX_ROWS) -> View:
     odds = np.where(np.arange(len(columns)) < len(likely), 1.0, min(0.5, 0.5 * len(likely) / len(columns)))
     limits = [one.nodes + 4 for one in search.problem.constraints if isinstance(one, MaxSize)]  # spare coefficients
     X, y, roots = search.X[np.ix_(rows, columns)], search.y[rows], search.scorer.root_weights[rows]
-    return View(X, y, roots, columns, odds, False, NATS / len(rows), max_size=min([MAX_NODES, *limits]))
+    return View(X, y, roots, columns, odds, False, rng.uniform(*NATS) / len(rows), max_size=min([MAX_NODES, *limits]))
 
 
 def for_law(search: Search, is_first: bool) -> View:
@@ -56,7 +58,7 @@ def for_law(search: Search, is_first: bool) -> View:
         y, link = LINKS[link](sign * y), "-" * int(sign < 0) + link
     sizes = np.abs(y) + (np.median(np.abs(y)) or np.abs(y).mean() or 1.0)
     roots = 1 / sizes if rng.random() < (0.5 if link == "u" else 1.0) else np.ones(len(y))
-    rate, cost = max(view.rate / 2, np.exp(rng.uniform(*np.log(LAW_RATES)))), int(rng.integers(2, 5))
+    rate, cost = max(view.rate / 5, np.exp(rng.uniform(*np.log(LAW_RATES)))), int(rng.integers(2, 5))
     return replace(
         view, y=y, root_weights=roots, for_law=True, rate=rate, constant_cost=cost, max_cost=LAW_COST, link=link
     )

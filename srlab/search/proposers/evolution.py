@@ -1,6 +1,7 @@
 """Evolution: two lines of populations take turns, one in search of an exact law and one of a model of a noisy table."""
 
 import math
+from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,8 +21,9 @@ EVALUATION = 3.5e5  # in units of a population's effort
 TURN = 50  # evaluations
 MOST = 8.0  # its share of a round, once the direct fits have had their chance
 LAW_PATIENCE, MODEL_PATIENCE = 5, 10  # turns without a gain
+ELDERS, RECALLED = 100, 12  # the best of past populations; those that a new one meets
 GAIN = 5  # in units of cost
-STEEPEST = 12.0  # times a population's own rate
+RATES = 0.4, 0.4, 0.7, 1.0, 2.0, 4.0, 10.0  # times a population's own, at which its best member is handed over
 NEAR = 15.0  # nats from the best, within which a formula is worth polishing
 _SUM_OF_TERMS = fill("u*u + u", Expression.variable(0))
 
@@ -53,10 +55,11 @@ class Evolution(Proposer):
 
 
 class _Line:
-    """A series of populations. Each grows alone, meets the archive once it stalls, and ends at its next stall."""
+    """A series of populations. Each grows alone, meets its elders and the archive at a stall, and ends at the next."""
 
     def __init__(self, search: Search, for_law: bool) -> None:
         self.for_law, self.population, self.starts = for_law, Population(search.problem.constraints), 0
+        self.elders: deque[Expression] = deque(maxlen=ELDERS)  # the score may not like them yet
         self._start(search)
 
     def turn(self, search: Search) -> list[Expression]:
@@ -64,9 +67,13 @@ class _Line:
         effort, screened = work["effort"], work["screened"]
         if self.idle > self.patience and not self.has_met:
             self.has_met, self.idle = True, self.idle // 2
+            self._recall(search)
         elif self.idle > self.patience or not (self.for_law or self.likelihood is search.scorer.likelihood):
+            for rate in population.view.rate * np.array([1, 4]):
+                if (member := population.best[np.argmin(population.merits(rate))])["size"]:
+                    self.elders.append(population.written(member))
             self._start(search)
-        if self.has_met and population.view.link == "u":
+        if self.has_met:
             self._meet(search)
         population.breed(TURN * EVALUATION)
         search.budget.screened += max(1.0, (work["effort"] - effort) / EVALUATION)
@@ -87,6 +94,11 @@ class _Line:
         self.population.start(view, search.rng)
         search.budget.screened += 5
 
+    def _recall(self, search: Search) -> None:
+        for index in search.rng.permutation(len(self.elders))[:RECALLED]:
+            self.population.plant(self.elders[index])
+            search.budget.screened += 1
+
     def _meet(self, search: Search) -> None:
         members = [search.best] if search.round == self.met_in else search.archive.front()
         self.met_in = search.round
@@ -103,7 +115,7 @@ class _Line:
         """
         population, best = self.population, self.population.best
         exact = np.flatnonzero(best["loss"] < population.exact_loss)[:1]
-        rate = population.view.rate * STEEPEST ** max(0.0, search.rng.uniform(-1, 1))
+        rate = population.view.rate * RATES[search.rng.integers(len(RATES))]
         member = best[exact[0] if len(exact) else np.argmin(population.merits(rate))]
         if not member["is_new"] or (self.for_law and not len(exact) and not self.idle):  # it is still on its way
             return []
@@ -112,7 +124,8 @@ class _Line:
         found = search.score(formula, steps=30 if len(exact) else 6)
         search.budget.screened += len(formula) / 10
         self.met.add(found.expression.form)
-        return [found.expression] if len(exact) or found.score < before.score + NEAR else []
+        is_good = len(exact) or found.score < before.score + NEAR
+        return [_without_needless_abs(found.expression, search.X)] if is_good else []
 
 
 def _odds_of_a_law(search: Search) -> float:
