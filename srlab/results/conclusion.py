@@ -12,7 +12,7 @@ from srlab.fitting.constants import fit_likelihood
 from srlab.problem.problem import Problem
 from srlab.results.answer import LARGE_TABLE, REWEIGHTINGS, Answer, answer
 from srlab.results.equations import equation
-from srlab.results.evidence import WEIGHED, Entry, in_all_groups, sharing, weigh
+from srlab.results.evidence import WEIGHED, Entry, has_a_model, in_all_groups, sharing, weigh
 from srlab.results.exactness import exact_numbers
 from srlab.results.gate import Gate
 from srlab.results.model import Equation
@@ -72,7 +72,8 @@ def conclude(
         if (some := sum(entry.probability for entry in entries if entry.formula.variables)) > 0.5:
             warnings[0] += f", but together they have {some:.0%}, so more rows may show one"
     on_sample = Scorer(search.problem, leader.scorer.likelihood, leader.formula)
-    numbers = () if gate.is_forced else exact_numbers(leader.formula, on_sample)  # a free fit would refute any
+    is_loose = gate.is_forced or has_a_model(search)  # a free fit would refute any number
+    numbers = () if is_loose else exact_numbers(leader.formula, on_sample)
     found = answer([member for member, _ in front], chosen, scorer, method, others, numbers, deadline, lenders)
     found, details = gate.judged(found, leader), {"fitted": search.budget.fitted}
     if leader.fitted_on:

@@ -52,9 +52,11 @@ class Entry:
 def weigh(search: Search, starts: Sequence[Expression], deadline: float, gate: Gate) -> list[Entry]:
     """The leaders, the front and the starts, the best first."""
     scorer, archive, layout = search.scorer, search.archive, search.problem.layout
+    is_model = has_a_model(search)
+    deadline = -math.inf if is_model else deadline
 
     def wider(formula: Expression) -> Iterator[Expression]:
-        if not is_long(formula):
+        if not is_model:
             yield from layout.edited(formula, search.X, lambda part, _: neighbours(part))
 
     front = [member.expression for member in archive.front()]
@@ -77,7 +79,7 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float, gate: G
     leaders: dict[Expression, Candidate] = {}
     for taken, candidate in enumerate(ranked[:LOOKED_AT], 1):  # noqa: B007
         leaders.setdefault(usual(candidate.expression), candidate)
-        is_late = len(leaders) > WIDENED and (is_long(candidate.expression) or time.monotonic() > deadline)
+        is_late = len(leaders) > WIDENED and time.monotonic() > deadline
         if is_late or len(leaders) == WEIGHED or candidate.score > ranked[0].score + WINDOW:
             break
     front, kept = list(map(usual, front)), [_as_start(start, usual(start)) for start in starts]
@@ -89,10 +91,20 @@ def weigh(search: Search, starts: Sequence[Expression], deadline: float, gate: G
         for score, formula, own in found
     ]
     entries = sorted(_charged(entries, search), key=lambda entry: entry.score)
-    entries = _with_leader_loosened(entries, equivalents, gate)
+    entries = _with_leader_loosened(entries, equivalents, gate, is_model)
     entries = [_under_leaders_noise(entry, entries[0]) for entry in entries]
     entries = [replace(entry, is_twin=are_twins(entries[0], entry)) for entry in entries]
     return sharing(1 - _share_of(ranked[taken:], list(leaders.values())), entries)
+
+
+def has_a_model(search: Search) -> bool:
+    """Whether the best formula is no law. Its twins and exact numbers would then take long to find, and say nothing."""
+    best = search.best.expression
+    return is_long(best, 0.5 if _is_lawless(search) else 1.0) and not search.is_exact()
+
+
+def _is_lawless(search: Search) -> bool:
+    return search.round > 0 and search.misfit and not search.is_exact()
 
 
 def sharing(probability: float, entries: list[Entry]) -> list[Entry]:
@@ -123,10 +135,7 @@ def _plausible(search: Search, ranked: list[Candidate]) -> list[Expression]:
     for candidate in sorted(best_of_kind.values(), key=lambda one: search.price(one.expression)):
         if not found or candidate.rss < found[-1].rss:
             found.append(candidate)
-    return [
-        candidate.expression
-        for candidate in found[: 0 if search.is_exact() or is_long(search.best.expression) else PLAUSIBLE]
-    ]
+    return [candidate.expression for candidate in found[: 0 if search.is_exact() or has_a_model(search) else PLAUSIBLE]]
 
 
 def _as_start(start: Expression, spelling: Expression) -> Expression:
@@ -136,7 +145,7 @@ def _as_start(start: Expression, spelling: Expression) -> Expression:
 
 def _charged(entries: list[Entry], search: Search) -> list[Entry]:
     """Those that break down in or near the data pay for it. They come with the best first."""
-    least, charged, is_lawless = math.inf, [], search.round > 0 and search.misfit and not search.is_exact()
+    least, charged, is_lawless = math.inf, [], _is_lawless(search)
     for entry in entries:
         if entry.score < least + WINDOW and not is_long(entry.formula):  # a long one has been charged by its prior
             entry = replace(entry, surcharge=breakdown_cost(entry.formula, entry.scorer.problem.data, is_lawless))
@@ -145,11 +154,11 @@ def _charged(entries: list[Entry], search: Search) -> list[Entry]:
     return charged
 
 
-def _with_leader_loosened(entries: list[Entry], equivalents: Equivalents, gate: Gate) -> list[Entry]:
+def _with_leader_loosened(entries: list[Entry], equivalents: Equivalents, gate: Gate, is_model: bool) -> list[Entry]:
     """Fitted to the end. If the data refute a number in it, the freed form takes its place, and its evidence."""
 
     def finished(formula: Expression) -> Expression:
-        steps, rounds = (10, LONG_ROUNDS) if is_long(formula) else (100, REWEIGHTINGS)
+        steps, rounds = (10, LONG_ROUNDS) if is_model else (100, REWEIGHTINGS)
         fitted = scorer.fit(formula, steps, 1e-10).expression if scorer.is_squares else formula
         fitted = fit_likelihood(fitted, scorer.problem, scorer.likelihood, rounds)
         frame = scorer.problem.data.frame  # the last steps may creep up to a pole
@@ -157,7 +166,7 @@ def _with_leader_loosened(entries: list[Entry], equivalents: Equivalents, gate: 
 
     scorer = entries[0].scorer
     leader = replace(entries[0], formula=finished(entries[0].formula))
-    if (formula := loosened(leader.formula, scorer)) is leader.formula:
+    if is_model or (formula := loosened(leader.formula, scorer)) is leader.formula:
         return [leader, *entries[1:]]
     if not gate.passes(formula := finished(formula), scorer):
         return [leader, *entries[1:]]

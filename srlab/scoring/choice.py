@@ -19,15 +19,15 @@ NEAR = 10.0  # nats; the likelihoods of those that come so near the best, and th
 def rank(problem: Problem, formulas: Iterable[Expression], deadline: float = math.inf) -> list[Ranked]:
     """Each formula under the likelihood that suits it best, the best first. Give the likeliest formula first.
 
-    A score is that of the formula's evidence, summed over the likelihoods. Past the deadline, or beside a long
-    model, only the first formula and the shortest have a choice of them.
+    A score is that of the formula's evidence, summed over the likelihoods. Past the deadline, only the first formula
+    and the shortest have a choice of them.
     """
     first, *others = dict.fromkeys(formulas)
     by_size = {len(formula): formula for formula in reversed(others)}
     witnesses = [first, *(by_size[size] for size in sorted(by_size)[:SHORT])]
     found, tried, likelihoods, bar = list[Ranked](), list[Ranked](), problem.likelihoods, math.inf
     for place, formula in enumerate(dict.fromkeys([*witnesses, *others])):
-        if place > 1 and (is_long(first) or time.monotonic() > deadline):
+        if place > 1 and time.monotonic() > deadline:
             likelihoods = (min(found, key=_score).scorer.likelihood,)
         elif place == len(witnesses):
             near = (entry.scorer.likelihood for entry in tried if entry.score <= bar + NEAR)

@@ -40,6 +40,13 @@ def is_safe(formula: Expression, frame: Frame, margin: float = MARGIN) -> bool:
     return True
 
 
+def extremes(formula: Expression, frame: Frame) -> tuple[float, float]:
+    """Its least and greatest value at corners and inner points of its columns' ranges."""
+    columns = list(formula.variables)
+    values = compacted(formula)(frame.low[columns] + frame.widths[columns] * _probes(len(columns)))
+    return float(values.min()), float(values.max())
+
+
 def compacted(formula: Expression) -> Expression:
     """For a table of only the columns that it reads."""
     places = op.VARIABLE + np.searchsorted(formula.variables, formula.codes - op.VARIABLE)

@@ -35,9 +35,9 @@ def by_score(candidate: Candidate) -> float:
     return candidate.score
 
 
-def is_long(formula: Expression) -> bool:
+def is_long(formula: Expression, share: float = 1.0) -> bool:
     """Each fit of such a one takes as long as dozens of a law's, and its constants mean nothing by themselves."""
-    return len(formula) * len(formula.constants) > LONG
+    return len(formula) * len(formula.constants) > share * LONG
 
 
 class Scorer:

@@ -14,7 +14,7 @@ import numpy as np
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.scoring.constraints import MaxSize
-from srlab.scoring.hazards import is_safe
+from srlab.scoring.hazards import extremes, is_safe
 from srlab.search.state import Search
 from srlab.search.terms.factoring import shortened
 from srlab.search.terms.moves import Move, bends, insertions, removals
@@ -28,6 +28,7 @@ STALLS, GAIN = 3, 0.5  # stages that end a climb, if they have not gained so man
 NODES_PER_CUT = 25
 FRESH, FROM_BEST = 0.1, 0.5  # the chances of a start from a constant, and from the search's best formula
 MARGIN = 0.1  # of each column's range, within which a model is safe too
+WILD, WILD_COST = 3.0, 0.04  # times the range of y, and nats a row for each factor of e that a model strays further
 
 
 class Model(NamedTuple):
@@ -113,8 +114,13 @@ class Stagewise:
             return None
         tangent = Tangent(formula, search)
         price = search.problem.prior.form(formula, search.X.shape[1]) + CONSTANT_COST * len(formula.constants)
-        merit = self._nats(rss * max(1.0, tangent.optimism())) + price
+        merit = self._nats(rss * max(1.0, tangent.optimism())) + price + self._wildness(formula)
         return Model(merit, formula, tangent) if math.isfinite(merit + tangent.rss) else None
+
+    def _wildness(self, formula: Expression) -> float:
+        """Where no row holds it, a model may soar with no pole, as the exponential of a sum does in a corner."""
+        (least, greatest), y = extremes(formula, self.search.data.frame), self.search.y
+        return WILD_COST * len(y) * float(np.log(np.maximum((greatest - least) / (WILD * np.ptp(y)), 1.0)))
 
     def _fitted(self, formula: Expression, steps: int) -> tuple[float, Expression]:
         search, problem = self.search, self.search.problem
