@@ -40,7 +40,7 @@ def factors_of(column: int, X: np.ndarray, peak: float) -> Iterator[Factor]:
                 (shape, argument),
                 fill(shape.replace("-v", "v"), argument, (-1 if "-v" in shape else 1) * rate / reach),
             )
-    width = float(np.ptp(values))
+    width = float(np.ptp(values)) or 1.0
     for shape, step in product(WAVES, range(MAX_WAVES)):
         yield (shape, x), fill(shape, x, (0.5 + 2 * step) / width)
     for sharpness, place in product((-6.0, -25.0), np.quantile(values, (0.15, 0.5, 0.85)).tolist()):

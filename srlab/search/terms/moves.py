@@ -14,6 +14,7 @@ from srlab.search.terms.pieces import BENDS, CONSTANT_COST, PLAIN, Piece, allowe
 from srlab.search.terms.tangent import Tangent
 
 SITES, EACH_BEND, EACH_PLAIN, WRAPPED = 20, 10, 6, 3  # that one look takes in
+BEST_SITES = 4  # for each shape
 SHARED_SIZE = 9  # nodes of a part that may stand a second time, as an argument
 LINK_COST = CONSTANT_COST + 3.6  # nats for a piece's coefficient and the two operators that tie it in
 CELL_COST = 1.5e-7  # in fits, of one piece at one site in one row, for each constant
@@ -42,39 +43,28 @@ def insertions(tangent: Tangent, columns: Sequence[int]) -> Iterator[Move]:
         blocks += [(shape, rng.choice(len(arguments), count, p=chances)) for shape in allowed(shapes, search)]
     pieces, sites = drawn(search, arguments, blocks), _sites(tangent, columns)
     effects = np.array([_effect(tangent, site) for site in sites])
-    sizes = np.abs(effects).max(axis=1)
-    targets = np.vstack([tangent.residuals / np.sqrt(tangent.rss), tangent.basis])
-    scaled, values, targets = _single(effects / sizes[:, None]), pieces.values.astype(np.float32), _single(targets)
-    overlaps = ((scaled[:, None] * targets).reshape(-1, values.shape[1]) @ values.T).reshape(
-        len(sites), len(targets), -1
-    )
-    search.budget.screened += CELL_COST * overlaps.size * values.shape[1] + 1e-4 * values.size
-    lengths = scaled**2 @ (values**2).T
-    lengths = (1 + 1e-5) * lengths - np.einsum("skp,skp->sp", overlaps[:, 1:], overlaps[:, 1:]) + 1e-30
-    left = 1 - np.clip(np.nan_to_num(overlaps[:, 0] ** 2 / lengths), 0, 0.9999)
+    weights, left = _best_weights(tangent, effects, pieces.values)
     merits = len(search.y) / 2 * np.log(left) + pieces.costs
 
     def inserted(s: int, p: int) -> Expression:
         site, piece = sites[s], pieces.entries[p]
-        weight = float(overlaps[s, 0, p]) / float(lengths[s, p]) * np.sqrt(tangent.rss) / sizes[s]
-        slope, mean = float(weight / pieces.deviations[p]) or 1e-100, float(pieces.means[p])
+        slope, mean = weights[s, p] / pieces.deviations[p], pieces.means[p]
         template, new = "u + w*(v - p)" if site.column is None else "u + w*q*(v - p)", piece.written()
         if site.multiplies:
             template = _as_factor(piece.shape, slope * mean, rng)
             new = piece.argument if "**" in template else new
 
         def by(share: float) -> Expression:
-            moved = tangent.making_up_for(weight * effects[s] * pieces.values[p], share)
+            moved = tangent.making_up_for(weights[s, p] * effects[s] * pieces.values[p], share)
             parts = moved.subtree(site.node), new, share * slope, mean, site.column or 1 / (share * slope) - mean
             return moved.replace(site.node, fill(template, *parts))
 
         return min(map(by, (1.0, 0.4, 0.1)), key=tangent.error)
 
-    shapes = np.array([piece.shape for piece in pieces.entries])
-    for shape in dict.fromkeys(shapes.tolist()):
-        own = np.flatnonzero(shapes == shape)
+    for shape in dict.fromkeys(piece.shape for piece in pieces.entries):
+        own = np.flatnonzero([piece.shape == shape for piece in pieces.entries])
         best = own[merits[:, own].argmin(axis=1)]
-        for s in np.argsort(merits[np.arange(len(sites)), best])[:4].tolist():
+        for s in np.argsort(merits[np.arange(len(sites)), best])[:BEST_SITES].tolist():
             p = int(best[s])
             cost = pieces.costs[p] + LINK_COST * (1 if sites[s].column is None else 2)
             yield Move(tangent.rss * float(left[s, p]), cost, (shape, sites[s].multiplies), partial(inserted, s, p))
@@ -100,9 +90,7 @@ def bends(tangent: Tangent) -> Iterator[Move]:
         errors = np.sum((tangent.residuals - tangent.left_of(slopes * (factors[:, None] * values - old))) ** 2, axis=1)
         for p, factor, offset, rss in zip(own, factors.tolist(), middles.tolist(), errors.tolist(), strict=True):
             piece, slope = pieces.entries[p], float(factor / pieces.deviations[p])
-            made = partial(
-                _scaled, formula, node, piece, slope, float(middle - factor * offset - slope * pieces.means[p])
-            )
+            made = partial(_scaled, formula, node, piece, slope, middle - factor * offset - slope * pieces.means[p])
             yield Move(rss, pieces.costs[p] - own_price + CONSTANT_COST, "bend", made)
 
 
@@ -131,6 +119,19 @@ def removals(tangent: Tangent) -> Iterator[Move]:
             rss = tangent.rss + np.sum(tangent.left_of(slopes[place] * (level + slope * line - values[place])) ** 2)
             made = partial(_scaled, formula, node, inner, slope, level - slope * middle)
             yield Move(rss, price(inner) - price(part) - CONSTANT_COST, node, made)
+
+
+def _best_weights(tangent: Tangent, effects: np.ndarray, pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each piece at each site, and the share of the squared error that it leaves: all from one matrix product."""
+    sizes, error = np.abs(effects).max(axis=1, keepdims=True), np.sqrt(tangent.rss)
+    targets = _single(np.vstack([tangent.residuals / error, tangent.basis]))
+    effects, pieces = _single(effects / sizes), pieces.astype(np.float32)
+    overlaps = (effects[:, None] * targets).reshape(-1, pieces.shape[1]) @ pieces.T
+    tangent.search.budget.screened += CELL_COST * overlaps.size * pieces.shape[1] + 1e-4 * pieces.size
+    overlaps = overlaps.reshape(len(effects), len(targets), -1)
+    along, taken = overlaps[:, 0].astype(float), np.einsum("skp,skp->sp", overlaps[:, 1:], overlaps[:, 1:])
+    weights = along / ((1 + 1e-5) * (effects**2 @ (pieces**2).T) - taken + 1e-30)
+    return weights * error / sizes, 1 - np.clip(np.nan_to_num(weights * along), 0, 0.9999)
 
 
 def _scaled(formula: Expression, node: int, new: Expression | Piece, slope: float, offset: float) -> Expression:

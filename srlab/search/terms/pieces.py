@@ -17,8 +17,8 @@ from srlab.search.state import Search
 CONSTANT_COST = 3.5  # nats for a constant's digits, at the edge of significance
 # Of u, where v is a rate, w a value that u takes, p a value below all of those, and q an exponent.
 PLAIN = "u", "log(u)", "1/u", "sqrt(u)", "u**2"
-BENDS = "tanh(v*(u - w))", "exp(v*u)", "cos(v*(u - w))", "exp(-(v*(u - w))**2)", "max(u, w)", "min(u, w)", "(u - w)**2"
-BENDS += "u**q", "1/(u - p)", "log(u - p)"
+_LOCAL = "tanh(v*(u - w))", "cos(v*(u - w))", "exp(-(v*(u - w))**2)", "max(u, w)", "min(u, w)", "(u - w)**2"
+BENDS = *_LOCAL, "exp(v*u)", "u**q", "1/(u - p)", "log(u - p)"
 
 
 class Piece(NamedTuple):

@@ -42,11 +42,13 @@ class Sums:
     def __init__(self, search: Search) -> None:
         self.search, self.columns, rng = search, search.columns, search.rng
         size = rng.integers(10, 30)  # a longer formula may have bent to what it cannot explain
-        short = min(search.archive.front(), key=lambda one: abs(len(one.expression) - size)).expression
+        short = min(
+            search.archive.front(), key=lambda one: abs(len(one.expression) - size), default=search.best
+        ).expression
         worst = np.argsort(-np.abs(search.y - short(search.X)))[:WORST_ROWS]
         rows = np.union1d(worst, rng.permutation(len(search.y))[:ROWS])
         self.data = search.data.on_rows(rows, self.columns)
-        self.roots = 1 / self.data.deviations
+        self.roots = self.data.deviations.min() / self.data.deviations
         self.evidence = EVIDENCE
         self.floor = self.data.exact_rss(self.roots**2)
         every = [one for c in self.columns for one in factors_of(c, self.data.X, float(search.X[worst[0], c]))]
@@ -64,7 +66,7 @@ class Sums:
 
     def run(self) -> Iterator[list[Expression]]:
         """Yields after each step, with the sums that are worth a score."""
-        rng, best, least = self.search.rng, (), math.inf
+        rng, best, least = self.search.rng, tuple[Expression, ...](), math.inf
         polynomial = [ONE, *self.variables, *(fill("u**v", x, power) for power in (2, 3) for x in self.variables)]
         for attempt in range(ATTEMPTS):
             if self.search.columns != self.columns:
@@ -91,26 +93,36 @@ class Sums:
     def _merit(self, one: Sum, evidence: float = 0.0) -> float:
         return (evidence or self.evidence) * math.log(max(one.rss, self.floor)) + one.cost
 
-    def _grown(self, old: Sum) -> Sum:
-        rng, X = self.search.rng, self.data.X
+    def _unexplained(self, old: Sum, partners: list[Expression]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each partner times each factor, once the sum's own terms are taken out of it.
+
+        These are its direction at right angles to the residuals; its tangent t, by which it leaves 1/(1 + t**2) of the
+        squared error; and whether anything but rounding is left of it.
+        """
         prediction, slopes = Plain().linearised(old.formula, self.data)
         basis = np.linalg.qr((slopes * self.roots).T)[0]
         residuals = (self.data.y - prediction) * self.roots
         residuals -= basis @ (residuals @ basis)
         residuals /= np.linalg.norm(residuals)
-        others = [*self.squares, *(part for term in old.terms for part in operands(term, op.MUL) if len(part) > 1)]
-        others = list(dict.fromkeys(others))
-        partners = [ONE, *self.variables, *(others[place] for place in rng.permutation(len(others))[:PARTNERS])]
-        weights = np.array([partner(X) for partner in partners]) * self.roots
-        table = ((weights / np.abs(weights).max(axis=1, keepdims=True))[:, None] * self.values).reshape(-1, len(X))
-        costs = np.add.outer([price(partner) * (partner is not ONE) for partner in partners], self.costs).ravel()
+        weights = np.array([partner(self.data.X) for partner in partners]) * self.roots
+        weights /= np.abs(weights).max(axis=1, keepdims=True)
+        table = (weights[:, None] * self.values).reshape(-1, len(residuals))
         self.search.budget.screened += 3e-5 * table.size + 10
-        lengths = np.einsum("er,er->e", table, table)
+        rounding = LOST**2 * np.einsum("er,er->e", table, table)
         table -= (table @ basis) @ basis.T
         along = table @ residuals
         table -= along[:, None] * residuals
-        across = np.sqrt(np.einsum("er,er->e", table, table) + LOST**2 * lengths)
-        tangents = np.nan_to_num(along / across)  # a term leaves 1 / (1 + tangent**2) of the squared error
+        across = np.sqrt(np.einsum("er,er->e", table, table) + rounding)
+        table /= across[:, None]
+        return table, np.nan_to_num(along / across), across**2 > 9 * rounding
+
+    def _grown(self, old: Sum) -> Sum:
+        """By the best of these: a fixed term, one of each likely family, a pair, or a product of free powers."""
+        rng, parts = self.search.rng, (part for term in old.terms for part in operands(term, op.MUL) if len(part) > 1)
+        others = list(dict.fromkeys([*self.squares, *parts]))
+        partners = [ONE, *self.variables, *(others[place] for place in rng.permutation(len(others))[:PARTNERS])]
+        costs = np.add.outer([price(partner) * (partner is not ONE) for partner in partners], self.costs).ravel()
+        directions, tangents, is_new = self._unexplained(old, partners)
         gains = self.evidence * np.log1p(tangents**2)
         merits = costs * rng.random() - gains + rng.gumbel(size=len(costs))
 
@@ -124,12 +136,12 @@ class Sums:
             firsts.setdefault((family, entry // len(self.factors)) if family[0] else None, entry)
         singles = list(firsts.values())[:TRIED]
         choices = [[entry] for entry in singles]
-        choices += [[entry, entry % len(self.factors)] for entry in singles if entry >= len(self.factors)][:3]
-        fixed = np.flatnonzero(np.tile(self.is_fixed, len(partners)) & (across > 3 * LOST * np.sqrt(lengths)))
+        choices += [[entry, entry % len(self.factors)] for entry in singles if entry >= len(self.factors)][
+            :3
+        ]  # also alone
+        fixed = np.flatnonzero(np.tile(self.is_fixed, len(partners)) & is_new)
         some = fixed[np.argsort((costs - gains)[fixed])[:PAIRED]]
-        choices += [
-            some[pair].tolist() for pair in _best_pair(table[some] / across[some, None], tangents[some], costs[some])
-        ]
+        choices += [some[pair].tolist() for pair in _best_pair(directions[some], tangents[some], costs[some])]
         added = [list(map(term, entries)) for entries in choices]
         added.append([joined(op.MUL, (fill("u**v", x, rng.normal(0.3, 0.6)) for x in self.positive))])
         return min((self._fitted([*old.terms, *new]) for new in added), key=self._merit)
@@ -144,12 +156,9 @@ class Sums:
             variances = np.sum((directions[:, places] / (singular[:, None] + 1e-16)) ** 2, axis=0)
             losses = (current.formula.constants * sizes)[places] ** 2 / variances
             merits = self.evidence * np.log1p(losses / max(current.rss, self.floor)) - list(map(price, current.terms))
+            bar = self._merit(current)
             fewer = ([*current.terms[:place], *current.terms[place + 1 :]] for place in np.argsort(merits)[:2])
-            if not (
-                better := next(
-                    (one for one in map(self._fitted, fewer) if self._merit(one) < self._merit(current)), None
-                )
-            ):
+            if not (better := next((one for one in map(self._fitted, fewer) if self._merit(one) < bar), None)):
                 break
             current = better
         return current

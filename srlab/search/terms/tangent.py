@@ -17,7 +17,7 @@ class Tangent:
         self.formula, self.search, self.X = formula, search, search.X
         self.target = search.problem.structure.aligned(formula, search.problem.data).y
         prediction, slopes = formula.with_slopes(self.X, np.arange(len(formula)))
-        self.slopes = slopes * search.scorer.root_weights  # (nodes, rows)
+        self.slopes = np.nan_to_num(slopes * search.scorer.root_weights)  # (nodes, rows)
         self.free = np.flatnonzero(formula.codes == op.CONSTANT)
         effects = self.slopes[self.free]
         sizes = np.nan_to_num(np.sqrt(np.einsum("kr,kr->k", effects, effects)), posinf=0.0)
@@ -57,7 +57,7 @@ class Tangent:
         along = changes @ self.basis.T
         errors = self.rss + np.sum(changes * (changes - 2 * self.residuals), axis=1) - np.sum(along**2, axis=1)
         steps, covariance = along @ self.root.T, self.root @ self.root.T
-        for place, (first, last) in enumerate(self.free.searchsorted([nodes, self.ends[nodes]]).T.tolist()):
+        for place, (first, last) in enumerate(self.free.searchsorted(np.array([nodes, self.ends[nodes]])).T.tolist()):
             if (step := steps[place, first:last]).size:
                 block = covariance[first:last, first:last]
                 errors[place] += step @ (step / block[0] if len(step) == 1 else np.linalg.solve(block, step))
