@@ -1,4 +1,4 @@
-"""A subtree, or a template's function, as a problem of its own: the values that it should take, given the rest."""
+"""One function of a template as a problem of its own: the values that it should take, given the rest of the formula."""
 
 import math
 from dataclasses import replace
@@ -23,9 +23,8 @@ from srlab.scoring.parts import ByParts, InParts
 from srlab.scoring.scorer import Scorer
 from srlab.scoring.search_prior import search_prior
 from srlab.scoring.units import StrictUnits, WithUnits
+from srlab.search.inner import secants, weighted, with_slope
 from srlab.search.state import Search
-
-NEWTON_STEPS = 12
 
 
 class Wanted(NamedTuple):
@@ -54,9 +53,9 @@ def wanted(search: Search, formula: Expression, function: int, invert: bool = Fa
     inputs = table_of((meanings.get(variable, Expression.variable(variable)) for variable in places), search.X)
     columns = [places[skeleton.first_call + call] for call in calls]
     misses, now = target - frame(inputs), inputs[:, columns].T.ravel()
-    slopes = np.concatenate([_with_slope(frame, inputs, column)[1] for column in columns])
+    slopes = np.concatenate([with_slope(frame, inputs, column)[1] for column in columns])
     if invert and len(calls) == 1:
-        slopes = _secants(frame, inputs, columns[0], target)
+        slopes = secants(frame, inputs, columns[0], target)
     y, weights = now + np.tile(misses, len(calls)) / slopes, np.tile(search.weights, len(calls)) * slopes**2
     X, usable = template.table(filling, function, search.X), (np.abs(y) < 10.0**TARGET_DECADES) & (weights > 0)
     usable &= weights < np.inf
@@ -64,47 +63,6 @@ def wanted(search: Search, formula: Expression, function: int, invert: bool = Fa
         return None
     y, weights = np.where(usable, y, np.median(y[usable])), np.where(usable, weights, 1e-6 * weights[usable].min())
     return Wanted(X, y, weights / weights.max(), np.where(usable, slopes, 0.0))
-
-
-def _with_slope(frame: Expression, inputs: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray]:
-    values, slopes = frame.with_slopes(inputs, np.flatnonzero(frame.codes == VARIABLE + column))
-    return values, slopes.sum(axis=0)
-
-
-def _secants(frame: Expression, inputs: np.ndarray, column: int, y: np.ndarray) -> np.ndarray:
-    """The slopes from where each row is to where damped Newton steps take it."""
-    start, trial, damping = inputs[:, column], inputs.copy("F"), np.ones(len(y))
-    first, tangents = _with_slope(frame, inputs, column)
-    at, values, slopes = start, first, tangents
-    for _ in range(NEWTON_STEPS):
-        trial[:, column] = at + damping * (y - values) / slopes
-        new = trial[:, column], *_with_slope(frame, trial, column)
-        is_nearer = np.abs(y - new[1]) < np.abs(y - values)
-        at, values, slopes = np.where(is_nearer, new, (at, values, slopes))
-        damping = np.where(is_nearer, np.minimum(2 * damping, 1.0), damping / 5)
-    return np.where(np.abs(at - start) > 1e-6 * np.abs(start), (values - first) / (at - start), tangents)
-
-
-def solved_for(frame: Expression, X: np.ndarray, start: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """At each row, the value of the column after X's last at which the frame gives y; NaN if none is found."""
-    inputs = np.asfortranarray(np.column_stack([X, start]))
-    inputs[:, -1] += (y - frame(inputs)) / _secants(frame, inputs, X.shape[1], y)
-    return np.where(np.isclose(frame(inputs), y, rtol=1e-12, atol=0), inputs[:, -1], np.nan)
-
-
-def weighted(X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Dataset:
-    frame = Frame.of(X)
-    columns = tuple(Column(f"x{i}", f"x{i}", i, *ends) for i, ends in enumerate(zip(frame.low, frame.high)))
-    return Dataset(X, y, None, frame, columns, "y", np.maximum(weights / weights.mean(), 1e-300))
-
-
-def plain_search(search: Search, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Search:
-    """Of another table, with the same operators, and on the same budget."""
-    outer, data = search.problem, weighted(np.asfortranarray(X), y, weights)
-    constraints = tuple(one for one in outer.constraints if isinstance(one, MaxSize | Operators))
-    likelihoods = likelihoods_for(data, "constant", False)
-    problem = Problem(data, Plain(), likelihoods, search_prior(data, None), constraints)
-    return Search(Scorer(problem, likelihoods[0]), search.budget, search.rng)
 
 
 def inner_search(search: Search, function: int, table: Wanted) -> Search:

@@ -35,7 +35,7 @@ def listed(use: str, columns: Sequence[int]) -> list[Expression]:
 def short_leaders(search: Search, count: int) -> list[Expression]:
     """Long models have pieces that no law has."""
     short = (one.expression for one in search.archive.ranked() if len(one.expression.constants) <= FEW_CONSTANTS)
-    return list(islice(short, count))
+    return list(islice(short, count)) or [Expression.constant(1.0)]
 
 
 def borrowed(search: Search) -> list[Expression]:

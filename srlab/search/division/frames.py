@@ -11,7 +11,7 @@ from srlab.fitting.terms import expanded, sum_of
 from srlab.search.catalogue import fill
 from srlab.search.division.atoms import LEADERS, rounded, short_leaders
 from srlab.search.state import Search
-from srlab.search.wanted import solved_for
+from srlab.search.inner import solved_for
 
 MAX_PEELED = 9  # nodes of a term
 

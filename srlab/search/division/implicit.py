@@ -44,7 +44,7 @@ def attempt(
     costs = np.array([0, *(COLUMN_COST if len(atom) == 1 else ATOM_COST * (1 + len(atom)) for atom in atoms)])
     with suppress(np.linalg.LinAlgError, ArithmeticError):  # values past all doubles
         relation = Relation(table, costs, len(columns), kind.degree, 2 * size // 3, search.rng)
-        for own in np.minimum(size, np.linspace(size / 2, 1.5 * size, STEPS).astype(int)).tolist():
+        for own in np.minimum(size, np.linspace(size / 2, 1.5 * size, min(STEPS, size // 3)).astype(int)).tolist():
             if not relation.error > EXACT:
                 break
             relation.step(own)

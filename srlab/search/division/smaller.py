@@ -1,6 +1,7 @@
 """Smaller problems, each with a search of its own: the law in fewer arguments, or its terms or factors one by one."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from srlab.search.division.symmetry import separate, substitution
 from srlab.search.proposers import Proposer
 from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Search
-from srlab.search.wanted import plain_search
+from srlab.search.inner import plain_search
 
 PROBED_ROWS, PART_ROWS = 150, 250
 ROUGH = 0.1  # of the target's spread: a surrogate that misses by more shows nothing
@@ -28,8 +29,9 @@ def divided(
 ) -> Iterator[list[Expression]]:
     """Yields after each step, with the formulas that it has led to. `again` joins the plan where a table is exact."""
     law = Surrogate(search, columns)
-    yield from ([] for _ in law.learn())
-    if not np.median(law.misses) < ROUGH:
+    with suppress(np.linalg.LinAlgError):  # columns past all doubles
+        yield from ([] for _ in law.learn())
+    if len(law.misses) < len(law.rows) or not np.median(law.misses) < ROUGH:
         return
     X = search.X[law.rows[:PROBED_ROWS]]
     exact = Plan([again, *plan.proposers]) if search.problem.data.looks_computed else plan

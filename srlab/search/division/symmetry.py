@@ -11,7 +11,7 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.search.catalogue import fill, joined
 
-STEP, WIDE_STEP = 1e-3, 0.2  # of the way to another row
+STEP, WIDE_STEP = 1e-3, 0.5  # of the way to another row
 ALIKE, APART = 0.03, 0.01  # shares within which slopes are equal, and columns do not interact
 GAP = 6.0  # times better than with one argument fewer
 DENOMINATOR = 6  # of an exponent

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from srlab.expr.expression import Expression
+from srlab.fitting.tied import Tied
 from srlab.search.catalogue import fill
 from srlab.search.columns import MAX_SEARCHED
 from srlab.search.division import atoms, frames
@@ -58,14 +59,14 @@ class Division(Proposer):
 
     def share(self, search: Search) -> float:
         """Most of its work pays only on exact values in several columns, and then all at once, so it earns nothing."""
-        full = min(SHARE, len(search.columns) ** 2 / 2) if search.problem.data.looks_computed else ROUGH_SHARE
+        full = min(SHARE, len(search.columns) ** 2 / 2) if _may_be_exact(search) else ROUGH_SHARE
         return full * min(1, (search.round or 3) / 3) / (1 + self.total / TIRING) if _is_open(search) else 0.0
 
     def propose(self, search: Search) -> Iterable[Expression]:
         if len(search.y) < MIN_ROWS or search.is_exact():
             return ()
         columns = _columns(search)
-        if search.round >= self.next_scan and len(columns) > 1 and search.problem.data.looks_computed:
+        if search.round >= self.next_scan and len(columns) > 1 and _may_be_exact(search):
             self.next_scan = 3 * search.round + 1  # whatever the misfit, since a wave can pass for noise
             found = self._wave(search, columns)
         else:
@@ -106,6 +107,11 @@ class Inner(Division):
     first_round = 0
 
 
+def _may_be_exact(search: Search) -> bool:
+    """The values that a template wants of one function hold the errors of the others."""
+    return search.problem.data.looks_computed and not isinstance(search.problem.structure, Tied)
+
+
 def _is_open(search: Search) -> bool:
     """What a nearly exact formula leaves may pass for noise, since it sits on a few rows."""
     return search.misfit or search.data.r_squared(search.best.expression(search.X)) > NEARLY_EXACT
@@ -113,8 +119,9 @@ def _is_open(search: Search) -> bool:
 
 def _columns(search: Search) -> tuple[int, ...]:
     """All, if they are few: an exact relation needs even those that no test of the residuals shows."""
-    varying = tuple(np.flatnonzero(search.data.frame.widths).tolist())
-    return varying if len(varying) < MAX_SEARCHED else search.columns[:MAX_SEARCHED]
+    if len(varying := np.flatnonzero(search.data.frame.widths)) < MAX_SEARCHED:
+        return tuple(varying[np.ptp(search.X[:, varying], axis=0) > 0].tolist())
+    return search.columns[:MAX_SEARCHED]
 
 
 def _relations(search: Search, waves: list[Expression]) -> Iterator[list[Expression]]:
@@ -122,7 +129,8 @@ def _relations(search: Search, waves: list[Expression]) -> Iterator[list[Express
     tries: Counter[tuple] = Counter()
     while True:
         aims = {make: aim for make in FRAMES if (aim := make(search))}
-        odds = {(k, f, make): KINDS[k] * FAMILIES[f] * FRAMES[make] for k, f, make in product(KINDS, FAMILIES, aims)}
+        families = FAMILIES if len(_columns(search)) > 1 else [""]  # functions of a sole column are for the curves
+        odds = {(k, f, make): KINDS[k] * FAMILIES[f] * FRAMES[make] for k, f, make in product(KINDS, families, aims)}
         way = kind, family, make = max(odds, key=lambda way: odds[way] / (1 + tries[way]) ** 2)
         columns = _columns(search) if tries[way] % 3 < 2 else search.columns[:MAX_SEARCHED]
         listed = atoms.listed(family, columns) if family else []
