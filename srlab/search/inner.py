@@ -55,5 +55,3 @@ def plain_search(search: Search, X: np.ndarray, y: np.ndarray, weights: np.ndarr
     likelihoods = likelihoods_for(data, "constant", False)
     problem = Problem(data, Plain(), likelihoods, search_prior(data, None), constraints)
     return Search(Scorer(problem, likelihoods[0]), search.budget, search.rng)
-
-

@@ -7,17 +7,15 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from srlab.expr.expression import Expression
-from srlab.expr.operators import VARIABLE
 from srlab.expr.patterns import spliced, table_of
 from srlab.expr.varying import Varying
-from srlab.fitting.structures import Plain
 from srlab.fitting.tied import Tied, less_a_spare
-from srlab.problem.dataset import TARGET_DECADES, Column, Dataset, Frame
+from srlab.problem.dataset import TARGET_DECADES
 from srlab.problem.dimensions import dimensions_of
 from srlab.problem.problem import Problem
 from srlab.problem.template import Filling, Template
 from srlab.problem.units import Unit, Units
-from srlab.scoring.constraints import MaxSize, Operators
+from srlab.scoring.constraints import MaxSize
 from srlab.scoring.likelihoods import likelihoods_for
 from srlab.scoring.parts import ByParts, InParts
 from srlab.scoring.scorer import Scorer

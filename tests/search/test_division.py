@@ -110,7 +110,9 @@ def test_a_substitution_removes_columns(law, count):
     assert len(arguments) == count
     # What is left of the law has no slope along the ways that keep the arguments as they are.
     rest = Expression.apply(op.DIV, formula(law), factor)
-    slopes = [[(one(POSITIVE[:1] + h) - one(POSITIVE[:1] - h))[0] for h in 1e-5 * np.eye(4)] for one in (rest, *arguments)]
+    slopes = [
+        [(one(POSITIVE[:1] + h) - one(POSITIVE[:1] - h))[0] for h in 1e-5 * np.eye(4)] for one in (rest, *arguments)
+    ]
     assert np.linalg.matrix_rank(np.array(slopes) / 1e-5, tol=1e-6) == count
 
 
@@ -134,7 +136,9 @@ def test_the_smaller_problems_give_the_law(law):
 def test_the_phase_of_a_wave_in_several_columns_is_found_and_none_in_noise():
     search = search_of("sin(a*b - c + d + 0.4)", SIGNED, noise=0.3)
     noise = np.random.default_rng(3).standard_normal(len(SIGNED))
-    assert np.abs(phase(search, search.y, noise, EVERY)(SIGNED)) == pytest.approx(np.abs(formula("a*b - c + d")(SIGNED)))
+    assert np.abs(phase(search, search.y, noise, EVERY)(SIGNED)) == pytest.approx(
+        np.abs(formula("a*b - c + d")(SIGNED))
+    )
     assert phase(search, noise, noise, EVERY) is None
 
 

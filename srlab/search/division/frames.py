@@ -10,8 +10,8 @@ from srlab.expr.expression import Expression
 from srlab.fitting.terms import expanded, sum_of
 from srlab.search.catalogue import fill
 from srlab.search.division.atoms import LEADERS, rounded, short_leaders
-from srlab.search.state import Search
 from srlab.search.inner import solved_for
+from srlab.search.state import Search
 
 MAX_PEELED = 9  # nodes of a term
 

@@ -12,10 +12,10 @@ from srlab.expr.patterns import table_of
 from srlab.search.division.atoms import FEW_CONSTANTS, rounded
 from srlab.search.division.surrogate import Surrogate
 from srlab.search.division.symmetry import separate, substitution
+from srlab.search.inner import plain_search
 from srlab.search.proposers import Proposer
 from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Search
-from srlab.search.inner import plain_search
 
 PROBED_ROWS, PART_ROWS = 150, 250
 ROUGH = 0.1  # of the target's spread: a surrogate that misses by more shows nothing
