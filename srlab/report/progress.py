@@ -11,6 +11,7 @@ from srlab.expr.text import to_text
 from srlab.methods import Progress, Status
 
 SOONEST, LATEST, AGE_SHARE = 1.0, 60.0, 0.25  # seconds between lines that cannot be redrawn; of the search's age
+LONGEST_SHOWN = 120  # characters of a formula
 
 
 @contextmanager
@@ -20,8 +21,8 @@ def showing_progress(symbols: Sequence[str]) -> Iterator[Progress]:
     def describe(status: Status) -> str:
         speed = f"{status.formulas / max(status.seconds, 0.1):,.0f} formulas/s"
         speed += f", {status.lost} job{'s' * (status.lost > 1)} lost" if status.lost else ""
-        best = f"size {len(status.best)}, R2 {status.r2:z.6f}: {to_text(status.best, symbols, digits=4)}"
-        return f"{speed}; best so far, {best}"
+        line = f"{speed}; best so far, size {len(status.best)}, R2 {status.r2:z.6f}"
+        return f"{line}: {text}" if len(text := to_text(status.best, symbols, digits=4)) <= LONGEST_SHOWN else line
 
     if sys.stderr.isatty():
         from rich import console, progress, table

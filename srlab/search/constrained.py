@@ -57,7 +57,7 @@ class ConstrainedSearch(Search):
             self._tighten()
         is_as_good = was_exact and self.problem.data.r_squared(self.problem.predict(self.best.expression)) > AS_GOOD
         if not (self.is_met or is_as_good) and self.best.score < math.inf:
-            self._done = Seen()
+            self._done, self.round = Seen(), 0
             polish(self, self.best)
             work(self)
         for _ in range(FRONT_ROUNDS):

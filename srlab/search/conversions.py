@@ -29,7 +29,7 @@ class _Twins:
         self.search, self.conversions, problem = search, conversions, search.problem
         problem = replace(problem, data=conversions.applied(problem.data))
         self.twin = Search(Scorer(problem, problem.likelihoods[0]), search.budget, search.rng)
-        self.handed = Seen()
+        self.twin.round, self.handed = search.round, Seen()
 
     def run(self, plan: Plan) -> Iterator[None]:
         search, twin, budget = self.search, self.twin, self.search.budget

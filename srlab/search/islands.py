@@ -30,6 +30,7 @@ from srlab.search.state import Budget, Search
 SENT = 10  # best formulas, beside the front
 SHORTEST, LONGEST, GAP_SHARE = 400, 5000, 0.1  # evaluations between letters; as a share of those so far
 FOR_EACH_ISLAND = 100  # evaluations between letters at least, or home would do nothing but read
+FIRST_ROUND = 6  # home does the work of the early rounds, which is much the same under any seed
 GRACE = 0.2  # seconds past the deadline for the last letters
 LAST_WORDS, NEAR = 3, 9.0  # past the budget, so many of a letter's best are taken in, if within so many nats
 BETTER = 0.5  # nats, by which a fit must beat that of the same form to be taken in
@@ -177,6 +178,7 @@ def _search_abroad(task: tuple, plan: Plan, count: int, channel: Channel) -> Non
         with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
             search = make(Budget(time.monotonic() + seconds, evaluations, is_home=False), rng)
             search.score_all(starts)
+            search.round = FIRST_ROUND
             post = _Post(search, [home], count)
             for _ in _tirelessly(search, plan):
                 post.exchange()
