@@ -110,7 +110,7 @@ def run(args: argparse.Namespace) -> int:
         tasks = tasks_for(tables, question, effort, earlier)
         drafts = None if args.save is None else _Drafts(args.save, [table.target for table in tables], earlier)
         for place, (table, task) in enumerate(zip(tables, tasks)):
-            keep = drafts and partial(drafts.keep, place)
+            keep = partial(drafts.keep, place) if drafts else None
             if tables[1:]:
                 _tell(f"target: {table.target}")
             with naming_target(table, tables), showing_progress(table.symbols) as progress:
