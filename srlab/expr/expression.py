@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -104,7 +104,7 @@ class Expression:
             np.concatenate([self.values[:node], subtree.values, self.values[end:]]),
         )
 
-    def substitute(self, variables: Sequence[Expression]) -> Expression:
+    def substitute(self, variables: Sequence[Expression] | Mapping[int, Expression]) -> Expression:
         """Puts variables[i] wherever column i stands."""
         return self.fold(
             lambda code, value: variables[code - VARIABLE] if is_column(code) else Expression([code], [value]),

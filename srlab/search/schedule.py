@@ -80,7 +80,7 @@ class Schedule:
     def _rounds(self) -> Iterator[None]:
         search = self.search
         yield
-        for search.round in count():
+        for search.round in count(search.round):
             if search.round:
                 self._prepare()
             coarse = len(search.y) > 2 * COARSE_ROWS and search.round > 0

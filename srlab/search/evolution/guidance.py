@@ -100,5 +100,5 @@ def _best_part(work: Record, first: int) -> tuple[int, float]:
         overlap, spread = overlap - mean / weight * level, square - mean / weight * mean
         gain = overlap / spread * overlap - 0.5 * work.rate * total * work.part_sizes[place]
         if gain > most and spread > 1e-5 * square and work.part_sizes[place]:
-            best, most, coefficient = place, gain, overlap / spread
+            best, most, coefficient = place, gain, float(overlap / spread)
     return best, coefficient

@@ -18,7 +18,6 @@ PLAIN_SIZES = 0.03, 300.0  # a column of another size is scaled, so that its pow
 DISTANT = 1000  # spreads from zero, at which a column or the target is shifted
 ROUNDING = 2e-6
 MARGIN = 0.05  # of a column's range, by which the probes go past it
-COST, COST2 = [2, 2, 3], [2, 2, 3]
 FEW_ROWS, LAW_LIBRARY_ROWS, LIBRARY_ROWS = 64, 128, 512
 
 
@@ -69,11 +68,11 @@ class Population:
 
     def plant(self, formula: Expression) -> None:
         """Unless it is too large, reads a column that the view lacks, or is a formula for another target."""
-        leaves = {}
+        leaves, used = {}, formula.variables
         for place, column in enumerate(self.view.columns):
-            if column in formula.variables:
+            if column in used:
                 leaves[column] = _affine(Expression.variable(place), self.scales[place], self.shifts[place])
-        if len(leaves) == len(formula.variables) and self.view.link == "u":
+        if len(leaves) == len(used) and self.view.link == "u":
             self._take_in(formula.substitute(leaves))
 
     def _take_in(self, formula: Expression) -> None:

@@ -1,5 +1,7 @@
 """From an edited tree to a member: constants folded, the outermost sum split into terms, and a hash and a cost."""
 
+from typing import Any
+
 import numpy as np
 
 from srlab.expr.jit import compiled_apart, compiled_helper
@@ -61,9 +63,9 @@ def _fold(work: Record, tree: Record, start: int, out: Record) -> int:
     Each operand on the stack is a factor times its nodes, and a number has no nodes. A factor is written only where it
     can move no further out.
     """
-    codes, scales, ends, at, top = out.codes, work.scales, work.stack, np.int64(ROOM), -1
+    codes, scales, ends, at, top = out.codes, work.scales, work.stack, ROOM, -1
     for i in range(ROOM - 1, start - 1, -1):
-        code = np.int64(tree.codes[i])
+        code: Any = np.int64(tree.codes[i])
         if at < 8:
             return -1
         if code == POW and ends[top] == ends[top - 1]:  # an operator may stand for this exponent
@@ -150,7 +152,7 @@ def _describe(work: Record, member: Record) -> bool:
     codes, ends, keys, flags = member.codes, member.ends, work.stack, work.slopes
     cost, kin, constants = 0, 0, 0
     for i in range(member.size - 1, -1, -1):
-        code = np.int64(codes[i])
+        code: Any = np.int64(codes[i])
         cost, kin, constants = cost + work.costs[code], kin + _mixed(code), constants + (code == CONSTANT)
         if ARITY[code] == 0:
             roughly = np.float32(member.values[i]).view(np.int32) >> 22 if code < VARIABLE else 0

@@ -29,7 +29,7 @@ _sum_of_gaps = summed(lambda a, level: abs(a - level))
 def draw(work: Record, count: int) -> int:
     """A whole number under `count`, from a linear congruential generator's high bits."""
     work.random = work.random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return np.int64(work.random >> np.uint64(33)) * count >> 31
+    return int(np.int64(work.random >> np.uint64(33))) * count >> 31
 
 
 @compiled_apart
@@ -83,7 +83,7 @@ def _write_edit(
 ) -> int:
     edit = work.edit_tickets[lottery, draw(work, TICKETS)]
     for i in range(work.edit_sizes[edit] - 1, -1, -1):
-        code, value = work.edit_codes[edit, i], np.float64(work.edit_values[edit, i])
+        code, value = work.edit_codes[edit, i], float(work.edit_values[edit, i])
         if at < 1:
             return -1
         if OLD <= code <= PART:

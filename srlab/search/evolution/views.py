@@ -1,6 +1,6 @@
 """What a population sees of a search's table. Each new one sees it in another way, and so gets stuck elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,12 @@ LAW_ROWS, LAW_COST, LAW_RATES = 256, 90, (0.008, 0.03)
 # The nats that a unit of cost must bring. The score asks for about 2.5, but a stricter population stays short for
 # longer, and so gets further.
 NATS = 4.0, 9.0
-LINKS = {"sqrt(u)": np.square, "1/u": np.reciprocal, "exp(u)": np.log}  # each with its inverse
+LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "sqrt(u)": np.square,
+    "1/u": np.reciprocal,
+    "1/sqrt(u)": lambda y: y**-2.0,
+    "exp(u)": np.log,
+}  # each with its inverse
 LINKED = 0.3  # of the populations, if the target has one sign
 
 
@@ -45,12 +50,13 @@ def for_model(search: Search, count: int = MAX_ROWS) -> View:
     columns = [*likely, *rng.permutation(others).tolist()][:MAX_COLUMNS]
     odds = np.where(np.arange(len(columns)) < len(likely), 1.0, min(0.5, 0.5 * len(likely) / len(columns)))
     limits = [one.nodes + 4 for one in search.problem.constraints if isinstance(one, MaxSize)]  # spare coefficients
-    X, y, roots = search.X[np.ix_(rows, columns)], search.y[rows], search.scorer.root_weights[rows]
+    X, y, roots = search.X[np.ix_(rows, np.array(columns))], search.y[rows], search.scorer.root_weights[rows]
     return View(X, y, roots, columns, odds, False, rng.uniform(*NATS) / len(rows), max_size=min([MAX_NODES, *limits]))
 
 
+@np.errstate(all="ignore")
 def for_law(search: Search, is_first: bool) -> View:
-    """An exact law fits under any weights and on any rows, and its square, inverse or logarithm may be a plain sum."""
+    """An exact law fits under any weights and on any rows, and a power or the logarithm of it may be a plain sum."""
     rng, view = search.rng, for_model(search, LAW_ROWS)
     y, link, sign = view.y, "u", np.sign(view.y[0])
     if not is_first and (sign * y > 0).all() and rng.random() < LINKED:

@@ -62,6 +62,16 @@ class _Line:
         self.elders: deque[Expression] = deque(maxlen=ELDERS)  # the score may not like them yet
         self._start(search)
 
+    def _start(self, search: Search) -> None:
+        """Every second population is twice as patient, every fourth four times, and so on."""
+        self.starts += 1
+        self.likelihood, self.merit, self.idle = search.scorer.likelihood, math.inf, 0
+        self.patience = (LAW_PATIENCE if self.for_law else MODEL_PATIENCE) * (self.starts & -self.starts) ** 0.7
+        self.has_met, self.met, self.met_in = self.starts == 1 and not self.for_law, set[bytes](), -1
+        view = views.for_law(search, is_first=self.starts == 1) if self.for_law else views.for_model(search)
+        self.population.start(view, search.rng)
+        search.budget.screened += 5
+
     def turn(self, search: Search) -> list[Expression]:
         population, work = self.population, self.population.work
         effort, screened = work["effort"], work["screened"]
@@ -83,16 +93,6 @@ class _Line:
         if merit < self.merit - GAIN * population.view.rate:
             self.merit, self.idle = merit, 0
         return self._handed_over(search)
-
-    def _start(self, search: Search) -> None:
-        """Every second population is twice as patient, every fourth four times, and so on."""
-        self.starts += 1
-        self.likelihood, self.merit, self.idle = search.scorer.likelihood, math.inf, 0
-        self.patience = (LAW_PATIENCE if self.for_law else MODEL_PATIENCE) * (self.starts & -self.starts) ** 0.7
-        self.has_met, self.met, self.met_in = self.starts == 1 and not self.for_law, set[bytes](), -1
-        view = views.for_law(search, is_first=self.starts == 1) if self.for_law else views.for_model(search)
-        self.population.start(view, search.rng)
-        search.budget.screened += 5
 
     def _recall(self, search: Search) -> None:
         for index in search.rng.permutation(len(self.elders))[:RECALLED]:
