@@ -20,11 +20,12 @@ from srlab.scoring.scorer import by_score
 from srlab.search.catalogue import fill, joined
 from srlab.search.conversions import scheduled
 from srlab.search.first_fillings import fill_plainly
+from srlab.search.inner import weighted
 from srlab.search.proposers import Proposer
 from srlab.search.schedule import Plan
 from srlab.search.stand_ins import STEPS, TOLERANCE, with_stand_ins
 from srlab.search.state import Search
-from srlab.search.wanted import fitted, inner_search, pooled, template_of, wanted, weighted, written
+from srlab.search.wanted import fitted, inner_search, pooled, template_of, wanted, written
 
 GROWTH = 1.4  # of each function's rounds, from one sweep to the next
 LEADERS = 8  # of each function, beside its front, that are tried in the whole formula

@@ -26,23 +26,23 @@ from srlab.search.state import Search
 
 # The rough odds of each kind of relation, family of atoms, and frame.
 KINDS = {
-    Kind(1, 1): 11,
+    Kind(1, 1): 9,
+    Kind(1, 2): 6.5,
     Kind(2, 1): 5,
-    Kind(1, 2): 4.5,
     Kind(1, 1, frames.logarithm): 3.5,
     Kind(1, 2, frames.exponential): 3,
     Kind(2, 2): 1.6,
     Kind(3, 1): 1.5,
     Kind(4, 1): 1,
 }
-FAMILIES = {"": 7, "angle": 6, "atom": 3.5, "bracket": 3.3, "paired_atom": 2.5, "nested_atom": 2.5}
-FRAMES = {frames.whole: 1.0, frames.peeled: 0.7, frames.within: 0.4}
+FAMILIES = {"": 6.5, "angle": 7, "atom": 3.5, "bracket": 3.3, "paired_atom": 2.5, "nested_atom": 2.5}
+FRAMES = {frames.whole: 1.0, frames.peeled: 0.55, frames.within: 0.3}
 SIZES = 66, 96, 48  # monomials
 MAX_LISTED = 160
 MIN_ROWS = 60
 NEARLY_EXACT = 1 - 1e-6  # R2
 HEAD_START = 400  # evaluations, for the relations, before a surrogate is fitted
-FAVOUR = 3  # times their work goes to a smaller problem, once there is one
+FAVOUR = 2  # times their work goes to a smaller problem, once there is one
 SHARE, ROUGH_SHARE = 12.0, 0.05
 TIRING = 10_000  # evaluations, after which its share is a half
 
@@ -140,9 +140,8 @@ def _relations(search: Search, waves: list[Expression]) -> Iterator[list[Express
         if kind.through is frames.logarithm:  # for the factors that stand before an exponential
             functions += [fill("log(abs(u))", Expression.variable(column)) for column in columns]
         if aim := kind.through(aims[make]):
-            yield from attempt(
-                search, aim, kind, columns, functions, SIZES[tries[way] % len(SIZES)] * min(3, len(columns)) // 3
-            )
+            size = SIZES[tries[way] % len(SIZES)] * min(3, len(columns)) // 3  # in few columns, many imitate any law
+            yield from attempt(search, aim, kind, columns, functions, size)
         tries[way] += 1
         yield []
 
