@@ -10,7 +10,7 @@ from srlab.problem.dataset import Frame
 from srlab.problem.problem import Prior
 from srlab.scoring.frequencies import costs
 from srlab.scoring.grammar import parse_form
-from srlab.scoring.habits import MODEL_CONSTANTS, as_law_or_model
+from srlab.scoring.habits import MODEL_CONSTANTS, as_law_or_model, as_regression
 from srlab.scoring.hazards import HAZARD_COST, is_hazardous
 from srlab.scoring.occam import occam_factor
 
@@ -28,8 +28,9 @@ class Flat(Prior):
 class Estimated(Prior):
     def form(self, formula: Expression, n_columns: int) -> float:
         nats, choices = parse_form(formula.codes, formula.values, n_columns, costs())
-        is_short = formula.codes.tolist().count(op.CONSTANT) < MODEL_CONSTANTS
-        return nats if is_short else as_law_or_model(nats, choices)
+        if formula.codes.tolist().count(op.CONSTANT) < MODEL_CONSTANTS:
+            return nats
+        return -float(np.logaddexp(-as_law_or_model(nats, choices), -as_regression(formula, n_columns)))
 
     def constants(self, formula: Expression, sensitivity: np.ndarray, signal: float, frame: Frame) -> float:
         count, rows = sensitivity.shape

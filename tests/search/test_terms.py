@@ -137,10 +137,12 @@ def test_a_short_formula_must_be_safe_too_where_there_is_no_law():
     assert list(costs.values()) == [[POLE_COST, len(X) / 2], [ABSURD_COST, len(X) / 2], [0, 0]]
 
 
-def test_a_further_term_of_a_kind_costs_a_model_little():
-    sums = (" + ".join(f"1.5*{name}" for name in NAMES[:count]) + " + 1.5" for count in (5, 10))
-    five, ten = (Estimated().form(parse(text, NAMES), 12) for text in sums)
-    assert ten - five < 3
+def test_a_further_term_of_a_kind_costs_a_model_little_and_a_regression_only_its_columns():
+    def nats(term, count):
+        return Estimated().form(parse(" + ".join(map(term.format, NAMES[:count])) + " + 1.5", NAMES), 12)
+
+    assert nats("1.5*{}**2", 10) - nats("1.5*{}**2", 5) < 4
+    assert nats("1.5*{}", 10) == pytest.approx(np.log(2 * 12 * 66 * 100), abs=0.01)
 
 
 @pytest.mark.parametrize(

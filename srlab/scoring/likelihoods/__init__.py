@@ -21,6 +21,7 @@ __all__ = ["gaussian_cost", "likelihoods_for"]
 Likelihoods = tuple[Likelihood, ...]
 
 MASSED, MASSED_ROWS = 0.25, 10
+LEAST_LOGARITHMIC = 1e-135  # a smaller value's rounding, and its weight, would leave the range of doubles
 
 
 def likelihoods_for(data: Dataset, name: str, robust: bool) -> Likelihoods:
@@ -54,7 +55,7 @@ def auto(data: Dataset, robust: bool) -> Likelihoods:
     shapes, is_open = [Even()], not data.has_sigma and data.weights is None  # or the user has said how noise varies
     is_massed = _is_massed(data)
     if is_open and not is_massed:
-        shapes += [Proportional(), Floored(), *[Logarithmic()] * bool(data.y.min() > 0)]
+        shapes += [Proportional(), Floored(), *[Logarithmic()] * bool(data.y.min() > LEAST_LOGARITHMIC)]
     counts = is_open and not robust and bool(are_counts(data.y).all())
     plain = [replace(one, counts=counts) for one in _scatters(data, shapes, robust)]
     bases = [one for one in plain if not one.shape.grids(data)]  # a floor with all the rest would be slow to estimate
