@@ -78,9 +78,9 @@ class Schedule:
             search.reconsider_noise()
 
     def _rounds(self) -> Iterator[None]:
-        search = self.search
+        search, first = self.search, self.search.round
         yield
-        for search.round in count(search.round):
+        for search.round in count(first):
             if search.round:
                 self._prepare()
             coarse = len(search.y) > 2 * COARSE_ROWS and search.round > 0
