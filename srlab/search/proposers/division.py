@@ -1,6 +1,6 @@
 """Dividing the problem, where the other proposers leave a misfit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import product
 
@@ -125,13 +125,14 @@ def _columns(search: Search) -> tuple[int, ...]:
 
 
 def _relations(search: Search, waves: list[Expression]) -> Iterator[list[Expression]]:
-    """Each way gets attempts by its odds, and larger ones as they fail."""
+    """Each way gets attempts by its odds, and larger ones as they fail. Other islands go in orders of their own."""
     tries: Counter[tuple] = Counter()
+    taste = defaultdict[tuple, float](lambda: 1.0 if search.budget.is_home else search.rng.lognormal(0, 2))
     while True:
         aims = {make: aim for make in FRAMES if (aim := make(search))}
         families = FAMILIES if len(_columns(search)) > 1 else [""]  # functions of a sole column are for the curves
         odds = {(k, f, make): KINDS[k] * FAMILIES[f] * FRAMES[make] for k, f, make in product(KINDS, families, aims)}
-        way = kind, family, make = max(odds, key=lambda way: odds[way] / (1 + tries[way]) ** 2)
+        way = kind, family, make = max(odds, key=lambda way: taste[way] * odds[way] / (1 + tries[way]) ** 2)
         columns = _columns(search) if tries[way] % 3 < 2 else search.columns[:MAX_SEARCHED]
         listed = atoms.listed(family, columns) if family else []
         functions = [listed[index] for index in np.sort(search.rng.permutation(len(listed))[:MAX_LISTED])]
