@@ -232,6 +232,8 @@ def _are_echoed(misses: np.ndarray, X: np.ndarray) -> bool:
     """Whether the nearest neighbours of the worst rows often miss in the same direction."""
     sizes, ranks = np.abs(misses), X.argsort(axis=0).argsort(axis=0)
     worst = np.argsort(-sizes)[: min(WORST, max(1, np.count_nonzero(sizes > sizes.max() / 3)))]
-    distances = ((ranks[worst, None] - ranks) ** 2.0).sum(axis=2)
-    distances[np.arange(len(worst)), worst] = math.inf
-    return bool(np.mean(misses[distances.argmin(axis=1)] * np.sign(misses[worst]) > ECHO * sizes[worst]) > 1 / 3)
+    apart = (ranks[worst, None] - ranks) ** 2.0
+    apart[np.arange(len(worst)), worst] = math.inf
+    nearest = np.column_stack([apart.sum(axis=2).argmin(axis=1), apart.argmin(axis=1)])  # overall, and in each column
+    echoes = np.mean(misses[nearest] * np.sign(misses[worst, None]) > ECHO * sizes[worst, None], axis=0)
+    return bool(echoes[0] > 1 / 3 or (len(worst) > 2 and echoes.max() > 2 / 3))
