@@ -69,7 +69,7 @@ class Schedule:
                     if search.is_exact() and self.plan.noise_model:  # a fit that is exact may pass through outliers
                         search.reconsider_noise()
                     patience = _patience(search, polish(search, search.best).expression)
-                    give_up_at = _waited(budget) + (ROUND_WORK if search.is_exact() else patience)
+                    give_up_at = _waited(budget) + (2 * ROUND_WORK if search.is_exact() else patience)
                 judged = search.best.expression.form, id(search.scorer.likelihood)
             yield
             if search.is_over() or _waited(budget) > give_up_at:

@@ -38,7 +38,10 @@ def text(result, digits=2):
 
 
 def only(*stages):
-    return {stage: stage in stages for stage in ("products", "pursuit", "curves", "terms", "local_search", "model")}
+    return {
+        stage: stage in stages
+        for stage in ("products", "pursuit", "curves", "terms", "local_search", "evolution", "division", "model")
+    }
 
 
 @pytest.mark.parametrize(
@@ -304,6 +307,7 @@ solving.solve("auto", X, X[:, 0] + np.sin(X[:, 1]), max_evaluations=10**4)
 solving.solve("auto", X[:, :1], X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), max_evaluations=10**4)
 hard = np.tan(X[:, 0] / 3) ** X[:, 1]
 options = dict.fromkeys(["products", "pursuit", "curves", "terms", "local_search", "known_laws"], False)
+options |= {"evolution": False, "division": False}
 solving.solve("auto", X, hard, time_limit=1.5, options=options)
 print("torch" in sys.modules)
 solving.solve("auto", X, hard, max_evaluations=300, options=options)
@@ -356,7 +360,7 @@ def test_multiple_regression_is_found_at_once():
 
 def test_without_its_weights_the_search_goes_on_and_says_so(monkeypatch, tmp_path):
     monkeypatch.setattr("srlab.dncl.checkpoint.SHIPPED_MODEL", tmp_path / "gone.safetensors")
-    result = solve(*table("a*b + tan(a/3)**b", 2), max_evaluations=1000, options=only("model", "products"))
+    result = solve(*table("a*b + tan(a/3)**b", 2), max_evaluations=2000, options=only("model", "products"))
     assert result.model.best.r2 > 0.8
     assert "without the model: there is no weights file" in result.model.warnings[0]
 

@@ -66,6 +66,7 @@ class Counts(srlab.Likelihood):
 def test_the_example_proposer_finds_what_the_search_does_not_and_can_be_switched_off(forget_plugins, n_jobs):
     load_plugins([str(EXAMPLES / "my_proposer.py")])
     options = dict.fromkeys(["products", "pursuit", "curves", "terms", "local_search", "model", "known_laws"], False)
+    options |= {"evolution": False, "division": False}
     found = solve("auto", X, 2.7 * np.sin(0.43 * X**2), max_evaluations=1000, options=options, n_jobs=n_jobs)
     assert to_text(found.model.best.expression, "a", 3) == "2.7*sin(0.43*a**2)"
     without = solve("auto", X, 2.7 * np.sin(0.43 * X**2), max_evaluations=100, options=options | {"chirps": False})
