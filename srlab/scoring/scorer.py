@@ -194,6 +194,9 @@ def trials(
 ) -> Iterator[Ranked]:
     """The formula under each likelihood that may suit it. Fits that cannot come near the score `bar` stay rough."""
     done: dict[int, tuple[Expression, float]] = {}  # each likelihood's fit, and its cost
+    # Values below the rounding of the largest count only under noise that shrinks with them, even in an exact fit.
+    data = problem.data
+    is_on_one_scale = np.abs(data.y[data.y != 0]).min(initial=math.inf) > data.rounding.max()
     for likelihood in likelihoods:
         start, cost = done.get(id(likelihood.plainer), (formula, math.inf))
         seen = problem.seen(start)
@@ -204,7 +207,7 @@ def trials(
         if best < math.inf or not done:
             bar, done[id(likelihood)] = min(bar, best), (fitted, problem.cost(settled, fitted))
             yield Ranked(best, fitted, Scorer(problem, likelihood, fitted))
-            if problem.data.matches(problem.predict(fitted)).all():  # there is no noise to tell of
+            if is_on_one_scale and data.matches(problem.predict(fitted)).all():  # there is no noise to tell of
                 return
 
 

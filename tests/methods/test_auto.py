@@ -374,3 +374,10 @@ def test_the_model_is_asked_once_and_keeps_no_search_alive(monkeypatch):
     search = weakref.ref(search)
     gc.collect()
     assert search() is None
+
+
+def test_an_exact_law_over_hundreds_of_decades_keeps_its_factor():
+    X = np.random.default_rng(0).uniform([0.01, 1000, 200], [100, 100_000, 1000], (300, 3))
+    y = X[:, 0] * np.exp(-X[:, 1] / X[:, 2])
+    best = solving.solve("auto", X, y, max_evaluations=3000, options={"model": False}).model.best
+    assert best.expression(X) == pytest.approx(y, rel=1e-8, abs=0)
