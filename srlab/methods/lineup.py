@@ -46,5 +46,5 @@ def built_in(data: Dataset) -> Switched:
 
 def warm_up() -> None:
     """Compiles their kernels, or loads them from the cache, so that no time limit has to pay for that."""
-    for module in (sparse, terms, division, evolution):
+    for module in (sparse, terms, evolution):
         module.warm_up()

@@ -12,7 +12,7 @@ MAX_FORMULAS = 7  # after a search; rivals are all shown
 MAX_COLUMNS = 8  # Of more, those that are not used are only counted.
 MAX_GROUPS, FIRST_GROUPS = 12, 5  # Of more than the former, the first few are shown, and the spread of all.
 LABEL_WIDTH = 30
-MAX_CONSTANTS, FORMULA_WIDTH = 12, 160  # Of a model with more, only the formula itself is written out.
+FORMULA_WIDTH = 160  # A longer formula is written out only if it is the answer.
 
 
 def render(answer: Answer) -> str:
@@ -31,18 +31,14 @@ def render(answer: Answer) -> str:
 def _headline(model: Model) -> list[str]:
     best, names, left = model.best, model.constant_names(model.best), wording.left_side(model)
     lines = [f"{left} = {wording.text(model, best)}"]
-    if not (best.varies.all() or _is_long(model)) and (len(names) > 1 or best.law or not model.is_searched):
+    if not (best.varies.all() or wording.is_long(model)) and (len(names) > 1 or best.law or not model.is_searched):
         lines.append(f"{' ' * cell_len(left)} = {best.text(model.symbols, constants=names)}")
     return lines
 
 
-def _is_long(model: Model) -> bool:
-    return model.is_searched and len(model.best.values) > MAX_CONSTANTS and not (model.groups or model.template)
-
-
 def _constants(answer: Answer) -> list[str]:
     model = answer.model
-    if _is_long(model):
+    if wording.is_long(model):
         rest = f"{len(model.best.values)} constants, with their errors in --json and --report"
         return [rest, *_aligned(constants.derived(model))]
     return [*_aligned(constants.shared(answer) + constants.derived(model)), *constants.matches(model)]
@@ -86,6 +82,9 @@ def _foremost(model: Model, entries: list[wording.Entry]) -> list[wording.Entry]
     chances = {place: equation.probability for place, equation in equations.items()}
     probable = sorted((place for place in chances if chances[place] >= wording.SLIGHT), key=lambda at: -chances[at])
     smaller = [place for place in reversed(range(chosen)) if round(equations[place].r2, 4) >= 0]
+    if wording.is_long(model):  # its near twins say less than the trade of size for accuracy
+        probable, on_front = [], [place for place in smaller if equations[place] in model.front]
+        smaller = on_front[:: -(-len(on_front) // (MAX_FORMULAS - 1)) or 1]
     shown = list(dict.fromkeys([chosen, *probable, *smaller]))[:MAX_FORMULAS]
     return [entries[place] for place in sorted(shown)]
 
@@ -97,8 +96,9 @@ def _columns(answer: Answer) -> list[str]:
         return []  # The formula says it all.
     if len(rows) <= MAX_COLUMNS or has_gates:
         return _aligned([heading, *rows])
-    unused = f"{len(rows) - len(used):,} of the {len(rows):,} columns are not used" * (len(used) < len(rows))
-    if len(used) > MAX_COLUMNS and _is_long(answer.model):
+    count = len(rows) - len(used)
+    unused = f"{count:,} of the {len(rows):,} columns {'is' if count == 1 else 'are'} not used" * (count > 0)
+    if len(used) > MAX_COLUMNS and wording.is_long(answer.model):
         ranked = (rows[place] for place in sorted(used, key=lambda place: -answer.relevance[place]))
         shares = (f"{symbol}{f' ({name})' * (name != symbol)} {share}" for name, symbol, _, share in ranked)
         return ["Relevance: " + ", ".join(shares), unused]

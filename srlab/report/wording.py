@@ -19,6 +19,7 @@ from srlab.results.rivals import Rival
 
 ALTERNATIVES = 3  # shown beside the front
 SLIGHT = 0.01  # a smaller probability is shown only as such
+MAX_CONSTANTS = 12  # A formula with more is shown as a model, and not as a law.
 ALIASES = 2  # of a law's other names
 
 
@@ -101,10 +102,14 @@ def legend(model: Model, entries: Sequence[Entry]) -> str:
     return "* chosen" + "; ~ about as probable" * tied + "; probabilities from equal odds" * (len(model.rivals) > 1)
 
 
+def is_long(model: Model) -> bool:
+    return model.is_searched and len(model.best.values) > MAX_CONSTANTS and not (model.groups or model.template)
+
+
 def doubt(answer: Answer) -> list[str]:
-    """No sentence, if the data speak clearly for the chosen formula."""
+    """No sentence, if the data speak clearly for the chosen formula, or if it makes no claim to be the law."""
     model = answer.model
-    if not model.contenders:
+    if not model.contenders or is_long(model):
         return []
     sentences = [f"The data cannot tell the chosen formula from {contenders(model)}."]
     if answer.next_measurement:

@@ -21,8 +21,8 @@ HAZARD_COST = 0.5  # nats for each row: the hazard must leave e times less squar
 MARGIN = 0.03  # of a column's range, since new rows fall a little outside it
 PROBES, PARTS = 256, 200  # points that are looked at, and boxes that a proof may take
 CLEAR = 0.2  # of its usual distance; a part that keeps so far from its limit at every probe needs no proof
-_POSITIVE = np.array([one.units in ("product", "quotient", "power") for one in op.OPERATORS])  # if their operands are
-_POSITIVE[[op.ADD, op.EXP]] = True
+_KEEP_POSITIVE = op.ADD, op.MUL, op.DIV, op.POW, op.INV, op.SQRT, op.SQUARE, op.CUBE, op.EXP  # these need no proof
+_POSITIVE = np.isin(np.arange(len(op.OPERATORS)), _KEEP_POSITIVE)
 _RISKY = [code for code, one in enumerate(op.OPERATORS) if one.pole or np.isfinite(one.domain).any()]
 
 

@@ -27,6 +27,7 @@ TRIAL_COST, MOST_TRIALS = 2, 100  # in fits; the forms whose trials are remember
 LONG_COST, LONG_ROUNDS = 10, 3  # a long formula's trials cost so many times more, and are made once in so many rounds
 HABIT = 1.0  # nats that another likelihood must gain, since a change sets the proposers back
 WORST, ECHO = 10, 0.1  # rows that are looked at; the share of one's miss that counts as the same in a neighbour
+NEAR_EXACT, HOPEFUL = 0.997, 3  # R2; the first so many rounds, and then one in so many
 REALIGNED = 0.5  # of the best error
 DIGITS_COST, NEAR_ONE = 5.0, 0.1  # of a constant, until its real precision is known; unless it may well be 1 or -1
 
@@ -149,6 +150,11 @@ class Search:
 
     def is_exact(self) -> bool:
         return self.best.rss <= self.scorer.exact_rss
+
+    def hopes_for_exact(self) -> bool:
+        """Any derived target has many digits. So while much is left unexplained, only some rounds go by them."""
+        is_near = self.data.r_squared(self.best.expression(self.X)) > NEAR_EXACT
+        return self.problem.data.looks_computed and (is_near or self.round < HOPEFUL or self.round % HOPEFUL == 0)
 
     def is_over(self) -> bool:
         """With many constants, as in a ratio of polynomials, an exact fit may still only imitate the law."""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import solving
 
+from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.text import parse
 from srlab.methods.lineup import built_in
@@ -16,6 +17,8 @@ from srlab.scoring.scorer import Scorer
 from srlab.search.columns import MAX_TESTED, Screen
 from srlab.search.state import Budget, Search
 from srlab.search.terms.factoring import shortened
+from srlab.search.terms.moves import removals
+from srlab.search.terms.tangent import Tangent
 
 NAMES = list("abcdefghijkl")
 
@@ -65,6 +68,19 @@ def test_a_long_model_fits_a_screen(model):
     lines = render(model).splitlines()
     assert sum(1 + len(line) // 120 for line in lines) < 30
     assert lines[0].count(".") >= len(model.model.best.values)
+    assert not any("new measurement" in line for line in lines)
+
+
+def test_a_slow_wave_gives_way_to_the_parabola_that_it_imitates():
+    X = np.linspace(0, 10, 50)[:, None]
+    problem = solving.problem_of(X, (X[:, 0] - 4) ** 2)
+    search = Search(Scorer(problem, problem.likelihoods[0]), Budget(), np.random.default_rng(0))
+    wave = parse("2000000.5 - 2000000.5*cos(0.001*a - 0.004)", NAMES)
+    with np.errstate(all="ignore"):
+        made = [move.made() for move in removals(Tangent(wave, search))]
+    best = min(made, key=lambda formula: np.abs(formula(X) - search.y).max())
+    assert not best.nodes(op.COS)
+    assert best(X) == pytest.approx(search.y, abs=1e-3)
 
 
 def test_a_model_keeps_to_the_size_and_operators_that_are_allowed():

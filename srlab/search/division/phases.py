@@ -24,7 +24,7 @@ CELL_COST = 6e-7  # in fits, of one sum at one row
 
 def phase(search: Search, residuals: np.ndarray, sizes: np.ndarray, columns: Sequence[int]) -> Expression | None:
     """That of the clearest wave in either signal. In the sizes, a wave that is a factor has twice its frequency."""
-    terms = list(_terms(columns))
+    terms = list(_terms(columns, search.rng))
     angles = np.array([term(search.X) for term in terms])
     spreads = np.subtract(*np.quantile(angles, [0.9, 0.1], axis=1))
     is_usable = np.isfinite(angles).all(axis=1) & (spreads > MIN_SPREAD) & (spreads < MAX_SPREAD)
@@ -49,10 +49,13 @@ def phase(search: Search, residuals: np.ndarray, sizes: np.ndarray, columns: Seq
     return found
 
 
-def _terms(columns: Sequence[int]) -> Iterator[Expression]:
+def _terms(columns: Sequence[int], rng: np.random.Generator) -> Iterator[Expression]:
     alone = list(map(Expression.variable, columns))
     yield from (fill(shape, column) for shape in shapes("phase") for column in alone)
-    yield from (fill(shape, *pair) for shape in shapes("paired_phase") for pair in permutations(alone, 2))
+    pairs = list(permutations(alone, 2))
+    yield from (fill(shape, *pair) for shape in ("u*v", "u/v") for pair in pairs)
+    rest = [fill("u*v", u, fill(shape, v)) for shape in shapes("phase") for u, v in pairs]
+    yield from (rest[place] for place in rng.permutation(len(rest)))  # a scan has room for only some
 
 
 def _standard_ranks(signal: np.ndarray) -> np.ndarray:

@@ -109,7 +109,7 @@ class Inner(Division):
 
 def _may_be_exact(search: Search) -> bool:
     """The values that a template wants of one function hold the errors of the others."""
-    return search.problem.data.looks_computed and not isinstance(search.problem.structure, Tied)
+    return search.hopes_for_exact() and not isinstance(search.problem.structure, Tied)
 
 
 def _is_open(search: Search) -> bool:
@@ -145,7 +145,3 @@ def _relations(search: Search, waves: list[Expression]) -> Iterator[list[Express
             yield from attempt(search, aim, kind, columns, functions, size)
         tries[way] += 1
         yield []
-
-
-def warm_up() -> None:
-    """It has no kernels of its own."""

@@ -130,7 +130,7 @@ class _Line:
 
 def _odds_of_a_law(search: Search) -> float:
     """Measured values have no exact one, but the search for one also finds a noisy law that has a pole."""
-    return 0.85 if search.misfit and search.problem.data.looks_computed else 0.2
+    return 0.85 if search.misfit and search.hopes_for_exact() else 0.2
 
 
 def _without_needless_abs(formula: Expression, X: np.ndarray) -> Expression:

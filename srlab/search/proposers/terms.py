@@ -30,7 +30,7 @@ class Terms(Proposer):
         left = 1 - search.data.r_squared(search.best.expression(search.X))
         is_open = len(search.columns) <= SUM_COLUMNS and len(search.y) >= SUM_ROWS
         is_open &= (search.misfit or search.is_exact()) and (left < CLEAN or self.on_sums < FIRST_LOOK)
-        sums = is_open * (1.5 if search.problem.data.looks_computed else 0.3) / (1 + self.on_sums / TIRING)
+        sums = is_open * (1.5 if search.hopes_for_exact() else 0.3) / (1 + self.on_sums / TIRING)
         # An exact formula that leaves the search running may only imitate the law, and there is one round to show it.
         self.shares = np.array([4 * sums, 0.0] if search.is_exact() else [sums, _for_a_model(search, left)])
         return float(self.shares.sum())
@@ -53,7 +53,7 @@ class Terms(Proposer):
 def _for_a_model(search: Search, left: float) -> float:
     """It grows with each round that finds no law, and with each sign that there is none."""
     is_long = len(search.best.expression.constants) > LAW_CONSTANTS
-    signs = is_long + 2 * (not search.problem.data.looks_computed)
+    signs = is_long + 2 * (not search.hopes_for_exact())
     weight = (0.15, 0.35, 0.8, 1.2)[signs] * (1.0 if search.misfit or is_long else 0.3)
     return min(search.round - 0.5, 6.0) * weight * (1.0 if left > ACCURATE else 0.2)
 

@@ -15,9 +15,9 @@ INNER = "u", "sqrt(u)", "log(u)", "log(1 + u)", "u**2", "1/u"
 OUTER = "sin(u)", "cos(u)", "exp(u)", "exp(-u)", "log(u)", "log(1 + u)", "tanh(u)", "1/(1 + u)", "sqrt(1 + u)"
 # In these, v*u is of order one.
 RATES = "exp(v*u)", "exp(-v*u)", "log(1 + v*u)", "1/(1 + v*u)", "tanh(v*u)"
-RATED = "u", "u**2", "1/u", "u**4"
+RATED = "u", "u**2", "1/u"
 WAVES, MAX_WAVES = ("sin(v*u)", "cos(v*u)"), 64
-PEAK, STEP = "exp(-(v*(u - w))**2)", "1/(1 + exp(v*(u - w)))"
+PEAK, STEP, HILL = "exp(-(v*(u - w))**2)", "1/(1 + exp(v*(u - w)))", "1/(1 + v*u**w)"
 
 Factor = tuple[tuple[str, Expression], Expression]  # its family, and itself
 
@@ -35,7 +35,7 @@ def factors_of(column: int, X: np.ndarray, peak: float) -> Iterator[Factor]:
     for inner in RATED:
         argument = fill(inner, size if inner == "1/u" else x)
         reach = np.quantile(np.abs(argument(X)), 0.8)
-        for shape, rate in product(RATES if inner != "u**4" else RATES[3:4], (0.2, 0.8, 2.5, 8.0)):
+        for shape, rate in product(RATES, (0.2, 0.8, 2.5, 8.0)):
             yield (
                 (shape, argument),
                 fill(shape.replace("-v", "v"), argument, (-1 if "-v" in shape else 1) * rate / reach),
@@ -45,5 +45,7 @@ def factors_of(column: int, X: np.ndarray, peak: float) -> Iterator[Factor]:
         yield (shape, x), fill(shape, x, (0.5 + 2 * step) / width)
     for sharpness, place in product((-6.0, -25.0), np.quantile(values, (0.15, 0.5, 0.85)).tolist()):
         yield (STEP, x), fill(STEP, x, sharpness / width, place)
-    for sharpness in (3.0, 10.0, 40.0, 200.0):
+    for exponent, place in product((1.5, 3.5), np.quantile(np.abs(values), (0.15, 0.5, 0.85))):
+        yield (HILL, x), fill(HILL, size, float(place**-exponent), exponent)
+    for sharpness in np.geomspace(3, len(values), 4).tolist():  # down to the spacing of the rows
         yield (PEAK, x), fill(PEAK, x, sharpness / width, peak)

@@ -95,7 +95,7 @@ def bends(tangent: Tangent) -> Iterator[Move]:
 
 
 def removals(tangent: Tangent) -> Iterator[Move]:
-    """A term of any sum goes, a factor gives way to its typical value, or a function to a line."""
+    """A term of any sum goes, a factor gives way to its typical value, or a function to a line or a parabola."""
     formula, codes = tangent.formula, tangent.formula.codes.tolist()
     nodes = [
         node
@@ -119,6 +119,21 @@ def removals(tangent: Tangent) -> Iterator[Move]:
             rss = tangent.rss + np.sum(tangent.left_of(slopes[place] * (level + slope * line - values[place])) ** 2)
             made = partial(_scaled, formula, node, inner, slope, level - slope * middle)
             yield Move(rss, price(inner) - price(part) - CONSTANT_COST, node, made)
+            if len(part.variables) == 1 and len(part.constants) > 1:
+                yield from _to_parabola(tangent, node, weights[place])
+
+
+def _to_parabola(tangent: Tangent, node: int, weights: np.ndarray) -> Iterator[Move]:
+    """A slow wave or a wide peak only imitates one, with huge constants that cancel."""
+    part, roots = tangent.part(node), np.sqrt(weights)
+    x, values = tangent.X[:, part.variables[0]], part(tangent.X)
+    powers = np.vander((x - x.mean()) / np.ptp(x), 3)
+    if np.isfinite(design := powers * roots[:, None]).all():
+        curve, slope, level = fitted = np.linalg.lstsq(design, values * roots)[0]
+        square = fill("(u - v)**2", Expression.variable(part.variables[0]), x.mean() - np.ptp(x) * slope / (2 * curve))
+        rss = tangent.rss + np.sum(tangent.left_of(tangent.slopes[node] * (powers @ fitted - values)) ** 2)
+        made = partial(_scaled, tangent.formula, node, square, curve / np.ptp(x) ** 2, level - slope**2 / (4 * curve))
+        yield Move(rss, price(square) - price(part), node, made)
 
 
 def _best_weights(tangent: Tangent, effects: np.ndarray, pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
