@@ -17,6 +17,7 @@ from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.starts import ManyStarts
 from srlab.methods import Effort
 from srlab.methods.question import pose
+from srlab.problem.dataset import Dataset
 from srlab.problem.problem import Problem
 from srlab.results.answer import Answer
 from srlab.results.conclusion import conclude
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
 
 START_SHARE, SEARCH_SHARE = 0.25, 0.96  # of the time limit
 WEIGHING_SECONDS, WEIGHING_GROUPS_SECONDS = 0.1, 0.8  # kept back for the probabilities,
-SECONDS_PER_ROW = 2e-6  # and for fitting the result to the whole table
+SECONDS_PER_ROW = 2e-6  # for fitting the result to the whole table,
+SECONDS_PER_COLUMN, SECONDS_PER_CELL = 2e-5, 3e-8  # and for naming, checking and copying that
 LARGEST_INPUT = 1e304  # past this, the sum of a column leaves the range of doubles
 DRAFT_SECONDS = 0.3  # after which a draft leaves out what a hurried answer does
 UNFINISHED = "this model was saved while the search still ran; --continue goes on from it"
@@ -44,10 +46,9 @@ def run_search(work: Callable[[Search], None], problem: Problem, effort: Effort)
     warm_up()
     start, limit = time.monotonic(), effort.time_limit or math.inf
     rng = np.random.default_rng([effort.seed, effort.continued] if effort.continued else effort.seed)
-    weighing = WEIGHING_GROUPS_SECONDS if problem.data.groups else WEIGHING_SECONDS
-    seconds = max(SEARCH_SHARE * limit - weighing - SECONDS_PER_ROW * len(problem.data.y), 0.4 * limit)
+    seconds = max(SEARCH_SHARE * limit - _kept_back(problem.data), 0.4 * limit)
     part, warnings = problem.on_rows(problem.data.screening_rows()), []
-    if (size := np.abs(part.data.X).max(initial=0)) > LARGEST_INPUT:
+    if (size := np.abs([part.data.frame.low, part.data.frame.high]).max(initial=0)) > LARGEST_INPUT:
         raise InputError(f"an input reaches {size:.3g}; give it in units that keep it below {LARGEST_INPUT:g}")
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         budget = Budget(start + seconds, effort.max_evaluations or math.inf)
@@ -87,6 +88,12 @@ def warm_up() -> None:
     x = np.arange(1.0, 4.0)
     problem, line = pose(Table.of(x[:, None], x)), Expression.variable(0)
     Scorer(problem, problem.likelihoods[0], line).candidate(line).expression.subtree(0)
+
+
+def _kept_back(data: Dataset) -> float:
+    rows, columns = data.X.shape
+    weighing = WEIGHING_GROUPS_SECONDS if data.groups else WEIGHING_SECONDS
+    return weighing + SECONDS_PER_ROW * rows + SECONDS_PER_COLUMN * columns + SECONDS_PER_CELL * rows * columns
 
 
 def _new_search(scorer: Scorer, budget: Budget, rng: np.random.Generator) -> Search:

@@ -124,7 +124,10 @@ class Dataset(Rows):
 
     def on_rows(self, rows: np.ndarray, columns: Sequence[int] | None = None) -> Dataset:
         """Give `columns` if no others will be read: copying a wide table costs more than a fit."""
-        X = np.take(self.X.T, rows, axis=1).T if columns is None else only_columns(self.X, columns, rows)
+        if len(rows) == len(self.y) and np.array_equal(rows, np.arange(len(rows))):
+            X = self.X
+        else:
+            X = np.take(self.X.T, rows, axis=1).T if columns is None else only_columns(self.X, columns, rows)
         by_row = {name: getattr(self, name) for name in ("y", "sigma", "weights", "trials", "lines")}
         parts = {name: values[rows] for name, values in by_row.items() if values is not None}
         groups = self.groups and replace(self.groups, index=self.groups.index[rows])

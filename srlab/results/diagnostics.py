@@ -115,7 +115,7 @@ def _on_residuals(model: Model, sample: Sample, allows_outliers: bool) -> Iterat
     if best.dof >= 5 and len(best.values) > 1 and len(y) == model.rows and not exact.all():
         yield from _on_leverage(best, sample)
     if not (exact | outliers).all() and best.dof >= 5 and not best.noise.shared:
-        X, others = sample.X[~outliers], residuals[~outliers]
+        X, others = sample.X[~outliers] if outliers.any() else sample.X, residuals[~outliers]
         if outliers.any() and not allows_outliers:  # their pull on the fit is no pattern
             basis = sample.fitted_directions(best, ~outliers)
             others = others - basis @ (others @ basis)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from srlab.expr.expression import only_columns
 from srlab.expr.form import Hints
 from srlab.fitting.constants import fit_likelihood
 from srlab.fitting.structures import Given
@@ -32,7 +33,8 @@ class Intervals:
         if not (searched and self.count) or own.is_huge or not scorer.problem.layout.read(fitted.expression).is_whole:
             return
         converting = Conversions.of(data.units).nodes(fitted.form.expression)
-        form = with_factors(fitted.form, fitted.values, data.X[data.random_rows(SCREENING_ROWS)], converting)
+        X = only_columns(data.X, fitted.expression.variables, data.random_rows(SCREENING_ROWS))
+        form = with_factors(fitted.form, fitted.values, X, converting)
         if more := len(form.names) - self.count:
             pairs = (fitted.values, 1.0), (own.low, -np.inf), (own.high, np.inf)
             hints = Hints(*(np.r_[old, [new] * more] for old, new in pairs))

@@ -175,3 +175,10 @@ def test_of_very_many_columns_the_likeliest_are_tested():
     screen = Screen(Search(Scorer(problem, problem.likelihoods[0]), Budget(), np.random.default_rng(0)))
     assert len(screen.varying) == MAX_TESTED
     assert {X.shape[1] - 1, X.shape[1] - 7} <= set(screen.columns(lenient=True))
+
+
+def test_a_table_that_is_searched_whole_is_not_copied():
+    X = np.random.default_rng(0).uniform(-1, 1, (100, 5))
+    data = solving.problem_of(X, X[:, 0]).data
+    assert np.shares_memory(data.on_rows(data.screening_rows()).X, data.X)
+    assert np.array_equal(data.on_rows(np.arange(100)[::-1]).X, X[::-1])

@@ -132,8 +132,8 @@ def drifts(data: Dataset, least: int = MIN_TIMES) -> list[Drift]:
     """
     timed = [place for place, column in enumerate(data.columns) if column.scale and column.scale.kind != "percent"]
     X = data.X if data.groups is None else data.X[data.groups.index == np.bincount(data.groups.index).argmax()]
-    steps = np.diff(X[:GLANCE], axis=0)
-    ordered = np.flatnonzero((steps >= 0).all(axis=0) != (steps <= 0).all(axis=0)).tolist()
+    later, earlier = X[:GLANCE][1:], X[:GLANCE][:-1]
+    ordered = np.flatnonzero((later >= earlier).all(axis=0) != (later <= earlier).all(axis=0)).tolist()
     others = range(min(len(data.columns), FEW_COLUMNS) if len(data.y) <= SORTED_ROWS else 0)
     for place in dict.fromkeys([*timed, *ordered[:FEW_COLUMNS], *others]):
         gaps = np.diff(np.unique(X[:, place]))
