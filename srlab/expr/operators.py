@@ -40,6 +40,9 @@ class Operator:
     units: UnitRule = "none"
     exponent: float | None = None  # if it raises its operand to a fixed power
     gives_angle: bool = False
+    # For proofs of a shape: a formula in the operands x and y, and their derivatives p and q. A step is a very steep
+    # tanh, so that a kink shows in the second derivative, with its sign.
+    derivative: str | None = None
 
     # Its name in the languages that call it otherwise. Given a `definition`, in x, y and other operators, only those
     # listed have it, and the rest get the definition.
@@ -72,60 +75,74 @@ def _declare(name: str, function: Callable[..., Any], *slopes: Slope, **traits: 
 _POSITIVE, _WITHIN_ONE = (0.0, math.inf), (-1.0, 1.0)
 
 # fmt: off
-ADD = _declare("add", np.add, 1, 1, monotony="increasing", units="same")
-SUB = _declare("sub", np.subtract, 1, -1, interval=at_corners, units="same")
-MUL = _declare("mul", np.multiply, lambda x, y, v: y, lambda x, y, v: x, interval=at_corners, units="product")
+ADD = _declare("add", np.add, 1, 1, monotony="increasing", units="same", derivative="p + q")
+SUB = _declare("sub", np.subtract, 1, -1, interval=at_corners, units="same", derivative="p - q")
+MUL = _declare("mul", np.multiply, lambda x, y, v: y, lambda x, y, v: x, interval=at_corners, units="product",
+               derivative="p*y + x*q")
 DIV = _declare("div", np.divide, lambda x, y, v: 1 / y, lambda x, y, v: -v / y,
-               pole="y", interval=jumping(0), units="quotient")
+               pole="y", interval=jumping(0), units="quotient", derivative="(p*y - x*q)/y**2")
 POW = _declare("pow", np.power, lambda x, y, v: y * (v / x if x else 1.0 * (y == 1)), lambda x, y, v: v * fast.log(x),
-               kernel=fast.power, is_rare=fast.is_rare_power, pole="x", interval=of_power, units="power")
+               kernel=fast.power, is_rare=fast.is_rare_power, pole="x", interval=of_power, units="power",
+               derivative="p*y*x**(y - 1) + q*x**y*log(x)")
 MIN = _declare("min", np.minimum, lambda x, y, v: fast.step(y, x), lambda x, y, v: fast.step(x, y),
                monotony="increasing", selects=True, units="same",
-               names={"sympy": "Min", "numpy": "minimum", "torch": "minimum"})
+               names={"sympy": "Min", "numpy": "minimum", "torch": "minimum"},
+               derivative="p*(1 + tanh(1e100*(y - x)))/2 + q*(1 - tanh(1e100*(y - x)))/2")
 MAX = _declare("max", np.maximum, lambda x, y, v: fast.step(x, y), lambda x, y, v: fast.step(y, x),
                monotony="increasing", selects=True, units="same",
-               names={"sympy": "Max", "numpy": "maximum", "torch": "maximum"})
+               names={"sympy": "Max", "numpy": "maximum", "torch": "maximum"},
+               derivative="p*(1 - tanh(1e100*(y - x)))/2 + q*(1 + tanh(1e100*(y - x)))/2")
 
-NEG = _declare("neg", np.negative, -1, monotony="decreasing", units="same")
-INV = _declare("inv", np.reciprocal, lambda x, v: -v * v, pole="x", interval=jumping(0), units="power", exponent=-1)
+NEG = _declare("neg", np.negative, -1, monotony="decreasing", units="same", derivative="-p")
+INV = _declare("inv", np.reciprocal, lambda x, v: -v * v, pole="x", interval=jumping(0), units="power", exponent=-1,
+               derivative="-p/x**2")
 SQRT = _declare("sqrt", np.sqrt, lambda x, v: 0.5 / v,
-                domain=_POSITIVE, monotony="increasing", units="power", exponent=0.5)
-SQUARE = _declare("square", np.square, lambda x, v: 2 * x, interval=turning(0), units="power", exponent=2)
+                domain=_POSITIVE, monotony="increasing", units="power", exponent=0.5, derivative="p/(2*sqrt(x))")
+SQUARE = _declare("square", np.square, lambda x, v: 2 * x, interval=turning(0), units="power", exponent=2,
+                  derivative="2*p*x")
 CUBE = _declare("cube", lambda x: x * x * x, lambda x, v: 3 * x * x,
-                monotony="increasing", units="power", exponent=3)
+                monotony="increasing", units="power", exponent=3, derivative="3*p*x**2")
 
-EXP = _declare("exp", np.exp, lambda x, v: v, kernel=fast.exp, monotony="increasing")
+EXP = _declare("exp", np.exp, lambda x, v: v, kernel=fast.exp, monotony="increasing", derivative="p*exp(x)")
 LOG = _declare("log", np.log, lambda x, v: 1 / x,
-               kernel=fast.log, domain=_POSITIVE, monotony="increasing", names={"sheet": "ln", "print": "ln"})
+               kernel=fast.log, domain=_POSITIVE, monotony="increasing", names={"sheet": "ln", "print": "ln"},
+               derivative="p/x")
 SIN = _declare("sin", np.sin, lambda x, v: fast.cos(x),
-               kernel=fast.sin, is_rare=fast.is_rare_angle, parity="odd", interval=turning(math.pi / 2, math.pi))
+               kernel=fast.sin, is_rare=fast.is_rare_angle, parity="odd", interval=turning(math.pi / 2, math.pi),
+               derivative="p*cos(x)")
 COS = _declare("cos", np.cos, lambda x, v: -fast.sin(x),
-               kernel=fast.cos, is_rare=fast.is_rare_angle, parity="even", interval=turning(0, math.pi))
+               kernel=fast.cos, is_rare=fast.is_rare_angle, parity="even", interval=turning(0, math.pi),
+               derivative="-p*sin(x)")
 TAN = _declare("tan", np.tan, lambda x, v: 1 + v * v,
-               pole="cos(x)", parity="odd", interval=jumping(math.pi / 2, math.pi))
+               pole="cos(x)", parity="odd", interval=jumping(math.pi / 2, math.pi), derivative="p/cos(x)**2")
 COT = _declare("cot", lambda x: np.reciprocal(np.tan(x)), lambda x, v: -1 - v * v,
-               pole="sin(x)", parity="odd", interval=jumping(0, math.pi), names={"sympy": "cot"}, definition="1/tan(x)")
+               pole="sin(x)", parity="odd", interval=jumping(0, math.pi), names={"sympy": "cot"}, definition="1/tan(x)",
+               derivative="-p/sin(x)**2")
 ASIN = _declare("asin", np.arcsin, lambda x, v: 1 / np.sqrt(1 - x * x),
                 domain=_WITHIN_ONE, parity="odd", monotony="increasing", gives_angle=True,
-                names={"numpy": "arcsin", "print": "arcsin"})
+                names={"numpy": "arcsin", "print": "arcsin"}, derivative="p/sqrt(1 - x**2)")
 ACOS = _declare("acos", np.arccos, lambda x, v: -1 / np.sqrt(1 - x * x),
                 domain=_WITHIN_ONE, monotony="decreasing", gives_angle=True,
-                names={"numpy": "arccos", "print": "arccos"})
+                names={"numpy": "arccos", "print": "arccos"}, derivative="-p/sqrt(1 - x**2)")
 ATAN = _declare("atan", np.arctan, lambda x, v: 1 / (1 + x * x),
-                parity="odd", monotony="increasing", gives_angle=True, names={"numpy": "arctan", "print": "arctan"})
+                parity="odd", monotony="increasing", gives_angle=True, names={"numpy": "arctan", "print": "arctan"},
+                derivative="p/(1 + x**2)")
 ACOT = _declare("acot", lambda x: np.arctan(np.reciprocal(x)), lambda x, v: -1 / (1 + x * x),  # SymPy's branch
                 interval=jumping(0), gives_angle=True,
-                names={"sympy": "acot", "print": "arccot"}, definition="atan(1/x)")
+                names={"sympy": "acot", "print": "arccot"}, definition="atan(1/x)", derivative="-p/(1 + x**2)")
 ABS = _declare("abs", np.abs, lambda x, v: np.sign(x),
-               parity="even", interval=turning(0), units="same", names={"sympy": "Abs"})
-TANH = _declare("tanh", np.tanh, lambda x, v: 1 - v * v, kernel=fast.tanh, parity="odd", monotony="increasing")
+               parity="even", interval=turning(0), units="same", names={"sympy": "Abs"}, derivative="p*tanh(1e100*x)")
+TANH = _declare("tanh", np.tanh, lambda x, v: 1 - v * v, kernel=fast.tanh, parity="odd", monotony="increasing",
+                derivative="p*(1 - tanh(x)**2)")
 ERF = _declare("erf", np.vectorize(math.erf, [float]), lambda x, v: 2 / math.sqrt(math.pi) * fast.exp(-x * x),
-               kernel=fast.erf, parity="odd", monotony="increasing")
-SINH = _declare("sinh", np.sinh, lambda x, v: fast.cosh(x), kernel=fast.sinh, parity="odd", monotony="increasing")
-COSH = _declare("cosh", np.cosh, lambda x, v: fast.sinh(x), kernel=fast.cosh, parity="even", interval=turning(0))
+               kernel=fast.erf, parity="odd", monotony="increasing", derivative="2*p*exp(-x**2)/sqrt(pi)")
+SINH = _declare("sinh", np.sinh, lambda x, v: fast.cosh(x), kernel=fast.sinh, parity="odd", monotony="increasing",
+                derivative="p*cosh(x)")
+COSH = _declare("cosh", np.cosh, lambda x, v: fast.sinh(x), kernel=fast.cosh, parity="even", interval=turning(0),
+                derivative="p*sinh(x)")
 LOG2 = _declare("log2", np.log2, lambda x, v: 1 / math.log(2) / x,
                 kernel=fast.log2, domain=_POSITIVE, monotony="increasing",
-                names={"sympy": "log({}, 2)", "sheet": "log({}, 2)"})
+                names={"sympy": "log({}, 2)", "sheet": "log({}, 2)"}, derivative="p/(x*log(2))")
 # fmt: on
 
 OPERATORS = tuple(_declared)
