@@ -24,9 +24,11 @@ from srlab.search.terms import more_rows
 HURRIED_ROWS = 100_000  # with no time or memory for more, the constants and their errors come from so many
 SECONDS_PER_CELL = 5e-8  # roughly what such a fit takes, for each row and node,
 SOME_CONSTANTS = 8  # up to so many; more take longer in proportion
+TRIAL_ROWS = 20_000  # on which it is timed first, where a wrong guess would cost seconds
 SECONDS_TO_REPORT = 1e-8  # for each row and node of a fitted formula
 MOST_SLOPES = 15_000_000  # rows times constants, of which a fit holds some 60 bytes each
 SPARE_ROWS = 200_000  # formulas off the front, times the rows to which they are fitted
+SLOW_STEPS, SLOW_ROUNDS = 4, 2  # of fitting and of reweighting, for a large table or a long formula
 CLOSE = 3.0  # nats; a rival this near the leader is fitted under the likelihood itself as well
 NEGLIGIBLE, SHOWN = 1e-3, 0.01  # the probabilities that earn a place among the alternatives, and a name
 
@@ -127,16 +129,31 @@ def _seconds_per_row(formula: Expression) -> float:
     return SECONDS_PER_CELL * len(formula) * max(1, len(formula.constants) / SOME_CONSTANTS)
 
 
+def _slowness(entry: Entry, problem: Problem) -> float:
+    """How many times that guess its way to an equation takes, under its own likelihood and on this machine."""
+    formula, likelihood = entry.formula, entry.scorer.likelihood
+    part, start = problem.on_rows(problem.data.random_rows(TRIAL_ROWS), formula.variables), time.monotonic()
+    if not np.isfinite(part.predict(formula)).all():
+        return 1.0
+    on = Scorer(part, likelihood, formula)
+    fitted = on.fit(fit_likelihood(on.fit(formula, SLOW_STEPS).expression, part, likelihood, SLOW_ROUNDS), None)
+    on.score(fitted, exactly=True)
+    equation(fitted.expression, on)
+    return max(1.0, (time.monotonic() - start) / (TRIAL_ROWS * _seconds_per_row(formula)))
+
+
 def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float, sure: int) -> Iterator[Entry]:
     """Fitted and scored again. Past the deadline, a large table gets only the `sure` first, and the starts."""
     data, is_large, least, spare = problem.data, len(problem.data.y) > LARGE_TABLE, np.inf, SPARE_ROWS
     scorers, late, in_part = dict[int, Scorer](), False, False
+    is_timed = len(data.y) > HURRIED_ROWS and deadline < np.inf and not data.groups
+    slowness = _slowness(entries[0], problem) if is_timed else 1.0
     for place, entry in enumerate(entries):
         formula, likelihood = entry.formula, entry.scorer.likelihood
         is_sure = place < sure or not scorers  # these are scored on the same rows
         if not (is_sure and scorers):
             formulas = [one.formula for one in entries[:sure]] if is_sure else [formula]
-            rows_in_time = (deadline - time.monotonic()) / sum(map(_seconds_per_row, formulas))
+            rows_in_time = (deadline - time.monotonic()) / (slowness * sum(map(_seconds_per_row, formulas)))
             rows_in_memory = MOST_SLOPES / max(1, *(len(one.constants) for one in formulas))
             in_part |= len(data.y) > max(HURRIED_ROWS, min(rows_in_time, rows_in_memory)) and not data.groups
             late |= rows_in_time <= (HURRIED_ROWS if in_part else len(data.y))
@@ -153,14 +170,14 @@ def _on_all_rows(entries: list[Entry], problem: Problem, deadline: float, sure: 
         if in_part:
             on = Scorer(problem.on_rows(data.random_rows(HURRIED_ROWS), formula.variables), likelihood, formula)
         is_slow = is_large or is_long(formula)
-        fitted = on.fit(formula, 1 if late else 4 if is_slow else 100, 1e-10)
+        fitted = on.fit(formula, 1 if late else SLOW_STEPS if is_slow else 100, 1e-10)
         fitness = np.inf if is_first else on.score(fitted, exactly=True)
         if is_first or fitness < least + CLOSE:
-            rounds = 0 if late and (is_large or not is_first) else 2 if is_slow else REWEIGHTINGS
+            rounds = 0 if late and (is_large or not is_first) else SLOW_ROUNDS if is_slow else REWEIGHTINGS
             fitted = on.fit(fit_likelihood(fitted.expression, on.problem, likelihood, rounds), None)
             fitness = on.score(fitted, exactly=True)
         fitness = fitness if on is whole or is_sure else np.inf
-        least, deadline = min(least, fitness), deadline - SECONDS_TO_REPORT * len(data.y) * len(formula)
+        least, deadline = min(least, fitness), deadline - slowness * SECONDS_TO_REPORT * len(data.y) * len(formula)
         yield replace(
             entry, formula=fitted.expression, scorer=whole, fitness=fitness, fitted_on=None if on is whole else on
         )

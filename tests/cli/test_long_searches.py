@@ -81,3 +81,20 @@ def test_a_fit_too_large_for_the_memory_takes_some_of_the_rows(monkeypatch, slop
     problem = problem_of(x, 2.3 * x + 1.4 + 0.1 * errors, noise="constant")
     found = choose([parse("2.2*a + 1.5", "a")], problem, Effort(), polish=False)
     assert found.details.get("fitted_rows") == rows and len(found.model.front) > 1
+
+
+@pytest.mark.parametrize(("seconds", "rows"), [(1.0, 2000), (1e-6, None)])
+def test_a_fit_that_proves_slow_on_some_rows_is_not_tried_on_all(monkeypatch, seconds, rows):
+    """The trial's pace, made up here, overrules a guess by which all rows would take milliseconds."""
+    measure = conclusion._slowness
+
+    def slowness(entry, problem):
+        assert 1 <= measure(entry, problem) < np.inf
+        return seconds / conclusion._seconds_per_row(entry.formula)
+
+    monkeypatch.setattr(conclusion, "HURRIED_ROWS", 2000)
+    monkeypatch.setattr(conclusion, "_slowness", slowness)
+    x, errors = np.random.default_rng(0).normal(size=(2, 6000))
+    problem = problem_of(x, 2.3 * x + 1.4 + 0.1 * errors, noise="constant")
+    found = choose([parse("2.2*a + 1.5", "a")], problem, Effort(time_limit=600), polish=False)
+    assert found.details.get("fitted_rows") == rows
