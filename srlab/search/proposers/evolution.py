@@ -9,6 +9,7 @@ import numpy as np
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.scoring.constraints import MaxSize, Operators
+from srlab.scoring.hazards import LAW_CONSTANTS
 from srlab.search.catalogue import fill
 from srlab.search.evolution import memory, views
 from srlab.search.evolution.breeding import RECORDS, evolve
@@ -41,7 +42,10 @@ class Evolution(Proposer):
         if search.is_exact() or not allows(problem.constraints, _SUM_OF_TERMS):
             return 0.0
         is_blind = not all(isinstance(one, Operators | MaxSize) for one in problem.constraints)  # as to strict units
-        return 0.1 if is_blind else min(1.2 * search.round - 0.7, MOST) * (1.0 if search.misfit else 0.4)
+        # A law that leaves only noise has its rivals close by, and the local search finds those sooner.
+        is_long = len(search.best.expression.constants) > LAW_CONSTANTS
+        promise = 1.0 if search.misfit else 0.4 if is_long else 0.04
+        return 0.1 if is_blind else min(1.2 * search.round - 0.7, MOST) * promise
 
     def propose(self, search: Search) -> Iterable[Expression]:
         if not self.share(search) > 0:
