@@ -130,7 +130,7 @@ def _seconds_per_row(formula: Expression) -> float:
 
 
 def _slowness(entry: Entry, problem: Problem) -> float:
-    """How many times that guess its way to an equation takes, under its own likelihood and on this machine."""
+    """Measured time over `_seconds_per_row`'s guess, which knows neither the likelihood nor the machine."""
     formula, likelihood = entry.formula, entry.scorer.likelihood
     part, start = problem.on_rows(problem.data.random_rows(TRIAL_ROWS), formula.variables), time.monotonic()
     if not np.isfinite(part.predict(formula)).all():
