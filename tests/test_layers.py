@@ -26,6 +26,7 @@ ROWS = [
     ["dncl", "nrsr"],
     ["training"],
     ["search"],
+    ["dynamics"],
     ["scoring"],
     ["fitting"],
     ["problem"],

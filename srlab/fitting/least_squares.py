@@ -5,7 +5,7 @@ damped steps move only the others (Kaufman's form of the method). All solves are
 to unit length, so the result does not depend on units.
 
 `owners` says for each free leaf in turn which constant stands there, or -1 to fix the leaf. `bounds` has the constants'
-lowest values and their highest.
+lowest values and their highest. `root_weights` may be an upper triangle, which mixes the rows; y is then mixed already.
 """
 
 import numpy as np
@@ -45,7 +45,7 @@ def levenberg_marquardt(
     for slot in slots[:n]:
         linear += slot < n_linear
     for r in range(len(y)):
-        floor += ROUNDING * (y[r] * root_weights[r]) ** 2
+        floor += ROUNDING * (y[r] * root_weights[r] if root_weights.ndim == 1 else y[r]) ** 2
 
     rss, damping, steps, tried = np.inf, 1e-3, 0, 0
     while damping < MAX_DAMPING:
@@ -141,10 +141,14 @@ def _weigh(system: np.ndarray, slots: np.ndarray, n: int, k: int, y: np.ndarray,
     """From the derivatives at n nodes and the prediction, to the weighted ones of their k slots and the residuals."""
     for j in range(n + 1):
         source, target = system[j], system[slots[j] if j < n else k]
+        if root_weights.ndim == 2:
+            for r in range(len(y)):
+                source[r] = dot(root_weights[r, r:], source[r:])
         for r in range(len(y) if j == n else 0):
             source[r] = y[r] - source[r]
-        for r in range(len(y)):
-            source[r] *= root_weights[r]
+        if root_weights.ndim == 1:
+            for r in range(len(y)):
+                source[r] *= root_weights[r]
         for r in range(len(y) if (slots[j] if j < n else k) != j else 0):  # only if some constant repeats
             target[r] = source[r] + (target[r] if j < n and slots[j - 1] == slots[j] else 0.0)
 

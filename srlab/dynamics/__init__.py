@@ -1,0 +1,1 @@
+"""Differential equations: integration with sensitivities, the fit to a trajectory, and the weak form."""

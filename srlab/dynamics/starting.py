@@ -1,0 +1,172 @@
+"""Constants and hidden paths for equations that are given, with no starting values.
+
+Each try draws them, fits the rates to the slopes of the path, and then tightens the drift until the pieces join.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from srlab.dynamics.flow import flow
+from srlab.dynamics.scatter import DRIFT, Scatter
+from srlab.dynamics.shooting import MAX_STEPS, Shooting, Shot
+from srlab.dynamics.system import Known, System
+from srlab.dynamics.track import Track
+from srlab.expr import operators as op
+from srlab.expr.expression import Expression
+from srlab.expr.form import Form
+from srlab.fitting.least_squares import levenberg_marquardt
+from srlab.fitting.structures import Given
+
+DRAWS, DESCENT = 24, 30  # of constants for each try, and the steps from the best
+AGREEING, MOST_TRIES, SAME = 3, 150, 0.05  # tries that must reach the lowest cost, for each hidden state and one; nats
+TIGHTENINGS = 0.03 ** np.arange(1, 6)
+
+
+def first_path(track: Track, positions: dict[int, int]) -> np.ndarray:
+    """Through the cells, with a second order's rates as slopes. `positions` has those by rate. Hidden states are NaN."""
+    path = track.interpolated()
+    for rate, position in positions.items():
+        for run in track.runs:
+            if np.isnan(path[run, rate]).any():
+                path[run, rate] = np.gradient(path[run, position], track.t[run])
+    return np.where(np.isnan(track.starts), path, track.starts)
+
+
+def joined(shooting: Shooting, shot: Shot, steps: int = 60) -> tuple[Shot, float]:
+    """With no drift, by stages, so that the path keeps near the cells."""
+    adapts, loose = not shot.scatter.is_pooled, shot.scatter
+    for factor in TIGHTENINGS:
+        if (loose.with_drift(factor).levels[DRIFT] > 1e-2 * loose.levels.max(axis=1)[0]).any():
+            shot = shooting.fit(shot.under(loose.with_drift(factor)), 5, 0.3, adapts=False)[0]
+    shot = shooting.fit(shot.under(loose.with_drift(0.0)), steps // 4, 0.3, adapts)[0]
+    return shooting.fit(shot, steps, 1e-3)
+
+
+class Tries:
+    """`rough` gives the scatter to begin with, for a path."""
+
+    def __init__(
+        self,
+        known: Known,
+        track: Track,
+        path: np.ndarray,
+        rough: Callable[[np.ndarray], Scatter],
+        rng: np.random.Generator,
+    ) -> None:
+        self.known, self.track, self.path, self.rough, self.rng = known, track, path, rough, rng
+        self.hidden = np.isnan(path).any(axis=0)
+        self.shooting, self.is_settled = Shooting(track), False
+        self.blank = System.of(known, known.hints.start, [Expression.number(0)] * len(known.searched))
+        cells = np.abs(np.hstack([path, track.inputs, track.starts]))
+        self.sizes = [size for column in cells.T if (size := np.nanmax(column, initial=0))] or [1.0]
+        self.rates = 1 / track.spans.sum(), 1 / track.spans[~track.firsts].min()
+
+    def best(self, is_spent: Callable[[float], bool]) -> Shot | None:
+        """`is_spent` is told the work so far. It makes one try at least."""
+        found: list[tuple[float, Shot]] = []
+        needed = AGREEING * (1 + int(self.hidden.sum())) if len(self.blank.values) or self.hidden.any() else 1
+        for turn in range(MOST_TRIES):
+            if shot := self._try(turn):
+                found.append(shot)
+                lowest = min(cost for cost, _ in found)
+                self.is_settled = sum(cost < lowest + SAME for cost, _ in found) >= needed
+            if self.is_settled or (is_spent(self.shooting.work) and (found or turn > AGREEING)):
+                break
+        return min(found, key=lambda pair: pair[0])[1] if found else None
+
+    def _try(self, turn: int) -> tuple[float, Shot] | None:
+        path = self.path.copy()
+        for run in self.track.runs:
+            for state in np.flatnonzero(np.isnan(path[run]).any(axis=0)):
+                given = path[run.start, state]
+                path[run, state] = (
+                    self.rng.choice(self.sizes) * 10 ** self.rng.uniform(-1, 1) if np.isnan(given) else given
+                )
+        system = self._matched(path, turn)
+        if self.hidden.any() and turn % 2:
+            path = self._driven(system, path)
+        self.shooting.implicit = False
+        if (shot := self.shooting.shot(system, path, self.rough(path))).cost == math.inf:
+            self.shooting.implicit = True
+            shot = self.shooting.shot(system, path, shot.scatter)
+        shot, doubt = self.shooting.fit(shot, 15, 0.3, adapts=False)
+        if self.known.searched:
+            shot, doubt = self.shooting.fit(shot, 20)
+        else:
+            shot, doubt = joined(self.shooting, shot)
+        return (shot.cost + doubt, shot) if shot.cost + doubt < math.inf else None
+
+    def _matched(self, path: np.ndarray, turn: int) -> System:
+        """All equations as one table, with a column that flags each. Constants that it says nothing of stay as drawn."""
+        known, track, draws = self.known, self.track, np.array(list(self._draws(turn)))
+        places = [place for place, form in enumerate(known.forms) if form and not self.hidden[place]]
+        names, later = ("",) * draws.shape[1], np.flatnonzero(~track.firsts)
+        if not (names and places):
+            return self.blank.at(draws[0])
+        table = np.hstack([path, track.inputs])
+        middles, slopes = (
+            (table[later] + table[later - 1]) / 2,
+            (path[later] - path[later - 1]) / track.spans[later, None],
+        )
+        X = np.hstack([np.tile(middles, (len(places), 1)), np.repeat(np.eye(len(places)), len(later), axis=0)])
+        moved = [*map(Expression.variable, [*range(known.width), *range(X.shape[1], X.shape[1] + len(names))])]
+        flagged = (
+            Expression.apply(
+                op.MUL, Expression.variable(known.width + flag), self.blank.bodies[place].substitute(moved)
+            )
+            for flag, place in enumerate(places)
+        )
+        form = Form(reduce(lambda left, right: Expression.apply(op.ADD, left, right), flagged), X.shape[1], names)
+        nodes, owners = form.leaves
+        if not len(nodes):
+            return self.blank.at(draws[0])
+        used, compact = np.unique(owners, return_inverse=True)
+        given = form.at(draws[0])
+        by_node = np.full(len(given), -1)
+        by_node[nodes] = compact
+        trials = np.array([form.at(draw).values for draw in draws])
+        changes = np.abs(slopes[:, places] * track.spans[later, None]).mean(axis=0) + 1e-100
+        weights = (track.spans[later, None] / changes).T.ravel()
+        table_of = np.ascontiguousarray(X.T), slopes[:, places].T.ravel(), weights
+        bounds = np.ascontiguousarray(self.blank.bounds[:, used])
+        if turn % 3 < 2:  # and otherwise as drawn, since slopes mislead where the rows are few
+            levenberg_marquardt(
+                given.codes, trials, by_node[given.codes == op.CONSTANT], bounds, *table_of, DESCENT, 1e-4
+            )
+        self.shooting.work += DRAWS
+        values = draws[0]
+        values[owners] = trials[0, nodes]
+        return self.blank.at(values)
+
+    def _draws(self, turn: int) -> Iterator[np.ndarray]:
+        """Each is a rate or none, times a power of a column's size; or near 1, as an exponent is."""
+        rng, (start, low, high) = self.rng, self.known.hints
+        for _ in range(DRAWS):
+            count = len(start)
+            rates = np.exp(rng.uniform(*np.log(self.rates), count)) ** rng.choice(
+                [1, 0, 2, -1], count, p=[0.6, 0.3, 0.05, 0.05]
+            )
+            sizes = rng.choice(self.sizes, count) ** rng.choice([0, -1, 1, -2], count, p=[0.5, 0.2, 0.25, 0.05])
+            values = rates * sizes * rng.lognormal(0, 0.7, count) * np.where(rng.random(count) < 0.9, 1, -1)
+            inside = np.where(
+                np.isfinite(low + high),
+                low + (high - low) * rng.random(count),
+                np.where(np.isfinite(low), low + abs(values), high - abs(values)),
+            )
+            values = np.where((low < values) & (values < high), values, inside)
+            yield np.where(np.isnan(start) | (turn > 2), values, start)
+
+    def _driven(self, system: System, path: np.ndarray) -> np.ndarray:
+        """The hidden states as the equations carry them along, while the others keep to the cells."""
+        track, moved = self.track, path.copy()
+        tolerances = self.rough(path).tolerances(path)
+        for row in np.flatnonzero(~track.firsts):
+            piece = track.cubics[row : row + 1], system.values[None], track.spans[row : row + 1], tolerances[:1]
+            end = flow(system.program, moved[row - 1 : row], *piece, MAX_STEPS)[0][0, :, 0]
+            moved[row] = np.where(self.hidden, end, path[row])
+        self.shooting.work += len(path) / 10
+        return moved if np.abs(moved).max() < 1e3 * np.abs(path).max() else path

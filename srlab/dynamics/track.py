@@ -1,0 +1,84 @@
+"""A series as the fit sees it: a row for each joint of the trajectory, and a column for each state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from srlab.dynamics.simulation import drive
+
+WINDOWS = 3
+SMOOTH = 0.2  # of a state's spread: the most that it may usually move between the rows that are kept
+
+
+@dataclass(frozen=True)
+class Track:
+    t: np.ndarray
+    firsts: np.ndarray  # whether a row begins a run
+    Y: np.ndarray  # (rows, states), with NaN for gaps and hidden states
+    U: np.ndarray  # (rows, inputs)
+    starts: np.ndarray  # (rows, states): those that the user gave, at the first row of a run; NaN elsewhere
+    drifts: (
+        np.ndarray
+    )  # for each state, whether its equation may be off, which that of a second order's position is not
+
+    @property
+    def runs(self) -> Iterator[slice]:
+        return (slice(*ends) for ends in pairwise([*np.flatnonzero(self.firsts), len(self.t)]))
+
+    @cached_property
+    def spans(self) -> np.ndarray:
+        """Of the piece that leads to each row."""
+        return np.where(self.firsts, 0.0, np.diff(self.t, prepend=self.t[0]))
+
+    @cached_property
+    def seen(self) -> np.ndarray:
+        return np.isfinite(self.Y)
+
+    @cached_property
+    def cubics(self) -> np.ndarray:
+        """(rows, inputs, 4), along the same pieces."""
+        cubics = np.zeros((*self.U.shape, 4))
+        for run in self.runs if self.U.size else ():
+            cubics[run][1:] = drive(self.t[run], self.U[run]).c.transpose(1, 2, 0)
+        return cubics
+
+    @cached_property
+    def inputs(self) -> np.ndarray:
+        """At the rows, with no gaps."""
+        return np.vstack([drive(self.t[run], self.U[run])(self.t[run]) for run in self.runs]) if self.U.size else self.U
+
+    def interpolated(self) -> np.ndarray:
+        """A first path through the cells. A state that a run lacks is NaN."""
+        path = np.full(self.Y.shape, np.nan)
+        for run in self.runs:
+            if (has := self.seen[run].any(axis=0)).any():
+                path[run, has] = drive(self.t[run], self.Y[run][:, has])(self.t[run])
+        return np.where(np.isnan(self.starts), path, self.starts)
+
+    def thinned(self, most: int) -> tuple[Track, np.ndarray]:
+        """At most so many rows, and which: every few as far as the states move little, and then a few stretches."""
+        if len(self.t) <= most:
+            return self, np.arange(len(self.t))
+        path, ranks = self.interpolated(), np.concatenate([np.arange(run.stop - run.start) for run in self.runs])
+        path = path[:, np.isfinite(path).all(axis=0)]
+        stride, next_row = -(-len(self.t) // most), np.abs(np.diff(path, axis=0)).mean(axis=0)
+        while stride > 1 and (
+            stride > ranks.max() / 4
+            or (np.abs(path[stride:] - path[:-stride]).mean(axis=0) - next_row > SMOOTH * path.std(axis=0)).any()
+        ):
+            stride = int(0.8 * stride)
+        rows = np.flatnonzero(ranks % stride == 0)
+        firsts = self.firsts[rows]
+        if len(rows) > most:
+            begins = np.linspace(0, len(rows) - (length := most // WINDOWS), WINDOWS).astype(int)
+            firsts[begins] = True
+            rows, firsts = (one[(begins[:, None] + np.arange(length)).ravel()] for one in (rows, firsts))
+        kept = ~(firsts & np.r_[firsts[1:], True])  # a run of one row has no piece
+        rows, firsts = rows[kept], firsts[kept]
+        part = replace(self, t=self.t[rows], firsts=firsts, Y=self.Y[rows], U=self.inputs[rows])
+        return replace(part, starts=self.starts[rows]), rows

@@ -1,0 +1,179 @@
+"""The search for a system of equations.
+
+Each unknown equation in turn becomes a table, by the weak form about the best system so far, and the usual proposers
+search that. What they find is judged by its trajectory. While a round gains, the next is short; otherwise it is longer.
+"""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from srlab.dynamics.judging import Judge, Judged
+from srlab.dynamics.scatter import DRIFT, LEAST_DRIFT, LEAST_NOISE, NOISE
+from srlab.dynamics.shooting import Shooting, Shot
+from srlab.dynamics.system import System
+from srlab.dynamics.weak import Weak
+from srlab.expr.expression import Expression
+from srlab.laws import Catalogue
+from srlab.problem.problem import Constraint, Problem
+from srlab.scoring.likelihoods import likelihoods_for
+from srlab.scoring.rates import processes
+from srlab.scoring.scorer import Scorer
+from srlab.search.inner import weighted
+from srlab.search.polish import polish
+from srlab.search.proposers import Proposer
+from srlab.search.proposers.local import LocalSearch
+from srlab.search.proposers.processes import Processes, usual_terms
+from srlab.search.schedule import Plan, Schedule
+from srlab.search.state import Budget, Search
+
+FIRST_VISIT, LONGEST_VISIT = 500, 8000  # evaluations
+JUDGED, CARRIED, MIXED = 6, 25, 3  # of a table's best formulas
+GAIN, HOPELESS = 2.0, 25.0  # nats that count as progress; and behind the best, at which a fit is given up
+PATIENCE = 6  # rounds without progress
+TIE = 0.3  # constants that differ by less than this share are tried as one
+DEBUG = os.environ.get("DEBUG")
+
+
+class SystemSearch:
+    def __init__(
+        self,
+        first: Shot,
+        judge: Judge,
+        constraints: tuple[Constraint, ...],
+        laws: Catalogue | None,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> None:
+        self.judge, self.constraints, self.laws, self.budget, self.rng = judge, constraints, laws, budget, rng
+        self.shooting, self.best = Shooting(first.track), judge(first)
+        self.found = {first.system.form: self.best}
+        self.fronts: dict[int, list[Expression]] = {place: [] for place in first.system.known.searched}
+        self.terms = usual_terms(np.hstack([first.path, first.track.inputs]))
+        self._tried_from: dict[tuple[bytes, ...], float] = {}
+
+    def run(self, proposers: Sequence[Callable[[], Proposer]]) -> None:
+        idle = 0
+        while idle < PATIENCE and not self.budget.spent():
+            before, quick = self.best.score, [partial(Processes, self.terms), LocalSearch]
+            plan = Plan([*quick, *proposers] if idle > 1 else quick, screening=False, noise_model=False)
+            loose = self._loosened() if idle % 2 else None
+            for place in self.fronts:
+                if not self.budget.spent():
+                    work = min(FIRST_VISIT * 2**idle, LONGEST_VISIT)
+                    self._visit(loose or self.best.shot, place, plan, work)
+            self._mix()
+            if DEBUG:
+                from srlab.expr.text import to_text
+                import time
+
+                names = [f"x{i}" for i in range(20)]
+                print(
+                    idle,
+                    round(self.budget.deadline - time.monotonic(), 1),
+                    int(self.budget.evaluations),
+                    len(self.found),
+                    round(self.best.score, 1),
+                    [to_text(s, names, 3) for s in self.best.shot.system.sides],
+                    np.log10(self.best.shot.scatter.levels).round(1).tolist(),
+                )
+            if self.best.score < before - GAIN:
+                idle = 0
+            elif self.is_exact():
+                return
+            else:
+                idle += 1
+
+    def is_exact(self) -> bool:
+        levels = self.best.shot.scatter.levels
+        return bool(levels[NOISE].max() < LEAST_NOISE and levels[DRIFT].max() < 3 * LEAST_DRIFT)
+
+    def ranked(self) -> list[Judged]:
+        return sorted(self.found.values(), key=lambda one: one.score)
+
+    def try_system(self, system: System, base: Shot) -> None:
+        """Once; and again from a much better path, if it did not fit."""
+        form, best = system.form, self.best.score
+        if self.budget.spent() or best > self._tried_from.get(form, math.inf) - HOPELESS:
+            return
+        self._tried_from[form], price = best, self.judge.form(system) + len(system.values)
+
+        def goes_on(hope: float) -> bool:
+            return hope + price < best + HOPELESS
+
+        with suppress(ArithmeticError):
+            first = self.shooting.shot(system, base.path, base.scatter)
+            judged = self.judge(*self.shooting.fit(first, goes_on=goes_on))
+            if judged.score < (self.found[form].score if form in self.found else math.inf):
+                self.found[form] = judged
+                self.best = min(self.best, judged, key=lambda one: one.score)
+        self.budget.screened, self.shooting.work = self.budget.screened + self.shooting.work, 0.0
+        self.budget.bred += 1
+
+    def _visit(self, base: Shot, place: int, plan: Plan, work: float) -> None:
+        weak, sides = Weak(base, place), base.system.sides
+        if not np.isfinite(weak.y).all():
+            return
+        data = weighted(weak.X, weak.y, weak.roots**2)
+        prior, likelihoods = (
+            self.judge.prior(sides[:place] + sides[place + 1 :]),
+            likelihoods_for(data, "constant", False),
+        )
+        problem = Problem(data, weak, likelihoods, prior, self.constraints, laws=self.laws)
+        budget = Budget(self.budget.deadline, min(work, self.budget.max_evaluations - self.budget.evaluations))
+        search = Search(Scorer(problem, likelihoods[0]), budget, self.rng)
+        search.score_all([sides[place], *self.fronts[place]])
+        polish(search, search.best)
+        for _ in Schedule(search, plan).run():
+            pass
+        search.budget = last = Budget(self.budget.deadline)
+        for candidate in search.archive.ranked()[:2]:
+            polish(search, candidate)
+        self.budget.screened += budget.evaluations + last.evaluations
+        self.fronts[place] = search.archive.leaders(CARRIED)
+        for side in search.archive.leaders(JUDGED):
+            self.try_system(base.system.with_sides({place: side}), base)
+
+    def _mix(self) -> None:
+        """The equations' best formulas together, and then with the constants of their common terms as one."""
+        base = self.best.shot
+        for turn in range(MIXED * len(self.fronts) - MIXED):
+            picks = {
+                p: front[self.rng.integers(min(MIXED, len(front))) if turn else 0]
+                for p, front in self.fronts.items()
+                if front
+            }
+            self.try_system(base.system.with_sides(picks), base)
+        done = None
+        while done is not self.best:
+            done = self.best
+            for leader in self.ranked()[:MIXED]:
+                for system in _tied(leader.shot.system):
+                    self.try_system(system, leader.shot)
+
+    def _loosened(self) -> Shot:
+        """With more drift, each equation answers for itself, and no longer for what the others get wrong."""
+        shot = self.best.shot
+        parts = shot.scatter.parts.copy()
+        noise = shot.scatter.levels[NOISE].max() * shot.scatter.sizes
+        parts[DRIFT, 0] += shot.track.drifts * (noise * 10 ** self.rng.uniform(-1.3, 0)) ** 2
+        shot = shot.under(replace(shot.scatter, parts=parts))
+        return self.shooting.fit(shot, steps=3, adapts=False)[0]
+
+
+def _tied(system: System) -> Iterator[System]:
+    every = [(place, one) for place in system.known.searched for one in processes(system.sides[place]) if one.constants]
+    for (here, one), (there, other) in combinations(every, 2):
+        if here != there and one.shape == other.shape and one.body.variables:
+            side, ours = system.sides[there], np.abs(system.sides[here].values[one.constants][::-1])
+            theirs = other.constants[::-1][: len(ours)]  # from the last, as only one may have a free coefficient
+            is_near = np.isclose(np.abs(side.values[theirs]), ours[: len(theirs)], rtol=TIE, atol=0)
+            values = side.values.copy()
+            values[theirs] = np.where(is_near, np.copysign(ours[: len(theirs)], values[theirs]), values[theirs])
+            yield system.with_sides({there: Expression(side.codes, values)})
