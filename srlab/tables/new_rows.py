@@ -1,6 +1,6 @@
 """The columns of a table to predict from, read as the model's own were."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +24,7 @@ class NewRows(NamedTuple):
     X: np.ndarray
     notes: list[str]  # on the reading
     labels: np.ndarray  # of each row's group, and "" where there is none
+    lines: np.ndarray
 
 
 def read_columns(
@@ -33,10 +34,12 @@ def read_columns(
     sheet: str | None = None,
     optional: Sequence[str] = (),
     group: str | None = None,
+    sparse: Collection[str] = (),
 ) -> NewRows:
     """The named columns on a model's scales, for every row of data and with NaN for gaps.
 
-    The `optional` columns follow the wanted ones, and are NaN if they are absent or cannot be read.
+    The `optional` columns follow the wanted ones, and are NaN if they are absent or cannot be read. Gaps in the
+    `sparse` ones need no note, and if the group's column is one of them, it may be absent.
     """
     with naming(source):
         labelled, asked = group is not None, [*wanted, *filter(None, [group])]
@@ -56,20 +59,21 @@ def read_columns(
 
         lines = np.r_[layout.lines, layout.empty].astype(np.int64)
         X = np.full((len(lines), len(wanted) + len(optional)), np.nan)
-        for out, name in zip(X.T, found):
+        for out, name, asked_as in zip(X.T, found, wanted):
             column = columns[name]
             try:
                 _put_on_scale(name, columns, scales.get(name), layout, notes)
             except InputError as error:
                 raise InputError(f"the column {name!r} {error}") from error
             out[: len(column.values)] = column.values
-            if np.isnan(out).any():
+            if np.isnan(out).any() and asked_as not in sparse:
                 notes.append(sifting.name_gaps(name, column, lines[np.isnan(out)]))
         for name, place in spare.items():
             with suppress(InputError):
                 _put_on_scale(name, columns, scales.get(name), layout, [])
                 X[: len(layout.lines), place] = columns[name].values
-        own = None if group is None else read_labels(layout, _place_of_groups(group, names), group, notes)
+        at = None if group is None else _place_of_groups(group, names, needed=group not in sparse)
+        own = None if at is None else read_labels(layout, at, str(group), notes)
         totals = np.r_[sifting.labelled_totals(layout, columns, notes, own), np.zeros(len(layout.empty), bool)]
         labels = np.full(len(lines), "", object)
         if own is not None:
@@ -79,13 +83,15 @@ def read_columns(
         X[totals], labels[totals] = np.nan, ""
         order, last = np.argsort(lines, kind="stable"), layout.lines[~totals[: len(layout.lines)]].max(initial=0)
         kept = order[~(totals & (lines > last))[order]]  # A total at the foot gets no row.
-        return NewRows(X[kept], notes, labels[kept])
+        return NewRows(X[kept], notes, labels[kept], lines[kept])
 
 
-def _place_of_groups(group: str, names: list[str]) -> int:
+def _place_of_groups(group: str, names: list[str], needed: bool) -> int | None:
     try:
         return names.index(find_column(group, names))
     except InputError as error:
+        if not needed:
+            return None
         raise InputError(f"the model needs each row's group: {error}") from error
 
 

@@ -1,5 +1,7 @@
 """Which columns and rows hold measurements. A note names all that is left out."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from srlab.errors import InputError
@@ -13,12 +15,19 @@ from srlab.tables.rows import name_lines, name_some
 GROUPING = "column of groups"
 
 
-def blank_codes(name: str, column: Column, lines: np.ndarray, notes: list[str], below: float = np.inf) -> None:
+def blank_codes(
+    name: str,
+    column: Column,
+    lines: np.ndarray,
+    notes: list[str],
+    below: float = np.inf,
+    spared: Collection[float] = (),
+) -> None:
     codes, doubted = ([code for code in found if code < below] for found in find_codes(column.values))
     for code in codes + doubted:
         coded = column.values == code
         place = f"{code:.10g} in the column {name!r} ({name_lines(np.sort(lines[coded]).tolist())})"
-        if code in codes:
+        if code in codes and code not in spared:
             column.values[coded] = np.nan
             notes.append(f"took {place} as a code for a missing value")
         else:

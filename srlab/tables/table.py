@@ -1,7 +1,7 @@
 """A user's table as X and y, with an account of all that was left out."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -112,7 +112,8 @@ def read_tables(
         if clash := ignored.intersection(roles):
             raise InputError(f"the {roles[min(clash)]} {min(clash)!r} is also ignored")
         places = {name: place for place, name in enumerate(names) if name not in ignored and name != group}
-        columns = _measurements(layout, places, roles, notes)
+        columns = measurements(layout, places, roles, notes)
+        sifting.leave_out_flawed(columns, roles, {name for name in columns if not layout.names[places[name]]}, notes)
         labels = None if group is None else read_labels(layout, names.index(group), group, notes)
 
         def table_for(target: Target, notes: list[str]) -> Table:
@@ -185,12 +186,14 @@ def _roles(targets: Sequence[Target], sigma_of: Mapping[str, str], group: str | 
     return roles
 
 
-def _measurements(layout: Layout, places: dict[str, int], roles: dict[str, str], notes: list[str]) -> dict[str, Column]:
-    """The columns that can be fitted, each on a scale of its own."""
+def measurements(
+    layout: Layout, places: dict[str, int], roles: dict[str, str], notes: list[str], spared: Collection[float] = ()
+) -> dict[str, Column]:
+    """The columns, each on a scale of its own. The `spared` numbers are never taken as codes for a missing value."""
     columns = to_columns(layout, places, notes)
     for name, column in columns.items():
         if not (column.times or column.flaw):
-            sifting.blank_codes(name, column, layout.lines, notes)
+            sifting.blank_codes(name, column, layout.lines, notes, spared=spared)
             if _DATE_HEADER.search(name):
                 read_as_dates(column, layout.lines)
             elif numbers_as_dates(column.values):
@@ -203,5 +206,4 @@ def _measurements(layout: Layout, places: dict[str, int], roles: dict[str, str],
             column.measure(None, layout.lines)
         if column.scale and name in clocks:
             column.scale = replace(column.scale, clock=clocks[name], clock_place=places[clocks[name]])
-    sifting.leave_out_flawed(columns, roles, {name for name in columns if not layout.names[places[name]]}, notes)
     return columns
