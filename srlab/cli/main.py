@@ -17,8 +17,9 @@ from srlab.errors import NO_ROOM, InputError, cannot_write, unwrapping_signals
 COMMANDS = {
     "fit": "train a model from a config",
     "solve": "find the formula behind a table",
-    "predict": "apply a saved formula to a table",
-    "export": "print a saved formula as LaTeX, code or a spreadsheet cell",
+    "dynamics": "find or fit the differential equations behind a time series",
+    "predict": "apply a saved formula or system to a table",
+    "export": "print a saved model as LaTeX, code or a spreadsheet cell",
     "export-weights": "write a trained model's weights as a small safetensors file",
     "bench": "run methods on benchmark suites and write the tables",
     "list": "show the registered components and shipped configs",

@@ -29,7 +29,7 @@ class Rows(NamedTuple):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="written by `srlab solve --save`")
+    add("model", metavar="MODEL", help="written by --save of `srlab solve` or `srlab dynamics`")
     add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first visible table)")
     add("--target", metavar="COLUMN", help="only this one of the model's targets")
@@ -39,18 +39,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from srlab.export.saved import load_all
+    from srlab.export import saved
     from srlab.report.progress import announcing_compilation
 
-    models, notes = load_all(args.model, args.target), list[str]()
-    if args.invert is not None and models[1:]:
-        targets = ", ".join(repr(model.target) for model in models)
-        raise InputError(f"the model has several targets, so say with --target which to invert: {targets}")
+    content, notes = saved.read_content(args.model), list[str]()
     with announcing_compilation():
-        if args.invert is None:
-            table, warnings = _joined(models, _forwards(models, args, notes))
+        if content["format"] == saved.SYSTEM_FORMAT:
+            from srlab.cli.saved_system import integrated
+
+            columns, warnings = integrated(content, args, notes)
+            table = {_inert(name): column for name, column in columns.items()}
         else:
-            table, warnings = _backwards(models[0], args, notes)
+            table, warnings = _applied(saved.models_in(content, args.model, args.target), args, notes)
     for message in [*(f"note: {note}" for note in notes), *(f"warning: {warning}" for warning in warnings)]:
         print(message, file=sys.stderr)
     writer = csv.writer(sys.stdout, lineterminator="\n")
@@ -58,6 +58,22 @@ def run(args: argparse.Namespace) -> int:
     for first in range(0, len(next(iter(table.values()))), BATCH):
         writer.writerows(zip(*(column[first : first + BATCH].tolist() for column in table.values())))
     return 0
+
+
+def _applied(models: Sequence["Model"], args: argparse.Namespace, notes: list[str]) -> Output:
+    if args.invert is None:
+        return _joined(models, _forwards(models, args, notes))
+    if models[1:]:
+        targets = ", ".join(repr(model.target) for model in models)
+        raise InputError(f"the model has several targets, so say with --target which to invert: {targets}")
+    return _backwards(models[0], args, notes)
+
+
+def _inert(name: str) -> str:
+    """A header that no spreadsheet runs."""
+    from srlab.tables.rows import printable
+
+    return "'" * name.lstrip().startswith(tuple("=+-@")) + printable(name)
 
 
 def _forwards(models: Sequence["Model"], args: argparse.Namespace, notes: list[str]) -> Iterator[Output]:
@@ -74,13 +90,11 @@ def _forwards(models: Sequence["Model"], args: argparse.Namespace, notes: list[s
 
 def _joined(models: Sequence["Model"], outputs: Iterator[Output]) -> Output:
     """Of several targets, each prediction bears its target's name, and the ends of its intervals begin with that."""
-    from srlab.tables.rows import printable
-
     if len(models) == 1:
         return next(outputs)
     columns, warnings = [], list[str]()
     for model, (own, remarks) in zip(models, outputs):
-        name = "'" * model.target.lstrip().startswith(tuple("=+-@")) + printable(model.target)  # no sheet may run it
+        name = _inert(model.target)
         columns += [(name if key == "prediction" else f"{name}_{key}", column) for key, column in own.items()]
         warnings += [f"for {model.target!r}, {remark}" for remark in remarks]
     if len(dict(columns)) < len(columns):

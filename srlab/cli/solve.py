@@ -24,7 +24,7 @@ TIME_LIMIT = 10.0  # seconds, unless a budget is given
 NOISES = "auto, constant, proportional, log, student, poisson, binomial, correlated"
 
 
-class _OneLineEach(argparse.HelpFormatter):
+class OneLineEach(argparse.HelpFormatter):
     def __init__(self, prog: str) -> None:
         super().__init__(prog, max_help_position=26)
 
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s TABLE [options]"
     parser.description = None  # The help is to stay short.
     parser.epilog = f"The kinds of noise are {NOISES}, and those of plugins."
-    parser.formatter_class = _OneLineEach
+    parser.formatter_class = OneLineEach
     add = parser.add_argument_group("the table").add_argument
     add("table", metavar="TABLE", help="CSV, text, xlsx or Parquet; - for standard input")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first visible)")
@@ -82,8 +82,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if "numpy" not in sys.modules:  # A search takes one thread, and the others would only slow its start by spinning.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    spare_threads()
     from srlab.methods.brackets import bracketed_column
     from srlab.methods.question import Question
     from srlab.methods.targets import naming_target, tasks_for
@@ -112,13 +111,13 @@ def run(args: argparse.Namespace) -> int:
         for place, (table, task) in enumerate(zip(tables, tasks)):
             keep = partial(drafts.keep, place) if drafts else None
             if tables[1:]:
-                _tell(f"target: {table.target}")
+                tell(f"target: {table.target}")
             with naming_target(table, tables), showing_progress(table.symbols) as progress:
                 answers.append(methods.solve(task.problem, replace(task.effort, progress=progress, keep=keep)))
             if keep and tables[place + 1 :]:
                 keep(answers[-1].model)
             for note in answers[-1].notes[len(table.notes) :]:
-                _tell(f"note: {note}")
+                tell(f"note: {note}")
     prefixes = [f"{table.target}: " * (len(tables) > 1) for table in tables]
     try:
         print(_as_text(answers, args), flush=True)
@@ -126,11 +125,16 @@ def run(args: argparse.Namespace) -> int:
         for prefix, found in zip(prefixes, answers):
             for warning in found.model.warnings:
                 if warning not in found.refusals:
-                    _tell(f"warning: {prefix}{warning}")
+                    tell(f"warning: {prefix}{warning}")
         _write_outputs(args, tasks, answers)
     if refusals := [prefix + refusal for prefix, found in zip(prefixes, answers) for refusal in found.refusals]:
         raise InputError("; ".join(refusals))
     return 0
+
+
+def spare_threads() -> None:
+    if "numpy" not in sys.modules:  # A search takes one thread, and the others would only slow its start by spinning.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 class _Drafts:
@@ -150,7 +154,7 @@ class _Drafts:
             saved.save([one for one in self.models if one], self.path)
         except InputError as error:  # There may be room again by the end.
             if not self.has_failed:
-                _tell(f"warning: {error}; the search goes on")
+                tell(f"warning: {error}; the search goes on")
             self.has_failed = True
 
 
@@ -178,12 +182,12 @@ def _introduce(tables: list["Table"], args: argparse.Namespace, seconds: float |
     shared = [note for note in tables[0].notes if all(note in table.notes for table in tables)]
     own = [f"{table.target}: {note}" for table in tables for note in table.notes if note not in shared]
     for note in shared + own:
-        _tell(f"note: {note}")
+        tell(f"note: {note}")
     if len(tables) == 1:
         default = " (the last column of numbers; --target picks another)" * (args.target is None)
-        _tell(f"target: {tables[0].target}{default}")
+        tell(f"target: {tables[0].target}{default}")
     elif seconds and not args.formula:
-        _tell(f"note: the {len(tables)} targets share the time limit, so each has {seconds / len(tables):.3g} s")
+        tell(f"note: the {len(tables)} targets share the time limit, so each has {seconds / len(tables):.3g} s")
 
 
 def _as_text(answers: list["Answer"], args: argparse.Namespace) -> str:
@@ -208,20 +212,23 @@ def _pairs(texts: list[str], flag: str, wanted: str) -> dict[str, str]:
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
+    check_outputs(args, [(args.checkpoint, "the checkpoint"), *((path, "a file of laws") for path in args.laws or ())])
+    earlier = vars(args)["continue"]  # which only --save may replace
+    if earlier and args.report is not None and _place(args.report) == _place(earlier):
+        raise InputError(f"--report {args.report} would overwrite the model of --continue")
+
+
+def check_outputs(args: argparse.Namespace, inputs: Sequence[tuple[str | None, str]] = ()) -> None:
+    """`inputs` are the files that are read beside the table, each with what to call it."""
     from srlab.export.files import check_writable
 
-    inputs = [(args.table, "the table"), (args.checkpoint, "the checkpoint")]
-    inputs += [(path, "a file of laws") for path in args.laws or ()]
-    taken = {_place(path): role for path, role in inputs if path}
+    taken = {_place(path): role for path, role in [(args.table, "the table"), *inputs] if path}
     for flag, path in {"--save": args.save, "--report": args.report}.items():
         if path is not None:
             if _place(path) in taken:
                 raise InputError(f"{flag} {path} would overwrite {taken[_place(path)]}")
             check_writable(path)
             taken[_place(path)] = f"the file of {flag}"
-    earlier = vars(args)["continue"]  # which only --save may replace
-    if earlier and args.report is not None and _place(args.report) == _place(earlier):
-        raise InputError(f"--report {args.report} would overwrite the model of --continue")
 
 
 def _place(path: str) -> str:
@@ -242,12 +249,12 @@ def _write_outputs(args: argparse.Namespace, tasks: list["Task"], answers: list[
             (found, formats.exports(found.model, found.model.best), methods_paragraph(*task, found))
             for task, found in zip(tasks, answers)
         ]
-        files.write_atomically(args.report, render_pages(parts, _command(args)))
+        files.write_atomically(args.report, render_pages(parts, command_line("solve", args)))
 
 
-def _command(args: argparse.Namespace) -> str:
+def command_line(command: str, args: argparse.Namespace) -> str:
     """The options that differ from their defaults, and the seed."""
-    words = ["srlab", "solve", args.table]
+    words = ["srlab", command, args.table]
     for name, value in vars(args).items():
         if name == "seed" or (name != "table" and value != args.default_of(name)):
             flag = ("--no-" if value is False else "--") + name.replace("_", "-")
@@ -257,5 +264,5 @@ def _command(args: argparse.Namespace) -> str:
     return shlex.join(words)
 
 
-def _tell(message: str) -> None:
+def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)

@@ -47,7 +47,7 @@ def latex(model: Model, equation: Equation, digits: int | None = None, named: bo
 
 
 def numpy_source(model: Model, equation: Equation) -> str:
-    columns, names, formula = _python(model, equation, "numpy", None, _numpy_call)
+    columns, names, formula = _python(model, equation, "numpy", None, numpy_call)
     values = [f"np.float64({value!r})" for value in equation.values.tolist()]
     if own := equation.by_group:
         values = [
@@ -136,7 +136,7 @@ def _numbering(model: Model) -> list[str]:
     return [f"labels = {numbers!r}  # {model.groups.name!r}", 'groups = [labels[f"{label}"] for label in groups]']
 
 
-def _numpy_call(name: str, operands: Sequence[str]) -> str:
+def numpy_call(name: str, operands: Sequence[str]) -> str:
     if hasattr(math, name) and not hasattr(np, name):
         return write_call(f"np.vectorize(math.{name}, otypes=[float])", operands)
     return write_call(f"np.{name}", operands)
@@ -168,7 +168,7 @@ def _python(
     if language == "numpy" and _has_times(model):
         taken_out = list(map(numpy_column, model.columns, taken_out))
     columns = [f"{symbols[place]} = {taken_out[place]}  # {model.columns[place].label!r}" for place in used]
-    expression = _numbers_folded(written_out(equation.form.expression, language))
+    expression = numbers_folded(written_out(equation.form.expression, language))
     text = to_text(expression, [*symbols, *(references or constants)], language=language, call=call)
     text = re.sub(r"\bpi\b", f"{module}.pi", text)
     zeros = "np.zeros(len(X))" if language == "numpy" else f"{module}.zeros_like(X[:, 0])"
@@ -176,7 +176,7 @@ def _python(
     return columns, constants, formula
 
 
-def _numbers_folded(expression: Expression) -> Expression:
+def numbers_folded(expression: Expression) -> Expression:
     """sqrt(2) as a number, since Python's own arithmetic raises errors and has complex powers."""
 
     def apply(code: int, *operands: Expression) -> Expression:

@@ -3,7 +3,8 @@
 import json
 import math
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from itertools import islice
 from pathlib import Path
@@ -27,6 +28,7 @@ from srlab.tables.times import Kind
 
 FORMAT, VERSION = "srlab model", 3
 PLAIN_VERSION = 2  # It has no groups and one target, and is written where it will do, since more releases read it.
+SYSTEM_FORMAT = "srlab system"  # of differential equations, which have versions of their own
 MAX_BYTES = 50_000_000
 
 
@@ -35,7 +37,11 @@ def save(models: Model | Sequence[Model], path: str | os.PathLike[str]) -> None:
     models = [models] if isinstance(models, Model) else models
     parts = list(map(_for_file, models))
     content = _heading(VERSION) | {"targets": parts} if parts[1:] else parts[0]
-    text = json.dumps(content, indent=None if models[0].groups else 1, allow_nan=False) + "\n"
+    write_content(content, path, indent=None if models[0].groups else 1)
+
+
+def write_content(content: dict[str, Any], path: str | os.PathLike[str], indent: int | None) -> None:
+    text = json.dumps(content, indent=indent, allow_nan=False) + "\n"
     if len(text) > MAX_BYTES:
         raise InputError(f"cannot write {path}: the model has more than {MAX_BYTES:,} bytes, which is the limit")
     write_atomically(path, text)
@@ -55,7 +61,7 @@ def to_content(model: Model) -> dict[str, Any]:
         "unseen": model.unseen._asdict(),
         "rivals": [rival._asdict() | {"aicc": or_null(rival.aicc)} for rival in model.rivals],
         "derived": list(map(_write_derived, model.derived)),
-        "target_scale": model.target_scale and _write_scale(model.target_scale),
+        "target_scale": model.target_scale and write_scale(model.target_scale),
     }
     if groups := model.groups:
         content["groups"] = {"name": groups.name, "place": int(groups.place), "labels": list(groups.labels)}
@@ -73,12 +79,11 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def load_all(path: str | os.PathLike[str], target: str | None = None) -> tuple[Model, ...]:
     """One for each target, or only that of this one."""
-    models = _read_file(path)
-    names = [model.target for model in models]
-    return models if target is None else (models[names.index(find_column(target, names))],)
+    return models_in(read_content(path), path, target)
 
 
-def _read_file(path: str | os.PathLike[str]) -> tuple[Model, ...]:
+def read_content(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Of a saved formula or a saved system, as its "format" says."""
     try:
         with Path(path).expanduser().open("rb") as file:
             raw = b"".join(
@@ -88,19 +93,43 @@ def _read_file(path: str | os.PathLike[str]) -> tuple[Model, ...]:
         raise InputError(f"cannot open the model {path}: {error.strerror}") from error
     if len(raw) > MAX_BYTES:
         raise InputError(f"the model {path} has more than {MAX_BYTES:,} bytes, which is the limit")
-    try:
+    with blaming(path):
         content = json.loads(raw)
-        if not isinstance(content, dict) or content.get("format") != FORMAT:
+        if not isinstance(content, dict) or content.get("format") not in (FORMAT, SYSTEM_FORMAT):
             raise ValueError(f'it lacks "format": "{FORMAT}"')
-        if 1 <= (version := typed(content["version"], int)) <= VERSION:
-            models = tuple(map(from_content, typed(content["targets"], list) if "targets" in content else [content]))
-            require(0 < len(models) == len({model.target for model in models}), "its targets are amiss")
-            return models
-        require(version > VERSION, f"there is no version {version}")
+    return content
+
+
+def models_in(content: dict[str, Any], path: str | os.PathLike[str], target: str | None = None) -> tuple[Model, ...]:
+    if content["format"] == SYSTEM_FORMAT:
+        raise InputError(
+            f"{path} holds differential equations, and no formula; "
+            "`srlab predict`, `srlab export` and DynamicsRegressor.load take it"
+        )
+    check_version(content, path, VERSION)
+    with blaming(path):
+        models = tuple(map(from_content, typed(content["targets"], list) if "targets" in content else [content]))
+        require(0 < len(models) == len({model.target for model in models}), "its targets are amiss")
+    names = [model.target for model in models]
+    return models if target is None else (models[names.index(find_column(target, names))],)
+
+
+def check_version(content: dict[str, Any], path: str | os.PathLike[str], newest: int, command: str = "solve") -> None:
+    with blaming(path, command):
+        version = typed(content["version"], int)
+        require(version >= 1, f"there is no version {version}")
+    if version > newest:
+        raise InputError(f"{path} is in format {version}, from a newer srlab; this one reads up to {newest}")
+
+
+@contextmanager
+def blaming(path: str | os.PathLike[str], command: str = "solve") -> Iterator[None]:
+    """Whatever goes wrong with the content is the file's fault."""
+    try:
+        yield
     except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is damaged, or is no model from `srlab solve --save`: {cause}") from error
-    raise InputError(f"{path} is in format {version}, from a newer srlab; this one reads up to {VERSION}")
+        raise InputError(f"{path} is damaged, or is no model from `srlab {command} --save`: {cause}") from error
 
 
 def _heading(version: int) -> dict[str, Any]:
@@ -129,11 +158,11 @@ def _write_derived(derived: Derived) -> dict[str, Any]:
 def _write_column(column: Column) -> dict[str, Any]:
     content = column._asdict()
     if scale := content.pop("scale"):
-        content["scale"] = _write_scale(scale)
+        content["scale"] = write_scale(scale)
     return content
 
 
-def _write_scale(scale: Scale) -> dict[str, Any]:
+def write_scale(scale: Scale) -> dict[str, Any]:
     return {f.name: value for f in fields(scale) if (value := getattr(scale, f.name)) != f.default}
 
 
@@ -145,7 +174,7 @@ def from_content(content: dict[str, Any]) -> Model:
             typed(c["place"], int),
             finite(c["low"]),
             finite(c["high"]),
-            _read_scale(c["scale"]) if "scale" in c else None,
+            read_scale(c["scale"]) if "scale" in c else None,
         )
         for c in typed(content["columns"], list)
     )
@@ -168,7 +197,7 @@ def from_content(content: dict[str, Any]) -> Model:
     require(not others or all(e.probability > 0 for e in (model.best, *others)), "an alternative has no probability")
     rivals = tuple(_read_rival(entry, len(front)) for entry in typed(content.get("rivals", []), list))
     derived = tuple(_read_derived(entry, count) for entry in typed(content.get("derived", []), list))
-    scale = None if content.get("target_scale") is None else _read_scale(content["target_scale"])
+    scale = None if content.get("target_scale") is None else read_scale(content["target_scale"])
     unseen = Unseen(*(finite(content["unseen"][key]) for key in Unseen._fields if "unseen" in content))
     model = replace(model, others=others, unseen=unseen, rivals=rivals, derived=derived, target_scale=scale)
     shapes = tuple(map(_read_shape, typed(content.get("shapes", []), list)))
@@ -204,7 +233,7 @@ def _read_derived(entry: dict[str, Any], groups: int) -> Derived:
     return Derived(typed(entry["name"], str), value, *errors, typed(entry["text"], str), unit, group)
 
 
-def _read_scale(entry: dict[str, Any]) -> Scale:
+def read_scale(entry: dict[str, Any]) -> Scale:
     keys = "unit", "origin", "order", "clock"
     unit, origin, order, clock = (typed(typed(entry, dict).get(key, ""), str) for key in keys)
     lead = finite(entry["lead"]) if "lead" in entry else None

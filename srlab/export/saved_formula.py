@@ -20,7 +20,7 @@ MAX_COVARIANCES = 10_000_000  # of one formula, in all its groups
 
 def write_equation(equation: Equation) -> dict[str, Any]:
     content = {
-        "prefix": _write_form(equation.form),
+        "prefix": write_form(equation.form),
         "constants": [_write_constant(equation, place) for place in range(len(equation.values))],
         "covariance": _write_table(equation.covariance),
         "noise": equation.noise.to_content(),
@@ -35,7 +35,7 @@ def write_equation(equation: Equation) -> dict[str, Any]:
         "intervals": None if equation.profiled is None else _write_table(equation.profiled),
     }
     functions = [
-        {"name": f.name, "arguments": [*f.arguments], "prefix": _write_form(f.form)} for f in equation.functions
+        {"name": f.name, "arguments": [*f.arguments], "prefix": write_form(f.form)} for f in equation.functions
     ]
     return content | ({"functions": functions} if functions else {})
 
@@ -50,7 +50,7 @@ def read_equation(entry: dict[str, Any], width: int, groups: int) -> Equation:
     noise = Noise.from_content({key: float(v) if type(v) is int else v for key, v in described.items()})
     require(1 <= typed(entry["digits"], int) <= 17, "the number of digits is amiss")
     r2, rss = or_else(entry["r2"], math.nan), or_else(entry["rss"], math.nan)
-    dof, tied, form = int(finite(entry["dof"])), typed(entry["tied"], bool), _read_form(entry["prefix"], width, names)
+    dof, tied, form = int(finite(entry["dof"])), typed(entry["tied"], bool), read_form(entry["prefix"], width, names)
     units, matches = (tuple(text_or_null(constant.get(key)) for constant in constants) for key in ("unit", "matches"))
     found = replace(
         Equation(form, values, covariance, r2, rss, dof, noise, entry["digits"], tied),
@@ -66,7 +66,7 @@ def read_equation(entry: dict[str, Any], width: int, groups: int) -> Equation:
     return replace(found, by_group=_read_by_group(own, found, groups)) if own else found
 
 
-def _write_form(form: Form) -> list[str | dict[str, Any]]:
+def write_form(form: Form) -> list[str | dict[str, Any]]:
     def token(code: int, value: float) -> str | dict[str, Any]:
         if not op.is_leaf(code):
             return op.OPERATORS[code].name
@@ -97,7 +97,7 @@ def _write_table(numbers: np.ndarray) -> list[list[float | None]]:
     return [list(map(or_null, row)) for row in numbers.tolist()]
 
 
-def _read_form(prefix: list[Any], width: int, names: tuple[str, ...]) -> Form:
+def read_form(prefix: list[Any], width: int, names: tuple[str, ...]) -> Form:
     def node(token: object) -> tuple[int, float]:
         match token:
             case str(name) if name in op.OPCODES:
@@ -121,7 +121,7 @@ def _read_form(prefix: list[Any], width: int, names: tuple[str, ...]) -> Form:
 
 def _read_function(entry: dict[str, Any], names: tuple[str, ...]) -> Filled:
     arguments = tuple(typed(argument, str) for argument in typed(entry["arguments"], list))
-    return Filled(typed(entry["name"], str), arguments, _read_form(entry["prefix"], len(arguments), names))
+    return Filled(typed(entry["name"], str), arguments, read_form(entry["prefix"], len(arguments), names))
 
 
 def _read_by_group(entries: dict[int, dict[str, Any]], first: Equation, groups: int) -> ByGroup:

@@ -23,7 +23,7 @@ def shared(answer: Answer) -> Rows:
     for number in answer.unsnapped:
         margin = best.reach(LEVEL) * number.stderr
         exact = to_text(Expression.number(number.exact), [])
-        row = _estimate(f"taken as {exact}", number.value, number.stderr, number.value - margin, number.value + margin)
+        row = cells(f"taken as {exact}", number.value, number.stderr, number.value - margin, number.value + margin)
         if abs(number.value - number.exact) > max(margin, 1e-8):
             row[-1] += f", so {exact} is only an approximation"
         rows.append([*row, ""])
@@ -40,13 +40,13 @@ def by_group(model: Model, intervals: bool = False) -> Rows:
         return []
     columns = [[model.groups.name, *map(printable, model.groups.texts)]]
     for own in varying:
-        _, values, errors, ranges = zip(*(_estimate(e.name, e.value, e.stderr, e.low, e.high) for e in own))
-        cells = (
+        _, values, errors, ranges = zip(*(cells(e.name, e.value, e.stderr, e.low, e.high) for e in own))
+        texts = (
             f"{value} ± {error}" if error[:1].isdigit() else value + " (not determined)" * bool(error)
             for value, error in zip(values, errors)
         )
         unit = _unit(own[0])
-        columns.append([own[0].name + f" ({unit})" * bool(unit), *cells])
+        columns.append([own[0].name + f" ({unit})" * bool(unit), *texts])
         columns += [[f"{LEVEL:.0%} interval", *ranges]] * intervals
     return list(map(list, zip(*columns)))
 
@@ -92,14 +92,14 @@ def _table(title: str, rows: Rows) -> Rows:
 
 
 def _row(estimate: Estimate | Derived) -> list[str]:
-    return [*_estimate(estimate.name, estimate.value, estimate.stderr, estimate.low, estimate.high), _unit(estimate)]
+    return [*cells(estimate.name, estimate.value, estimate.stderr, estimate.low, estimate.high), _unit(estimate)]
 
 
 def _unit(estimate: Estimate | Derived) -> str:
     return "" if estimate.unit in (None, "1") else printable(str(estimate.unit))
 
 
-def _estimate(name: str, value: float, error: float, low: float, high: float) -> list[str]:
+def cells(name: str, value: float, error: float, low: float, high: float) -> list[str]:
     if math.isnan(value):
         return [name, "not defined", "", ""]
     start, end = like(low, value, error), like(high, value, error)

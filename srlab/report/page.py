@@ -28,12 +28,13 @@ def render_pages(parts: Sequence[tuple[Answer, Mapping[str, str], str | None]], 
     for number, part in enumerate(parts, 1):
         mark, last = f"-{number}" * (len(parts) > 1), command * (number == len(parts))  # so no two ids are alike
         sections.append(
-            Markup(_template("target.html").render(_part(*part), mark=mark, command=last, version=__version__))
+            Markup(template("target.html").render(_part(*part), mark=mark, command=last, version=__version__))
         )
-    return _template("page.html").render(targets=[answer.model.target for answer, *_ in parts], parts=sections)
+    title = "A formula for " + ", ".join(answer.model.target for answer, *_ in parts)
+    return template("page.html").render(title=title, parts=sections)
 
 
-def _template(name: str) -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     source = files(__package__).joinpath(name).read_text(encoding="utf-8")
     return jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
 
@@ -53,17 +54,17 @@ def _part(answer: Answer, exports: Mapping[str, str], methods: str | None) -> di
         "functions": [_function(model, function) for function in model.best.functions],
         "shapes": wording.shapes(model),
         "constants": constants.shared(answer),
-        "constant_names": [_constant(name) for name in compress(model.best.form.names, ~model.best.varies)],
+        "constant_names": [typeset_constant(name) for name in compress(model.best.form.names, ~model.best.varies)],
         "matches": constants.matches(model),
         "by_group": constants.by_group(model, intervals=True),
         "borrowing": constants.borrowing(model),
         "derived": constants.derived(model),
         "derivations": {quantity.name: quantity.text for quantity in model.derived},
-        "fit": [_picture(panel) for panel in plots.fit_panels(model, answer.sample)],
+        "fit": [picture(panel) for panel in plots.fit_panels(model, answer.sample)],
         "formulas_heading": heading,
         "formulas": [(e, typeset(model, e.equation, target=False) if e.equation else e.text) for e in entries],
         "legend": wording.legend(model, entries),
-        "front_picture": _picture(plots.front_panel(model)) if len(model.front) > 1 and not model.rivals else None,
+        "front_picture": picture(plots.front_panel(model)) if len(model.front) > 1 and not model.rivals else None,
         "columns": wording.columns(answer),
         "exports": exports,
         "methods": methods,
@@ -88,11 +89,11 @@ def _math(left: str, model: Model, equation: Equation, symbols: Sequence[str], n
     return Markup(f'<math displaystyle="true">{left}{to_mathml(text, columns, names)}</math>')
 
 
-def _constant(name: str) -> Markup:
+def typeset_constant(name: str) -> Markup:
     return Markup(f"<math>{to_mathml('c', {}, {'c': name})}</math>")
 
 
-def _picture(panel: plots.Panel) -> tuple[str, str]:
+def picture(panel: plots.Panel) -> tuple[str, str]:
     """The caption and a data URL."""
     image = io.BytesIO()
     with warnings.catch_warnings(), matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "srlab"}):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -30,6 +30,9 @@ from srlab.report.drawing import (
 from srlab.report.wording import percent, text
 from srlab.results.model import LEVEL, Equation, Model
 from srlab.results.residuals import Sample
+
+if TYPE_CHECKING:
+    from srlab.results.system import SystemModel
 
 PANEL_SIZE = (4.4, 3.2)  # inches
 MAX_COLUMNS = 8  # that get panels of their own
@@ -59,7 +62,7 @@ def fit_panels(model: Model, sample: Sample, index: int | None = None, place: in
     ]
 
 
-def front_panel(model: Model) -> Panel:
+def front_panel(model: "Model | SystemModel") -> Panel:
     def draw(axes: Axes) -> None:
         sizes, errors = np.array([[e.complexity, max(1 - e.r2, 1e-16)] for e in model.front]).T
         axes.step(sizes, errors, "o-", where="post", color=DATA, linewidth=1, markersize=4)

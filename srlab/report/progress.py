@@ -47,6 +47,20 @@ def showing_progress(symbols: Sequence[str]) -> Iterator[Progress]:
 
 
 @contextmanager
+def showing_work(text: str) -> Iterator[None]:
+    """A terminal gets a spinner and a clock, and a log gets nothing."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich import console, progress
+
+    parts = progress.SpinnerColumn(), progress.TimeElapsedColumn(), text
+    with progress.Progress(*parts, console=console.Console(stderr=True), transient=True, refresh_per_second=5) as live:
+        live.add_task(text, total=None)
+        yield
+
+
+@contextmanager
 def announcing_compilation() -> Iterator[None]:
     """Numba raises its event only for code that it does not find in its cache."""
     with event.install_listener("numba:compile", _Announcer()):

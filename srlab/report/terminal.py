@@ -40,8 +40,8 @@ def _constants(answer: Answer) -> list[str]:
     model = answer.model
     if wording.is_long(model):
         rest = f"{len(model.best.values)} constants, with their errors in --json and --report"
-        return [rest, *_aligned(constants.derived(model))]
-    return [*_aligned(constants.shared(answer) + constants.derived(model)), *constants.matches(model)]
+        return [rest, *aligned(constants.derived(model))]
+    return [*aligned(constants.shared(answer) + constants.derived(model)), *constants.matches(model)]
 
 
 def _groups(model: Model) -> list[str]:
@@ -49,10 +49,10 @@ def _groups(model: Model) -> list[str]:
     if len(rows) > 1 + MAX_GROUPS:
         rest = f"{len(rows) - 1 - FIRST_GROUPS:,} more groups in --json and --report"
         rows = [*rows[: 1 + FIRST_GROUPS], ["..."], *constants.spread(model)]
-    return [*_aligned([[_cut(label), *cells] for label, *cells in rows]), rest, constants.borrowing(model)]
+    return [*aligned([[cut(label), *cells] for label, *cells in rows]), rest, constants.borrowing(model)]
 
 
-def _cut(label: str) -> str:
+def cut(label: str) -> str:
     return label if cell_len(label) <= LABEL_WIDTH else set_cell_size(label, LABEL_WIDTH - 3) + "..."
 
 
@@ -63,7 +63,7 @@ def _formulas(model: Model) -> list[str]:
     shown = entries if len(model.rivals) > 1 else _foremost(model, entries)
     rows = [[*entry.cells, _text(model, entry)] for entry in shown]
     rest = f"; {len(entries) - len(shown)} more in --json and --report" * (len(shown) < len(entries))
-    return [*_aligned([heading, *rows]), wording.legend(model, shown) + rest]
+    return [*aligned([heading, *rows]), wording.legend(model, shown) + rest]
 
 
 def _text(model: Model, entry: wording.Entry) -> str:
@@ -95,17 +95,17 @@ def _columns(answer: Answer) -> list[str]:
     if len(rows) == len(used) == 1 and rows[0][0] == rows[0][1] and not has_gates:
         return []  # The formula says it all.
     if len(rows) <= MAX_COLUMNS or has_gates:
-        return _aligned([heading, *rows])
+        return aligned([heading, *rows])
     count = len(rows) - len(used)
     unused = f"{count:,} of the {len(rows):,} columns {'is' if count == 1 else 'are'} not used" * (count > 0)
     if len(used) > MAX_COLUMNS and wording.is_long(answer.model):
         ranked = (rows[place] for place in sorted(used, key=lambda place: -answer.relevance[place]))
         shares = (f"{symbol}{f' ({name})' * (name != symbol)} {share}" for name, symbol, _, share in ranked)
         return ["Relevance: " + ", ".join(shares), unused]
-    return [*_aligned([heading, *(rows[place] for place in used)] if used else []), unused]
+    return [*aligned([heading, *(rows[place] for place in used)] if used else []), unused]
 
 
-def _aligned(rows: wording.Rows) -> list[str]:
+def aligned(rows: wording.Rows) -> list[str]:
     widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
     padded = ([cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths)] for row in rows)
     return ["  ".join(row).rstrip() for row in padded]

@@ -81,7 +81,7 @@ def quality(answer: Answer) -> str:
     if best.noise.is_of_trials:
         noise += "; the formula is the probability of success"
     groups = f" in {count:,} group{'s' * (count > 1)}" if (count := model.groups and len(model.groups.labels)) else ""
-    return f"R2 = {_r2(best.r2)} on {model.rows:,} rows{groups}{_without_outliers(answer)}; {noise}"
+    return f"R2 = {r_squared(best.r2)} on {model.rows:,} rows{groups}{_without_outliers(answer)}; {noise}"
 
 
 def formulas(model: Model) -> tuple[list[str], list[Entry]]:
@@ -155,12 +155,12 @@ def _without_outliers(answer: Answer) -> str:
     if kept.all() or len(set(sample.y[kept])) < 2:
         return ""
     r2 = 1 - np.mean(misses[kept] ** 2) / sample.y[kept].var()
-    return f", or {_r2(r2)} without the outlier{'s' * int((~kept).sum() > 1)}"
+    return f", or {r_squared(r2)} without the outlier{'s' * int((~kept).sum() > 1)}"
 
 
 def _found(model: Model, row: int | None, equation: Equation) -> Entry:
     label = f"{'-' if row is None else row} {_mark(model, equation)}".strip()
-    cells = [label, str(equation.complexity), _r2(equation.r2), percent(equation.probability)]
+    cells = [label, str(equation.complexity), r_squared(equation.r2), percent(equation.probability)]
     return Entry(cells, equation, text(model, equation), equation.law)
 
 
@@ -168,7 +168,7 @@ def _rival(model: Model, rival: Rival) -> Entry:
     if rival.row is None:
         return Entry(["", "", "", "no fit", ""], None, rival.formula, rival.law)
     equation, aicc = model.front[rival.row], f"{rival.aicc:.1f}" if math.isfinite(rival.aicc) else "too few rows"
-    cells = [_mark(model, equation), _r2(equation.r2), aicc, percent(rival.probability), str(rival.row)]
+    cells = [_mark(model, equation), r_squared(equation.r2), aicc, percent(rival.probability), str(rival.row)]
     return Entry(cells, equation, text(model, equation), rival.law)
 
 
@@ -184,7 +184,7 @@ def _setting(column: Column, value: float) -> str:
     return f"{column.symbol} = {float(f'{value:.{digits}g}'):.15g}{unit}"
 
 
-def _r2(r2: float) -> str:
+def r_squared(r2: float) -> str:
     """With enough places that a good fit does not look like a perfect one."""
     places = min(math.ceil(-math.log10(1 - r2)) + 1, 15) if 0.999 < r2 < 1 - 1e-15 else 4
     return f"{r2:z.{places}f}" if r2 > -1000 else f"{r2:.3g}"

@@ -131,4 +131,4 @@ def test_rivals_begin_with_their_marks_and_not_with_numbers_that_look_like_ranks
 
 
 def test_an_estimate_of_zero_has_the_digits_of_its_error():
-    assert constants._estimate("n", 0.0, 0.105, 0.0, 0.20585743501)[-1].endswith(" to 0.21")
+    assert constants.cells("n", 0.0, 0.105, 0.0, 0.20585743501)[-1].endswith(" to 0.21")
