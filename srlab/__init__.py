@@ -20,12 +20,14 @@ from srlab.registry import (
 
 if TYPE_CHECKING:
     from srlab.estimator import SymbolicRegressor
+    from srlab.estimator.dynamics import DynamicsRegressor
     from srlab.problem.problem import Likelihood
     from srlab.search.proposers import Proposer
 
 __version__ = "0.1.0"
 __all__ = [
     "DnclModule",
+    "DynamicsRegressor",
     "FormulaDataModule",
     "Likelihood",
     "Proposer",
@@ -47,6 +49,7 @@ __all__ = [
 # These bring Numba, scikit-learn or Lightning, which `srlab --help` should not wait for.
 _ON_DEMAND = {
     "DnclModule": "srlab.research",
+    "DynamicsRegressor": "srlab.estimator.dynamics",
     "FormulaDataModule": "srlab.research",
     "Likelihood": "srlab.problem.problem",
     "Proposer": "srlab.search.proposers",

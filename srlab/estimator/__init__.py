@@ -206,7 +206,7 @@ class SymbolicRegressor(Fitted):
         question = Question(**{field.name: getattr(self, field.name) for field in fields(Question)})
         limits = self.time_limit, self.max_evaluations, 1 if self.n_jobs is None else self.n_jobs
         checkpoint = None if self.checkpoint is None else os.fspath(self.checkpoint)
-        effort = methods.Effort(self.method, _seed(self.random_state), *limits, checkpoint, scheduler=self.scheduler)
+        effort = methods.Effort(self.method, seed_of(self.random_state), *limits, checkpoint, scheduler=self.scheduler)
         with self._starting_anew() as earlier:
             X, grouping = split_groups(X, groups, bracketed_column(question))
             grouped = [labelled(table, grouping) for table in as_tables(self, X, y)]
@@ -308,7 +308,7 @@ def _for_targets(earlier: list[Model], tables: list[Table]) -> list[Model]:
     return [replace(model, target=name) for model, name in zip(earlier, new)]
 
 
-def _seed(random_state: Any) -> int:
+def seed_of(random_state: Any) -> int:
     """An integer is the seed itself, as on the command line. None leaves NumPy's global generator alone."""
     if isinstance(random_state, numbers.Integral):
         return int(random_state)

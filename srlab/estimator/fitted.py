@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from sympy import Expr
     from torch.nn import Module
 
+    from srlab.report.plots import Panel
+
 
 class Fitted(RegressorMixin, BaseEstimator):
     """`groups` is a label for each row, or one for all; by default, the column of X that has them.
@@ -149,7 +151,7 @@ class Fitted(RegressorMixin, BaseEstimator):
         Given `ax`, it draws the fit there and returns `ax`; further axes get the residuals and the other panels.
         `column` picks the input along which a formula of several is shown.
         """
-        from srlab.report.plots import fit_panels, tile
+        from srlab.report.plots import fit_panels
 
         sample, (model, _) = self._fitted_answer().sample, self._in_group(index, group)
         if self._model.groups and group is not None:
@@ -161,13 +163,7 @@ class Fitted(RegressorMixin, BaseEstimator):
             for panel, axes in zip(panels, np.ravel(np.array(ax, object))):
                 panel.draw(axes)
             return ax
-        from matplotlib import pyplot
-
-        figure = pyplot.figure(layout="constrained")
-        tile(figure, panels)
-        if "inline" in pyplot.get_backend():  # A notebook would show it twice: as an open figure, and as the result.
-            pyplot.close(figure)
-        return figure
+        return new_figure(panels)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Writes the page of `srlab solve --report`."""
@@ -260,3 +256,15 @@ class Fitted(RegressorMixin, BaseEstimator):
         if self._answer is None:
             raise InputError("a saved model holds no data to show; fit it again")
         return self._answer
+
+
+def new_figure(panels: list[Panel]) -> Figure:
+    from matplotlib import pyplot
+
+    from srlab.report.plots import tile
+
+    figure = pyplot.figure(layout="constrained")
+    tile(figure, panels)
+    if "inline" in pyplot.get_backend():  # A notebook would show it twice: as an open figure, and as the result.
+        pyplot.close(figure)
+    return figure
