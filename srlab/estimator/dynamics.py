@@ -157,7 +157,8 @@ class DynamicsRegressor(BaseEstimator):
         rows = as_rows(self._model, system, states, t, groups, self._order())
         measured = pd.DataFrame({s.name: rows.columns[s.name] for s in self._model.states if s.name})[~np.isnan(rows.t)]
         misses = (self._integrate(system, rows).loc[measured.index, measured.columns].fillna(np.inf) - measured) ** 2
-        return float(1 - misses.sum().sum() / ((measured - measured.mean()) ** 2).sum().sum())
+        rss, total = float(misses.sum().sum()), float(((measured - measured.mean()) ** 2).sum().sum())
+        return 1 - rss / total if total else float(rss == 0)
 
     def sympy(self, index: int | None = None) -> dict[str, Expr]:
         """Each state's name, with its right side over symbols that are named exactly as the columns are."""

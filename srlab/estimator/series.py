@@ -15,7 +15,7 @@ from srlab.results.system_text import names, state_names
 from srlab.tables import frames
 from srlab.tables.groups import Groups
 from srlab.tables.names import find_column
-from srlab.tables.scales import Scale
+from srlab.tables.scales import Scale, numbers_as_dates
 from srlab.tables.series import Series
 
 
@@ -36,7 +36,8 @@ def as_series(states: Any, t: Any, groups: Any, inputs: str | Sequence[str] | No
         time = _name_of(times, frame)
         frame = frame.copy(deep=False)
         frame[time] = times.array
-    driven = [find_column(name, list(frame)) for name in ([inputs] if isinstance(inputs, str) else inputs or ())]
+    asked = np.array([] if inputs is None else inputs, object).ravel()
+    driven = [find_column(str(name), list(frame)) for name in asked]
     scales = {frame.columns[place]: scale for place, scale in frames.scales_of(frame).items()}
     for name in scales.keys() - {time, *driven}:
         raise InputError(f"the column {name!r} holds times, so it can be no state; drop it, or name it as t")
@@ -59,8 +60,10 @@ def as_rows(model: SystemModel, system: FittedSystem, states: Any, t: Any, group
 
 
 def from_start(model: SystemModel, system: FittedSystem, start: Any, t: Any, inputs: Any) -> Rows:
-    """One run, whose first row has the start."""
-    times = _numbers(str(model.time.name), _times(t), model.time.scale)
+    """One run, whose first row has the start. In place of dates, numbers are taken to be in the model's unit."""
+    given, scale = _times(t), model.time.scale
+    is_counted = given.dtype.kind in "fiu" and numbers_as_dates(given.to_numpy(np.float64)) is None
+    times = _numbers(str(model.time.name), given, None if is_counted else scale)
     if not len(times) or np.isnan(times).any() or (np.diff(times) <= 0).any():
         raise InputError("t must be rising times with no gap; the start is at the first")
     columns = {name: np.r_[value, np.full(len(times) - 1, np.nan)] for name, value in _start(model, start).items()}
@@ -75,8 +78,8 @@ def from_start(model: SystemModel, system: FittedSystem, start: Any, t: Any, inp
             raise InputError(
                 f"the equations need the input {name!r}; give it in inputs, for each time or as one number"
             )
-        given = [inputs[name]] * len(times) if np.ndim(inputs[name]) == 0 else inputs[name]
-        columns[name] = _numbers(name, _times(given, len(times), f"the input {name!r}"), scales[name])
+        values = [inputs[name]] * len(times) if np.ndim(inputs[name]) == 0 else inputs[name]
+        columns[name] = _numbers(name, _times(values, len(times), f"the input {name!r}"), scales[name])
     return Rows(times, columns, None)
 
 

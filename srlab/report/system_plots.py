@@ -77,12 +77,20 @@ def _over_time(model: SystemModel, runs: list[_Run], place: int, axes: Axes) -> 
 def _phase_plane(model: SystemModel, system: FittedSystem, runs: list[_Run], axes: Axes) -> None:
     x, y, groups = _points(runs, [run.Y[:, 0] for run in runs], [run.Y[:, 1] for run in runs])
     scatter(axes, x, y, groups=groups)
-    _curves(axes, runs, [run.curve[:, 0] for run in runs], [run.curve[:, 1] for run in runs])
+    curves = [_near(run.curve, np.vstack([other.Y for other in runs])) for run in runs]
+    _curves(axes, runs, [curve[:, 0] for curve in curves], [curve[:, 1] for curve in curves])
     for run in runs:
         axes.plot(*run.curve[0], "o", color=run.colour, markerfacecolor="none", markersize=9)
     if not used_inputs(model, system):
         _flow(system, axes)
     label(axes, *map(_title, model.states, state_names(model)))
+
+
+def _near(curve: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    """With gaps where it is so far from the data that they would shrink to a dot."""
+    low, high = np.fmin.reduce(Y), np.fmax.reduce(Y)
+    is_far = (np.abs(curve - (low + high) / 2) > 3 * (high - low)) & (high > low)
+    return np.where(is_far.any(axis=1, keepdims=True), np.nan, curve)
 
 
 def _flow(system: FittedSystem, axes: Axes) -> None:

@@ -49,10 +49,11 @@ def _starts(answer: SystemAnswer) -> list[str]:
 
 
 def _front(model: SystemModel) -> list[str]:
-    """The answer, those that fit as well from the smallest up, and then its nearest neighbours."""
+    """The answer, those that fit as well from the smallest up, and then its neighbours, unless the mean fits better."""
     if len(model.front) < 2:
         return []
     others = [row for row in range(len(model.front)) if row != model.chosen]
+    others = [row for row in others if model.front[row].fits_as_well or model.front[row].r2 >= 0]
     others.sort(key=lambda row: (0, row) if model.front[row].fits_as_well else (1, abs(row - model.chosen + 0.4)))
     shown = sorted([model.chosen, *others[: min(max(FRONT_LINES // len(model.states), 1), MAX_RIVALS)]])
     rows = [wording.FRONT_HEADING]

@@ -60,7 +60,8 @@ class Series:
         if (gaps := np.isnan(t)).any():
             notes.append(f"left out {name_rows(gaps, lines)}, where the time {time!r} has no number")
         runs, labels = (groups.index, list(map(str, groups.labels))) if groups else (np.zeros(len(t), np.int64), [])
-        rows = sorted_rows(t, runs, lines, time, "" if groups else "; if these are several runs, name their group")
+        hint = f"; if these are several runs, tell them apart with {'groups=' if lines is None else '--group'}"
+        rows = sorted_rows(t, runs, lines, time, "" if groups else hint)
         if lines is not None and ((np.diff(rows) < 0) & (np.diff(runs[rows]) == 0)).any():
             notes.append(f"sorted the rows by {time!r}")
         if groups:
