@@ -27,7 +27,7 @@ _WEIGHTS = np.array(  # for each stage, for the step, and for its error
 )
 _WEIGHTS[7] -= _WEIGHTS[6]
 _STAGES, _STEP, _ERROR = 6, 6, 7
-SHORTEST = 1e-9  # of a piece, for a step
+SHORTEST = 1e-13  # of a piece, for a step
 
 
 class Program(NamedTuple):
@@ -48,15 +48,16 @@ def flow(
     constants: np.ndarray,
     spans: np.ndarray,
     tolerances: np.ndarray,
+    limits: np.ndarray,
     max_steps: int,
 ) -> tuple[np.ndarray, int]:
     """For each lane and state: its end, and that end's derivatives by the starts and the constants. And the steps.
 
-    All arguments but the first and last have a row for each lane; `inputs` are cubics, from the highest power down. A
-    lane that blows up, or needs more than `max_steps`, ends as NaN.
+    `inputs` are cubics, from the highest power down. A lane that needs more than `max_steps` is stiff, and ends as NaN.
+    If one passes a state's limit or leaves the domain, all end as infinity.
     """
     lanes, d = starts.shape
-    q, p = inputs.shape[1], constants.shape[1]
+    q, p = inputs.shape[1], len(constants)
     width = 1 + d + p
     ends, done, sizes = np.zeros((lanes, d * width)), np.zeros(lanes), spans.copy()
     for lane in range(lanes):
@@ -65,7 +66,7 @@ def flow(
     work, slopes = workspace(len(program.codes)), np.empty((len(program.leaves), BLOCK))
     here, there, rates = np.empty((d * width, BLOCK)), np.empty((d * width, BLOCK)), np.empty((6, d * width, BLOCK))
     columns, h, errors = np.empty((d + q + p, BLOCK)), np.empty(BLOCK), np.empty(BLOCK)
-    waiting, count, steps = np.arange(lanes), lanes, 0
+    waiting, count, steps, has_failed = np.arange(lanes), lanes, 0, False
     for _ in range(max_steps):
         left, steps = 0, steps + count
         for first in range(0, count, BLOCK):
@@ -76,7 +77,7 @@ def flow(
                 for j in range(d * width):
                     here[j, r] = ends[lane, j]
                 for j in range(p):
-                    columns[d + q + j, r] = constants[lane, j]
+                    columns[d + q + j, r] = constants[j]
             for stage in range(_STAGES):
                 _advance(here, rates, stage, h, n, there)
                 for j in range(q):
@@ -96,15 +97,17 @@ def flow(
                     done[lane] = spans[lane] if h[r] == spans[lane] - done[lane] else done[lane] + h[r]
                     for j in range(d * width):
                         ends[lane, j] = there[j, r]
+                    for i in range(d):
+                        has_failed |= abs(there[i * width, r]) > limits[i]
                 if done[lane] < spans[lane]:
                     sizes[lane] = h[r] * (min(4.0, 0.85 * errors[r] ** -0.2) if errors[r] < 1e5 else 0.08)
-                    if sizes[lane] > SHORTEST * spans[lane]:
-                        waiting[left], left = lane, left + 1
-        if not (count := left):
+                    has_failed |= sizes[lane] < SHORTEST * spans[lane]
+                    waiting[left], left = lane, left + 1
+        if not (count := left) or has_failed:
             break
     for lane in range(lanes):
-        for j in range(d * width if done[lane] < spans[lane] else 0):
-            ends[lane, j] = np.nan
+        for j in range(d * width if has_failed or done[lane] < spans[lane] else 0):
+            ends[lane, j] = np.inf if has_failed else np.nan
     return ends.reshape(lanes, d, width), steps
 
 

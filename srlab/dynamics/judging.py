@@ -16,6 +16,8 @@ from srlab.problem.dataset import Frame
 from srlab.problem.problem import Prior
 from srlab.scoring.rates import Rates
 
+TIED = 0.4  # the odds that a term of two equations has one constant, as it does if they are in the same units
+
 
 class Judged(NamedTuple):
     score: float
@@ -41,7 +43,8 @@ class Judge:
         def nats(order: list[Expression]) -> float:
             return sum(self.prior(given + order[:at]).form(one, system.known.width) for at, one in enumerate(order))
 
-        return min(nats(found := [sides[place] for place in searched]), nats(found[::-1]))
+        ties = sum(len(system.owners(place)) for place in searched) + len(system.known.hints.start) - len(system.values)
+        return min(nats(found := [sides[place] for place in searched]), nats(found[::-1])) - ties * math.log(TIED)
 
     def __call__(self, shot: Shot, doubt: float = 0.0) -> Judged:
         system, seen = shot.system, shot.track.seen

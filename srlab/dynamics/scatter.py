@@ -36,6 +36,9 @@ class Scatter:
     def with_drift(self, factor: float | np.ndarray) -> Scatter:
         return replace(self, parts=np.array([self.parts[NOISE], self.parts[DRIFT] * factor]))
 
+    def with_drift_of(self, other: Scatter) -> Scatter:
+        return replace(self, parts=np.array([self.parts[NOISE], other.parts[DRIFT]]))
+
     @property
     def levels(self) -> np.ndarray:
         """(noise and drift, states): typical deviations, as shares of the sizes."""

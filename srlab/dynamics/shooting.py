@@ -19,9 +19,13 @@ from srlab.dynamics.flow import flow
 from srlab.dynamics.scatter import DRIFT, NOISE, Scatter
 from srlab.dynamics.system import System
 from srlab.dynamics.track import Track
+from srlab.fitting.constants import Fit
 from srlab.fitting.linear import bounded_step, factorise
 
-MAX_STEPS = 150  # of a piece; one that needs more is stiff, or blows up
+MAX_STEPS, BLOWN = (
+    150,
+    1e3,
+)  # a piece with more steps is stiff; one that grows to so many times its state's size is lost
 LEAST_DAMPING, FIRST_DAMPING, MOST_DAMPING = 1e-22, 1e-7, 1e4
 SETTLED, SETTLINGS = 0.3, 6  # nats that the scatter may still gain before a step, and the tries at that
 PASS_COST, CELL_COST, STEP_COST = 0.5, 2e-4, 2e-5  # in fits of a formula: the filter's, and a sensitivity's step
@@ -83,6 +87,16 @@ class Shot:
         cost = (self.squares + float(np.log(2 * math.pi * surprises).sum())) / 2 - starts
         return cost if cost < math.inf else math.inf
 
+    @property
+    def cost_of_path(self) -> float:
+        """The same but for a constant, with the path taken as it stands. It is for one whose pieces have joined."""
+        noise = self.scatter.variances(self.track, self.path)[NOISE]
+        return float(np.nansum((self.track.Y - self.path) ** 2 / noise + np.log(noise))) / 2
+
+    def errors(self) -> np.ndarray:
+        """Of the constants, of which there must be one; infinite for those that the cells do not determine."""
+        return np.sqrt(Fit(self.system.sides[0], 0.0, self.whitened[:-1].T).covariance(absolute=True).diagonal())
+
     def under(self, scatter: Scatter) -> Shot:
         return replace(self, scatter=scatter, variances=scatter.variances(self.track, self.path))
 
@@ -101,13 +115,18 @@ class Shot:
 class Shooting:
     """The fitter of one track. `work` is what it has done, in fits of a formula. `implicit` serves stiff systems, slowly."""
 
-    def __init__(self, track: Track, implicit: bool = False) -> None:
-        self.track, self.implicit, self.work = track, implicit, 0.0
+    def __init__(self, track: Track, implicit: bool = False, fineness: float = 1.0) -> None:
+        self.track, self.implicit, self.fineness, self.work = track, implicit, fineness, 0.0
 
     def shot(self, system: System, path: np.ndarray, scatter: Scatter, variances: np.ndarray | None = None) -> Shot:
-        track, tolerances = self.track, scatter.tolerances(path)
-        starts, constants = np.concatenate([path[:1], path[:-1]]), np.tile(system.values, (len(path), 1))
-        ends, steps = flow(system.program, starts, track.cubics, constants, track.spans, tolerances, MAX_STEPS)
+        track, tolerances = self.track, scatter.tolerances(path) / self.fineness
+        starts, limits = (
+            np.concatenate([path[:1], path[:-1]]),
+            BLOWN * np.maximum(scatter.sizes, np.abs(path).max(axis=0)),
+        )
+        ends, steps = flow(
+            system.program, starts, track.cubics, system.values, track.spans, tolerances, limits, MAX_STEPS
+        )
         ends[track.firsts] = 0.0
         if self.implicit:
             self.work += CALL_COST * stiff.cross(system, track, starts, tolerances, ends)

@@ -12,7 +12,7 @@ import numpy as np
 
 from srlab.dynamics.flow import flow
 from srlab.dynamics.scatter import DRIFT, Scatter
-from srlab.dynamics.shooting import MAX_STEPS, Shooting, Shot
+from srlab.dynamics.shooting import BLOWN, MAX_STEPS, Shooting, Shot
 from srlab.dynamics.system import Known, System
 from srlab.dynamics.track import Track
 from srlab.expr import operators as op
@@ -23,6 +23,7 @@ from srlab.fitting.structures import Given
 
 DRAWS, DESCENT = 24, 30  # of constants for each try, and the steps from the best
 AGREEING, MOST_TRIES, SAME = 3, 150, 0.05  # tries that must reach the lowest cost, for each hidden state and one; nats
+IMPLICIT = 10  # one try in so many may be stiff, which takes far longer
 TIGHTENINGS = 0.03 ** np.arange(1, 6)
 
 
@@ -74,7 +75,7 @@ class Tries:
                 found.append(shot)
                 lowest = min(cost for cost, _ in found)
                 self.is_settled = sum(cost < lowest + SAME for cost, _ in found) >= needed
-            if self.is_settled or (is_spent(self.shooting.work) and (found or turn > AGREEING)):
+            if self.is_settled or (is_spent(self.shooting.work) and (found or turn > IMPLICIT)):
                 break
         return min(found, key=lambda pair: pair[0])[1] if found else None
 
@@ -89,16 +90,14 @@ class Tries:
         system = self._matched(path, turn)
         if self.hidden.any() and turn % 2:
             path = self._driven(system, path)
-        self.shooting.implicit = False
-        if (shot := self.shooting.shot(system, path, self.rough(path))).cost == math.inf:
-            self.shooting.implicit = True
-            shot = self.shooting.shot(system, path, shot.scatter)
-        shot, doubt = self.shooting.fit(shot, 15, 0.3, adapts=False)
-        if self.known.searched:
-            shot, doubt = self.shooting.fit(shot, 20)
-        else:
-            shot, doubt = joined(self.shooting, shot)
-        return (shot.cost + doubt, shot) if shot.cost + doubt < math.inf else None
+        self.shooting.implicit = turn % IMPLICIT == IMPLICIT - 1 or (turn == 0 and np.isfinite(self.blank.values).all())
+        shot = self.shooting.fit(self.shooting.shot(system, path, self.rough(path)), 15, 0.3, adapts=False)[0]
+        if shot.cost == math.inf:
+            return None
+        shot = shot.under(self.rough(shot.path))  # since hidden states now have a size
+        shot, doubt = self.shooting.fit(shot, 20) if self.known.searched else joined(self.shooting, shot)
+        cost = (shot.cost if self.known.searched else shot.cost_of_path) + doubt
+        return (cost, shot) if cost < math.inf else None
 
     def _matched(self, path: np.ndarray, turn: int) -> System:
         """All equations as one table, with a column that flags each. Constants that it says nothing of stay as drawn."""
@@ -163,10 +162,10 @@ class Tries:
     def _driven(self, system: System, path: np.ndarray) -> np.ndarray:
         """The hidden states as the equations carry them along, while the others keep to the cells."""
         track, moved = self.track, path.copy()
-        tolerances = self.rough(path).tolerances(path)
+        tolerances, limits = self.rough(path).tolerances(path), np.full(path.shape[1], BLOWN * np.abs(path).max())
         for row in np.flatnonzero(~track.firsts):
-            piece = track.cubics[row : row + 1], system.values[None], track.spans[row : row + 1], tolerances[:1]
-            end = flow(system.program, moved[row - 1 : row], *piece, MAX_STEPS)[0][0, :, 0]
+            piece = track.cubics[row : row + 1], system.values, track.spans[row : row + 1], tolerances[:1]
+            end = flow(system.program, moved[row - 1 : row], *piece, limits, MAX_STEPS)[0][0, :, 0]
             moved[row] = np.where(self.hidden, end, path[row])
         self.shooting.work += len(path) / 10
-        return moved if np.abs(moved).max() < 1e3 * np.abs(path).max() else path
+        return moved if np.isfinite(moved).all() else path

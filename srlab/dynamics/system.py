@@ -11,9 +11,22 @@ import numpy as np
 
 from srlab.dynamics.flow import Program
 from srlab.expr import operators as op
+from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, Hints
+from srlab.fitting.terms import expanded, product_of, sum_of
 from srlab.scoring.rates import processes
+
+UNTIED = 1e-9  # constants that differ by this share are two
+
+
+def in_numbers(form: Form, values: np.ndarray) -> Expression:
+    """A constant's minus sign goes into its value."""
+    side = form.at(values)
+    for node in reversed(side.nodes(op.NEG)):
+        if side.codes[node + 1] == op.CONSTANT:
+            side = side.replace(node, Expression.constant(-side.values[node + 1]))
+    return side
 
 
 @dataclass(frozen=True)
@@ -72,14 +85,16 @@ class System:
     @cached_property
     def sides(self) -> tuple[Expression, ...]:
         """With the constants' values."""
-        sides = []
-        for body in self.bodies:
-            side = Form(body, self.known.width, ()).at(self.values)
-            for node in reversed(side.nodes(op.NEG)):
-                if side.codes[node + 1] == op.CONSTANT:
-                    side = side.replace(node, Expression.constant(-side.values[node + 1]))
-            sides.append(side)
-        return tuple(sides)
+        return tuple(in_numbers(Form(body, self.known.width, ()), self.values) for body in self.bodies)
+
+    def freed(self) -> System:
+        """With a coefficient of its own for each term that was searched for."""
+        sides = {}
+        for place in self.known.searched:
+            terms = expanded(self.sides[place])
+            nudged = (product_of(Expression.constant(1 + UNTIED * (place + 1)), term.written()) for term in terms)
+            sides[place] = canonical(sum_of(nudged))
+        return self.with_sides(sides)
 
     def owners(self, place: int) -> np.ndarray:
         """The constant at each leaf of a side that has one."""
@@ -91,7 +106,8 @@ class System:
 
     @property
     def size(self) -> int:
-        return sum(map(len, self.bodies))
+        """Its nodes, and once more its constants."""
+        return sum(map(len, self.sides)) + len(self.values)
 
     @cached_property
     def bounds(self) -> np.ndarray:

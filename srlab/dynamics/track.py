@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -51,6 +52,15 @@ class Track:
     def inputs(self) -> np.ndarray:
         """At the rows, with no gaps."""
         return np.vstack([drive(self.t[run], self.U[run])(self.t[run]) for run in self.runs]) if self.U.size else self.U
+
+    def rss(self, path: np.ndarray) -> float:
+        return rss if (rss := float(np.sum((path - self.Y)[self.seen] ** 2))) < math.inf else math.inf
+
+    def r_squared(self, path: np.ndarray) -> float:
+        """Of the summed squares. For constant states: 1 if they are matched, and 0 if not."""
+        observed = self.Y[:, self.seen.any(axis=0)]
+        total, rounding = np.nansum((observed - np.nanmean(observed, axis=0)) ** 2), 1e-20 * np.nansum(observed**2)
+        return float(1 - self.rss(path) / total if total > rounding else self.rss(path) <= 1e8 * rounding)
 
     def interpolated(self) -> np.ndarray:
         """A first path through the cells. A state that a run lacks is NaN."""

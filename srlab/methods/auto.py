@@ -69,7 +69,7 @@ def solve(problem: Problem, effort: Effort) -> Answer:
 @contextmanager
 def _islands(effort: Effort, plan: Plan, evaluations: float) -> Iterator["Islands | None"]:
     """For the jobs beside this process. Unless a number above one is asked for, a cluster has one on each worker."""
-    if effort.scheduler is None and (n_jobs := _processes(effort.n_jobs)) == 1:
+    if effort.scheduler is None and (n_jobs := processes(effort.n_jobs)) == 1:
         yield None
         return
     from srlab.search.islands import Islands
@@ -112,7 +112,7 @@ def _plugin(name: str, make: Callable[[], Proposer]) -> Proposer:
     return proposer
 
 
-def _processes(n_jobs: int) -> int:
+def processes(n_jobs: int) -> int:
     """-1 is every core."""
     if multiprocessing.current_process().daemon:  # such as a worker of a multiprocessing.Pool, which may start none
         return 1

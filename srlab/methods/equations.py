@@ -14,7 +14,7 @@ from srlab.expr.arithmetic import NAME
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form, Hints, read_form
 from srlab.results.system import Variable
-from srlab.tables.names import plain_name
+from srlab.tables.names import plain_name, symbols_for
 from srlab.tables.series import Series
 
 MAX_STATES = 24
@@ -92,11 +92,13 @@ class _Names:
             if len(name) > 2 and (alike := [own for own in self.places if own.casefold() == name.casefold()]):
                 raise InputError(f"{name!r} would be a hidden state; write {alike[0]!r} for the column, or rename it")
             self.places[name] = len(self.states)
-            self.states.append(Variable(name, None))
+            symbol = symbols_for([*self.series.symbols, *(one.symbol for one in self.states if not one.name), name])[-1]
+            self.places[symbol] = len(self.states)
+            self.states.append(Variable(symbol, None))
         return self.places[name]
 
     def rate(self, position: int) -> int:
-        place = self.rates[position] = self.place(f"{self.states[position].symbol}_dot")
+        place = self.rates[position] = self.place(f"{self.states[position].symbol.rstrip('_')}_dot")
         self.states[place] = self.states[place]._replace(rate_of=position)
         return place
 
@@ -127,7 +129,9 @@ def _known(rates: dict[int, str], names: _Names) -> Known:
         except InputError as error:
             raise InputError(f"in the equation of {symbol}: {error}") from None
         if bodies.get(place, form.expression) != form.expression:
-            raise InputError(f"the rate of {symbol} is the state {symbol}_dot, so give the equation of that")
+            raise InputError(
+                f"the rate of {symbol} is the state {states[names.rates[place]].symbol}, so give the equation of that"
+            )
         if form.bracketed:
             raise InputError(f"all runs have the same constants, so write {form.bracketed[0]} without its group")
         for name, (start, low, high) in zip(form.names, np.transpose(hints)):

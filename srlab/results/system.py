@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srlab.dynamics.simulation import Trajectory, simulate
+from srlab.dynamics.system import in_numbers
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.tables.scales import Scale
@@ -41,11 +42,11 @@ class FittedSystem:
     @property
     def sides(self) -> tuple[Expression, ...]:
         """With the constants' values."""
-        return tuple(form.at(self.values) for form in self.forms)
+        return tuple(in_numbers(form, self.values) for form in self.forms)
 
     @property
     def complexity(self) -> int:
-        return sum(len(form.expression) for form in self.forms)
+        return sum(map(len, self.sides))
 
     def simulate(self, start: np.ndarray, t: np.ndarray, U: np.ndarray) -> Trajectory:
         return simulate(self.sides, start, t, U)

@@ -22,7 +22,7 @@ SHARED, PRODUCT = (
     0.75,
 )  # of a process that is another equation's, if those have any; and that a new one is a product
 DEGREES, HIGHER = (0.15, 0.45, 0.28, 0.08), 0.3  # of a product's degree, and each further one's odds against the last
-FREE, UNIT = 0.7, 0.25  # of a coefficient that is fitted, and of 1 or -1
+FREE, UNIT = 0.85, 0.13  # of a coefficient that is fitted, and of 1 or -1
 
 
 class Process(NamedTuple):

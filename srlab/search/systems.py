@@ -97,6 +97,12 @@ class SystemSearch:
     def ranked(self) -> list[Judged]:
         return sorted(self.found.values(), key=lambda one: one.score)
 
+    def leaders(self) -> list[Judged]:
+        """The best, and the best of each size."""
+        ranked = self.ranked()
+        by_size = {one.shot.system.size: one for one in ranked[::-1]}
+        return [one for place, one in enumerate(ranked) if place < CARRIED or by_size[one.shot.system.size] is one]
+
     def try_system(self, system: System, base: Shot) -> None:
         """Once; and again from a much better path, if it did not fit."""
         form, best = system.form, self.best.score

@@ -1,0 +1,100 @@
+"""The best systems of a search, each joined into one trajectory and weighed again."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from srlab.dynamics.judging import Judge, Judged
+from srlab.dynamics.shooting import Shooting, Shot
+from srlab.dynamics.starting import joined
+from srlab.expr import operators as op
+from srlab.expr.canonical import canonical
+from srlab.expr.expression import Expression
+from srlab.scoring.likelihoods.parts import price
+from srlab.scoring.rates import processes
+
+FIRST, LEADERS, SMALLER, LARGER = 5, 16, 6, 2
+FOLLOWS = 0.5  # R2 under which no single trajectory stands for the series, as under chaos
+STRONG = math.log(20)
+
+_by_score = attrgetter("score")
+
+
+class Finalist(NamedTuple):
+    score: float
+    shot: Shot
+    is_joined: bool  # or else its pieces still drift
+
+
+def finalists(ranked: Sequence[Judged], judge: Judge, shooting: Shooting, deadline: float) -> list[Finalist]:
+    """The best first. As far as the time goes, they include the best of some smaller sizes."""
+    found: dict[tuple[bytes, ...], Finalist] = {}
+
+    def weigh(shots: Sequence[Shot]) -> Finalist:
+        for shot in shots:
+            if shot.system.form not in found and not (found and time.monotonic() > deadline):
+                found[shot.system.form] = _weighed(shot, judge, shooting)
+        return min(found.values(), key=_by_score)
+
+    weigh([one.shot for one in ranked[:FIRST]])
+    pared = takewhile(lambda _: time.monotonic() < deadline, _pared(ranked[0].shot, judge, shooting))
+    ranked = sorted([*ranked, *pared], key=_by_score)
+    smaller = [ranked[0].shot]
+    for one in ranked:
+        smaller += [one.shot] * (one.shot.system.size < smaller[-1].system.size)
+    places = np.unique(np.geomspace(1, len(smaller), SMALLER + 2).round().astype(int))
+    best = weigh([*(smaller[-place] for place in places), *(one.shot for one in ranked[:LEADERS])])
+
+    # An exact or a shared coefficient may be an accident of the units, and is claimed only on strong evidence.
+    if len((freed := best.shot.system.freed()).values) > len(best.shot.system.values):
+        scatter = best.shot.scatter.with_drift_of(ranked[0].shot.scatter)
+        general = found[freed.form] = _weighed(shooting.shot(freed, best.shot.path, scatter), judge, shooting)
+        if general.score < best.score + STRONG:
+            del found[best.shot.system.form]
+            found[freed.form] = general._replace(score=-float(np.logaddexp(-general.score, -best.score)))
+    return sorted(found.values(), key=_by_score)
+
+
+def _pared(shot: Shot, judge: Judge, shooting: Shooting) -> Iterator[Judged]:
+    """Again and again without the term that it needs least."""
+    shot = shooting.shot(shot.system.freed(), shot.path, shot.scatter)
+    while shot.cost < math.inf and len((system := shot.system).values):
+        needs, errors = [], shot.errors()
+        for place in system.known.searched:
+            owners = dict(zip(system.sides[place].nodes(op.CONSTANT), system.owners(place)))
+            for node in (one.coefficient for one in processes(system.sides[place]) if one.coefficient in owners):
+                needs.append((abs(system.values[owners[node]]) / errors[owners[node]], place, node))
+        if not needs:
+            return
+        _, place, node = min(needs)
+        less = system.with_sides({place: canonical(system.sides[place].replace(node, Expression.number(0)))})
+        yield (judged := judge(*shooting.fit(shooting.shot(less, shot.path, shot.scatter), 8, 0.3)))
+        shot = judged.shot
+
+
+def _weighed(shot: Shot, judge: Judge, shooting: Shooting) -> Finalist:
+    """Drift is a likelihood with parameters of its own, and pays for them."""
+    track, loose = shot.track, judge(*shooting.fit(shot))
+    drifting = loose.score + price(1, int(track.drifts.sum()), int(track.seen.sum()))
+    tight = judge(*joined(shooting, loose.shot, steps=20))
+    is_joined = tight.score < drifting or (tight.score < math.inf and track.r_squared(tight.shot.path) > FOLLOWS)
+    return Finalist(min(tight.score, drifting), tight.shot if is_joined else loose.shot, is_joined)
+
+
+def front_of(found: Sequence[Finalist]) -> list[Finalist]:
+    """By size: the smaller ones that no yet smaller one beats, the answer, and larger ones that fit better."""
+    best, smaller, larger = found[0], list[Finalist](), list[Finalist]()
+    for one in found[1:]:
+        size = one.shot.system.size
+        if one.score == math.inf or one.is_joined < best.is_joined:
+            continue
+        if size < (smaller or [best])[-1].shot.system.size:
+            smaller.append(one)
+        elif size > best.shot.system.size and (one.shot.cost < best.shot.cost or one.is_joined > best.is_joined):
+            larger.append(one)
+    return sorted([*smaller[-SMALLER:], best, *larger[:LARGER]], key=lambda one: one.shot.system.size)
