@@ -11,11 +11,11 @@ import numpy as np
 
 from srlab.dynamics.judging import Judge, Judged
 from srlab.dynamics.shooting import Shooting, Shot
+from srlab.dynamics.stability import runaway_cost
 from srlab.dynamics.starting import joined
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
-from srlab.scoring.likelihoods.parts import price
 from srlab.scoring.rates import processes
 
 FIRST, LEADERS, SMALLER, LARGER = 5, 16, 6, 2
@@ -78,12 +78,12 @@ def _pared(shot: Shot, judge: Judge, shooting: Shooting) -> Iterator[Judged]:
 
 
 def _weighed(shot: Shot, judge: Judge, shooting: Shooting) -> Finalist:
-    """Drift is a likelihood with parameters of its own, and pays for them."""
+    """With drift and without. The constants are those of one trajectory, if there is one that follows the cells."""
     track, loose = shot.track, judge(*shooting.fit(shot))
-    drifting = loose.score + price(1, int(track.drifts.sum()), int(track.seen.sum()))
     tight = judge(*joined(shooting, loose.shot, steps=20))
-    is_joined = tight.score < drifting or (tight.score < math.inf and track.r_squared(tight.shot.path) > FOLLOWS)
-    return Finalist(min(tight.score, drifting), tight.shot if is_joined else loose.shot, is_joined)
+    is_joined = tight.score < loose.score or (tight.score < math.inf and track.r_squared(tight.shot.path) > FOLLOWS)
+    shot = tight.shot if is_joined else loose.shot
+    return Finalist(min(tight.score, loose.score) + runaway_cost(shot), shot, is_joined)
 
 
 def front_of(found: Sequence[Finalist]) -> list[Finalist]:

@@ -1,7 +1,6 @@
 """The score of a system: -log likelihood of its trajectory - log prior + the constants' Occam factor, in nats."""
 
 import math
-from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -26,14 +25,7 @@ class Judged(NamedTuple):
 
 class Judge:
     def __init__(self, laws: Prior, frame: Frame) -> None:
-        self.laws, self.frame = laws, frame
-        self._priors: dict[tuple[bytes, ...], Rates] = {}
-
-    def prior(self, others: Sequence[Expression]) -> Rates:
-        """Of a side, beside these."""
-        if (key := tuple(side.form for side in others)) not in self._priors:
-            self._priors[key] = Rates(self.laws, others)
-        return self._priors[key]
+        self.prior, self.frame = Rates(laws), frame
 
     def form(self, system: System) -> float:
         """Each searched side in the light of those before it, in the cheaper of the two directions."""
@@ -41,7 +33,9 @@ class Judge:
         given = [side for place, side in enumerate(sides) if place not in searched]
 
         def nats(order: list[Expression]) -> float:
-            return sum(self.prior(given + order[:at]).form(one, system.known.width) for at, one in enumerate(order))
+            return sum(
+                self.prior.beside(given + order[:at]).form(one, system.known.width) for at, one in enumerate(order)
+            )
 
         ties = sum(len(system.owners(place)) for place in searched) + len(system.known.hints.start) - len(system.values)
         return min(nats(found := [sides[place] for place in searched]), nats(found[::-1])) - ties * math.log(TIED)
@@ -52,8 +46,8 @@ class Judge:
             return Judged(shot.cost + doubt, shot)
         sensitivity = np.ascontiguousarray(shot.whitened[len(system.known.hints.start) : -1, seen.ravel()])
         signal = math.sqrt(np.nansum((shot.path - shot.path.mean(axis=0)) ** 2 / shot.variances[NOISE]))
-        occam = self.laws.constants(_as_one(system), sensitivity, signal, self.frame)
-        total = shot.cost + doubt + self.form(system) + occam
+        occam = self.prior.constants(_as_one(system), sensitivity, signal, self.frame)
+        total = shot.cost + doubt + shot.scatter.price(shot.track) + self.form(system) + occam
         return Judged(total if total < math.inf else math.inf, shot)
 
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from srlab.dynamics.track import Track
+from srlab.scoring.likelihoods.parts import price
 
 # Of a state's size. Computed series are seldom integrated more finely, and less than this is no evidence.
 LEAST_NOISE, LEAST_DRIFT = 5e-7, 1e-7
 ROUGHEST, FINER = 1e-3, 0.3  # a step's error, at most: of the state's size; and of what the data can tell
 VAGUE = 300.0  # a start's deviation before any row is read, in those of a cell
+FAINT = 0.02  # of a state's variance
 NOISE, DRIFT = 0, 1
 SHAPES = {"auto": (1, 1), "constant": (1, 0), "proportional": (0, 1)}
 
@@ -29,9 +31,13 @@ class Scatter:
         sizes = np.sqrt(np.mean(path**2, axis=0))
         sizes = np.where(sizes > 0, sizes, sizes.max() or 1.0)
         moves = np.mean(np.diff(path, axis=0)[~track.firsts[1:]] ** 2, axis=0) + (1e-3 * sizes) ** 2
-        noise = moves * track.seen.any(axis=0) / 4
+        noise = (np.fmin(track.roughness, moves) + (LEAST_NOISE * sizes) ** 2) * track.seen.any(axis=0)
         noise = np.full(len(sizes), noise.mean()) if is_pooled else noise
-        return cls(np.array([np.outer(SHAPES[shape], noise), [moves * track.drifts / 4] * 2]), sizes, is_pooled)
+        return cls(
+            np.array([np.outer(SHAPES[shape], noise) / sum(SHAPES[shape]), [moves * track.drifts / 4] * 2]),
+            sizes,
+            is_pooled,
+        )
 
     def with_drift(self, factor: float | np.ndarray) -> Scatter:
         return replace(self, parts=np.array([self.parts[NOISE], self.parts[DRIFT] * factor]))
@@ -39,10 +45,34 @@ class Scatter:
     def with_drift_of(self, other: Scatter) -> Scatter:
         return replace(self, parts=np.array([self.parts[NOISE], other.parts[DRIFT]]))
 
+    def towards(self, other: Scatter, share: float) -> Scatter:
+        return replace(self, parts=self.parts ** (1 - share) * other.parts**share)
+
+    def opened(self) -> Scatter:
+        """With no part of the noise so faint that a fit would take long to bring it back."""
+        least = FAINT * self.parts.sum(axis=(0, 1))
+        noise = np.maximum(self.parts[NOISE], least.min() if self.is_pooled else least) * (self.parts[NOISE] > 0)
+        return replace(self, parts=np.array([noise, self.parts[DRIFT]]))
+
+    def shared_out(self, odds: float) -> Scatter:
+        """With these odds that a part of it is drift and not noise."""
+        noise, drift = self.parts.sum(axis=1)
+        total = np.where(noise > 0, noise + drift, (self.levels.max() * self.sizes) ** 2)
+        kinds = self.parts > 0
+        shapes = np.where(noise > drift, self.parts[NOISE] / np.maximum(noise, 1e-300), 0.5) * kinds[NOISE]
+        return replace(self, parts=np.array([shapes, kinds[DRIFT] * odds / 2]) * total / (1 + odds))
+
     @property
     def levels(self) -> np.ndarray:
         """(noise and drift, states): typical deviations, as shares of the sizes."""
         return np.sqrt(self.parts.sum(axis=1)) / self.sizes
+
+    def price(self, track: Track) -> float:
+        """In nats. Drift is a likelihood with parameters of its own, and pays for those that add up to anything."""
+        noise, drift = self.levels
+        noise = np.maximum(np.where(noise > 0, noise, noise.max()), LEAST_NOISE)
+        counts = np.clip(len(track.t) * (drift - LEAST_DRIFT) / noise / 4, 0, 1)
+        return float(price(counts.max(), counts.sum(), int(track.seen.sum())))
 
     def variances(self, track: Track, path: np.ndarray) -> np.ndarray:
         """(noise and drift, rows, states). A gap's noise is NaN, and a run's first drift is the doubt of its start."""

@@ -168,15 +168,16 @@ class Shooting:
 
     def _settled(self, here: Shot, damping: float) -> tuple[Shot, Step, float]:
         """Under a scatter that suits what a step would leave; with that step, and the scatter's last gain."""
-        step, gain = here.step(damping), 0.0
+        step, gain, share = here.step(damping), 0.0, 1.0
         for _ in range(SETTLINGS):
             self.work += PASS_COST + CELL_COST * here.path.size
-            if (other := here.under(step.scatter)).cost == math.inf:
+            if (other := here.under(here.scatter.towards(step.scatter, share))).cost == math.inf:
                 break
             its = other.step(damping)
-            if not (gain := (here.cost - step.gain) - (other.cost - its.gain)) > -1:
-                break
-            here, step = other, its
-            if gain < SETTLED:
+            if (gain := (here.cost - step.gain) - (other.cost - its.gain)) > -SETTLED:
+                here, step = other, its
+            else:
+                share /= 2.5
+            if abs(gain) < SETTLED:
                 break
         return here, step, max(gain, 0.0)

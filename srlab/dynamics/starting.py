@@ -95,7 +95,7 @@ class Tries:
         if shot.cost == math.inf:
             return None
         shot = shot.under(self.rough(shot.path))  # since hidden states now have a size
-        shot, doubt = self.shooting.fit(shot, 20) if self.known.searched else joined(self.shooting, shot)
+        shot, doubt = self.shooting.fit(shot, 20, adapts=False) if self.known.searched else joined(self.shooting, shot)
         cost = (shot.cost if self.known.searched else shot.cost_of_path) + doubt
         return (cost, shot) if cost < math.inf else None
 

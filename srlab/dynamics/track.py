@@ -12,6 +12,8 @@ import numpy as np
 
 from srlab.dynamics.simulation import drive
 
+FAR, MOST_PIECES = 0.35, 8  # of a state's spread: the way that one piece should not exceed
+MEDIAN_SQUARE = 0.455  # of a standard normal
 WINDOWS = 3
 SMOOTH = 0.2  # of a state's spread: the most that it may usually move between the rows that are kept
 
@@ -69,6 +71,32 @@ class Track:
             if (has := self.seen[run].any(axis=0)).any():
                 path[run, has] = drive(self.t[run], self.Y[run][:, has])(self.t[run])
         return np.where(np.isnan(self.starts), path, self.starts)
+
+    @cached_property
+    def roughness(self) -> np.ndarray:
+        """A guess at each state's noise variance, from what no cubic through five cells explains; NaN if too few."""
+        guesses = np.full(self.Y.shape[1], np.nan)
+        for state in np.flatnonzero(self.seen.sum(axis=0) >= 10):
+            fives = np.lib.stride_tricks.sliding_window_view(np.flatnonzero(self.seen[:, state]), 5)
+            if len(fives := fives[np.ptp(np.cumsum(self.firsts)[fives], axis=1) == 0]):
+                times = self.t[fives] / self.spans.mean()
+                weights = 1 / (times[:, :, None] - times[:, None] + np.eye(5)).prod(axis=2)
+                squares = (weights * self.Y[fives, state]).sum(axis=1) ** 2 / (weights**2).sum(axis=1)
+                guesses[state] = np.median(squares) / MEDIAN_SQUARE
+        return guesses
+
+    def refined(self, most: int) -> Track:
+        """With empty rows wherever the states move far from one row to the next, up to so many rows in all."""
+        path = self.interpolated()
+        moves = np.nan_to_num(np.abs(np.diff(path, axis=0, prepend=path[:1])) / path.std(axis=0), posinf=0).max(axis=1)
+        speeds = np.pad(np.where(self.firsts, 0, moves / np.where(self.firsts, 1, self.spans)), 1)
+        ways = self.spans * np.maximum(speeds[1:-1], (speeds[:-2] + speeds[2:]) / 2) / FAR  # it may turn in a gap
+        while (pieces := np.clip(np.ceil(ways), 1, MOST_PIECES).astype(int)).sum() > max(most, len(path)):
+            ways *= 0.9
+        rows = np.repeat(np.arange(len(path)), pieces)
+        early = (np.cumsum(pieces)[rows] - 1 - np.arange(len(rows))) / pieces[rows]
+        Y, U, starts = (np.where(early[:, None] > 0, np.nan, table[rows]) for table in (self.Y, self.U, self.starts))
+        return Track(self.t[rows] - early * self.spans[rows], self.firsts[rows], Y, U, starts, self.drifts)
 
     def thinned(self, most: int) -> tuple[Track, np.ndarray]:
         """At most so many rows, and which: every few as far as the states move little, and then a few stretches."""

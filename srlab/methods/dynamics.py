@@ -153,6 +153,8 @@ class _Posed:
         self.equations = equations = read_equations(question.equations, series, question.order)
         self.positions = {place: one.rate_of for place, one in enumerate(equations.states) if one.rate_of is not None}
         self.track = _track(series, equations, list(self.positions.values()))
+        if equations.known.searched:
+            self.track = self.track.refined(SEARCHED_ROWS)
         self.part, self.rows = self.track.thinned(SEARCHED_ROWS)
         self.kept_back = SECONDS_PER_CELL * self.track.Y.size
         unknowns = len(equations.known.hints.start) + np.isnan(self.track.starts[self.track.firsts]).sum()

@@ -5,7 +5,8 @@ acts in another equation too, as a reaction does, need only be pointed at.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from copy import copy
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from srlab.expr.expression import Expression
 from srlab.problem.dataset import Frame
 from srlab.problem.problem import Prior
 
-ONE_LAW, ANOTHER = 0.2, 0.6  # the probabilities of a rate that is no sum of processes, and of a further process
+ONE_LAW, ANOTHER = 0.1, 0.6  # the probabilities of a rate that is no sum of processes, and of a further process
 SHARED, PRODUCT = (
     0.3,
     0.75,
@@ -57,11 +58,15 @@ _ONE = Expression.number(1)
 
 
 class Rates(Prior):
-    def __init__(self, laws: Prior, others: Sequence[Expression] = ()) -> None:
-        """`others` are the right sides of other equations."""
-        self.laws, self.others = laws, others
-        self.shared = {one.shape for side in others for one in processes(side) if one.body.variables}
-        self._terms: dict[bytes, float] = {}
+    def __init__(self, laws: Prior) -> None:
+        self.laws, self.shared = laws, dict[bytes, Expression]()
+        self._chances: dict[bytes, float] = {}  # of new processes
+
+    def beside(self, others: Iterable[Expression]) -> "Rates":
+        """Given the right sides of other equations."""
+        prior = copy(self)
+        prior.shared = {one.shape: one.body for side in others for one in processes(side) if one.body is not _ONE}
+        return prior
 
     def form(self, formula: Expression, n_columns: int) -> float:
         nats, count = -math.log((1 - ONE_LAW) * (1 - ANOTHER) / ANOTHER), 0
@@ -71,9 +76,11 @@ class Rates(Prior):
 
     def term(self, body: Expression, n_columns: int) -> float:
         """The nats of one more process, without its coefficient."""
-        if (shape := body.form) not in self._terms:
-            self._terms[shape] = -math.log(ANOTHER * self._chance(body, n_columns) + 1e-300)
-        return self._terms[shape]
+        if (chance := self._chances.get(shape := body.form)) is None:
+            chance = self._chances[shape] = self._chance(body, n_columns)
+        if self.shared:
+            chance = (1 - SHARED) * chance + SHARED * (shape in self.shared) / len(self.shared)
+        return -math.log(ANOTHER * chance + 1e-300)
 
     def constants(self, formula: Expression, sensitivity: np.ndarray, signal: float, frame: Frame) -> float:
         return self.laws.constants(formula, sensitivity, signal, frame)
@@ -86,9 +93,7 @@ class Rates(Prior):
         if (degree := _degree(body)) is not None:
             of_degree = DEGREES[min(degree, len(DEGREES) - 1)] * HIGHER ** max(0, degree + 1 - len(DEGREES))
             chance += PRODUCT * of_degree / math.comb(n_columns + degree - 1, degree)
-        if not self.shared:
-            return chance
-        return (1 - SHARED) * chance + SHARED * (body.form in self.shared) / len(self.shared)
+        return chance
 
 
 def _coefficient(rate: Expression, node: int | None) -> float:

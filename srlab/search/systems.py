@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -35,8 +35,11 @@ from srlab.search.state import Budget, Search
 
 FIRST_VISIT, LONGEST_VISIT = 500, 8000  # evaluations
 JUDGED, CARRIED, MIXED = 6, 25, 3  # of a table's best formulas
+NEAR = 20.0  # nats from a table's best, within which a formula is worth a trajectory
+DOUBTS = 0.15, 0.05, 0.015  # nats that a row may tell for an error e times lower; it tells 0.5 if the rest is right
 GAIN, HOPELESS = 2.0, 25.0  # nats that count as progress; and behind the best, at which a fit is given up
-PATIENCE = 6  # rounds without progress
+DRIFT_DECADES = -2.5, 1.0  # of the odds against noise, in a round that takes a fresh look
+PATIENCE, FULL = 6, 3  # rounds without progress; and one in so many asks every proposer
 TIE = 0.3  # constants that differ by less than this share are tried as one
 DEBUG = os.environ.get("DEBUG")
 
@@ -55,18 +58,21 @@ class SystemSearch:
         self.shooting, self.best = Shooting(first.track), judge(first)
         self.found = {first.system.form: self.best}
         self.fronts: dict[int, list[Expression]] = {place: [] for place in first.system.known.searched}
+        self.elbows: dict[int, list[Expression]] = {}
         self.terms = usual_terms(np.hstack([first.path, first.track.inputs]))
         self._tried_from: dict[tuple[bytes, ...], float] = {}
 
     def run(self, proposers: Sequence[Callable[[], Proposer]]) -> None:
-        idle = 0
+        idle = rounds = 0
         while idle < PATIENCE and not self.budget.spent():
             before, quick = self.best.score, [partial(Processes, self.terms), LocalSearch]
-            plan = Plan([*quick, *proposers] if idle > 1 else quick, screening=False, noise_model=False)
-            loose = self._loosened() if idle % 2 else None
+            rounds += 1
+            is_full = idle > 1 or (rounds % FULL == 0 and not self.is_exact())
+            plan = Plan([*quick, *proposers] if is_full else quick, screening=False, noise_model=False)
+            loose = self._anew() if idle % 2 else None
             for place in self.fronts:
                 if not self.budget.spent():
-                    work = min(FIRST_VISIT * 2**idle, LONGEST_VISIT)
+                    work = min(FIRST_VISIT * 2 ** max(idle, 2 * is_full), LONGEST_VISIT)
                     self._visit(loose or self.best.shot, place, plan, work)
             self._mix()
             if DEBUG:
@@ -114,7 +120,7 @@ class SystemSearch:
             return hope + price < best + HOPELESS
 
         with suppress(ArithmeticError):
-            first = self.shooting.shot(system, base.path, base.scatter)
+            first = self.shooting.shot(system, base.path, base.scatter.opened())
             judged = self.judge(*self.shooting.fit(first, goes_on=goes_on))
             if judged.score < (self.found[form].score if form in self.found else math.inf):
                 self.found[form] = judged
@@ -128,34 +134,39 @@ class SystemSearch:
             return
         data = weighted(weak.X, weak.y, weak.roots**2)
         prior, likelihoods = (
-            self.judge.prior(sides[:place] + sides[place + 1 :]),
+            self.judge.prior.beside(sides[:place] + sides[place + 1 :]),
             likelihoods_for(data, "constant", False),
         )
         problem = Problem(data, weak, likelihoods, prior, self.constraints, laws=self.laws)
         budget = Budget(self.budget.deadline, min(work, self.budget.max_evaluations - self.budget.evaluations))
         search = Search(Scorer(problem, likelihoods[0]), budget, self.rng)
         search.score_all([sides[place], *self.fronts[place]])
-        polish(search, search.best)
         for _ in Schedule(search, plan).run():
             pass
         search.budget = last = Budget(self.budget.deadline)
         for candidate in search.archive.ranked()[:2]:
             polish(search, candidate)
         self.budget.screened += budget.evaluations + last.evaluations
-        self.fronts[place] = search.archive.leaders(CARRIED)
-        for side in search.archive.leaders(JUDGED):
-            self.try_system(base.system.with_sides({place: side}), base)
+        archive, others = search.archive, partial(_with_side, base.system, place)
+        self.fronts[place], front = archive.leaders(CARRIED), archive.front()
+        rough = [(one.rss, one.expression) for one in front]
+        self.elbows[place] = [search.shortlist(rough, share * len(weak.y), 1)[0] for share in DOUBTS] if front else []
+        near = (one.expression for one in archive.ranked()[:CARRIED] if one.score < search.best.score + NEAR)
+        fresh = islice((system for system in map(others, near) if system.form not in self.found), JUDGED)
+        for system in [*map(others, archive.leaders(1)), *fresh]:
+            self.try_system(system, base)
 
     def _mix(self) -> None:
-        """The equations' best formulas together, and then with the constants of their common terms as one."""
-        base = self.best.shot
-        for turn in range(MIXED * len(self.fronts) - MIXED):
-            picks = {
-                p: front[self.rng.integers(min(MIXED, len(front))) if turn else 0]
-                for p, front in self.fronts.items()
-                if front
-            }
-            self.try_system(base.system.with_sides(picks), base)
+        """The equations' fronts together, and then with the constants of their common terms as one.
+
+        A long formula may only make up for what another equation gets wrong, so the short ones are tried together too.
+        """
+        base, fronts = self.best.shot, {place: front[:MIXED] for place, front in self.fronts.items() if front}
+        mixes = [dict(zip(self.elbows, sides)) for sides in zip(*self.elbows.values())]
+        for turn in range(MIXED * len(fronts) - MIXED):
+            mixes.append({place: own[self.rng.integers(len(own)) if turn else 0] for place, own in fronts.items()})
+        for sides in mixes:
+            self.try_system(base.system.with_sides(sides), base)
         done = None
         while done is not self.best:
             done = self.best
@@ -163,14 +174,19 @@ class SystemSearch:
                 for system in _tied(leader.shot.system):
                     self.try_system(system, leader.shot)
 
-    def _loosened(self) -> Shot:
-        """With more drift, each equation answers for itself, and no longer for what the others get wrong."""
+    def _anew(self) -> Shot:
+        """The best system under another scatter.
+
+        With more drift, each equation answers for itself, and no longer for what the others get wrong. With less, the
+        noise that passed for drift is averaged out.
+        """
         shot = self.best.shot
-        parts = shot.scatter.parts.copy()
-        noise = shot.scatter.levels[NOISE].max() * shot.scatter.sizes
-        parts[DRIFT, 0] += shot.track.drifts * (noise * 10 ** self.rng.uniform(-1.3, 0)) ** 2
-        shot = shot.under(replace(shot.scatter, parts=parts))
-        return self.shooting.fit(shot, steps=3, adapts=False)[0]
+        other = shot.under(shot.scatter.shared_out(10 ** self.rng.uniform(*DRIFT_DECADES)))
+        return other if (other := self.shooting.fit(other, steps=3, adapts=False)[0]).cost < math.inf else shot
+
+
+def _with_side(system: System, place: int, side: Expression) -> System:
+    return system.with_sides({place: side})
 
 
 def _tied(system: System) -> Iterator[System]:

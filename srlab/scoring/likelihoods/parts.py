@@ -15,7 +15,7 @@ RISE = 1.0  # nats above the lowest cost, at which a walk along a grid ends
 PARABOLAS = 7
 
 
-def price(departures: int, parameters: int, rows: int) -> float:
+def price(departures: float, parameters: float, rows: int) -> float:
     """A parameter's Occam factor is that of a prior which knows as much as one row does."""
     return DEPARTURE * departures + parameters * math.log(rows) / 2
 

@@ -17,7 +17,8 @@ from srlab.search.proposers import Proposer
 from srlab.search.state import Search
 
 MOST_PRODUCTS, HIGHEST_DEGREE, MOST_OTHERS = 130, 5, 400
-BEAM, MOST_TERMS, PROPOSED = 60, 11, 8
+BEAM, MOST_TERMS, PROPOSED = 50, 10, 6
+SHORT, PROPOSED_SHORT = (2, 3, 4), 3  # sizes at which a fit of the inner constants may yet change the order
 DEPENDENT = 1e-11  # of a process's squared length
 CELL_COST = 4e-4  # in fits, of one process in one sum of the beam
 
@@ -34,9 +35,12 @@ class Processes(Proposer):
         if not search.first_time(type(self)):
             return
         weak, prior = cast(Weak, search.problem.structure), cast(Rates, search.problem.prior)
-        seen = [*prior.others, *search.archive.leaders(4)]
-        found = {one.shape: one.body for side in seen for one in processes(side)}
-        terms = [term for term in dict.fromkeys([*self.terms, *found.values()]) if search.problem.allows(term)]
+        found = {one.shape: one.body for side in search.archive.leaders(3)[::-1] for one in processes(side)}
+        terms = [
+            term
+            for term in dict.fromkeys([*self.terms, *prior.shared.values(), *found.values()])
+            if search.problem.allows(term)
+        ]
         features = np.array([term(search.X) for term in terms]) @ weak.tests.T
         sizes = np.linalg.norm(features, axis=1)
         costs = np.array([prior.term(term, search.X.shape[1]) for term in terms])
@@ -64,7 +68,7 @@ def usual_terms(X: np.ndarray) -> list[Expression]:
         by_degree.append([joined(op.MUL, some) for some in combinations_with_replacement(columns, len(by_degree))])
     factors = [fill(shape, column) for shape in shapes("response") for column in columns]
     factors += [fill(shape, *pair) for shape in shapes("coupling") for pair in combinations(columns, 2)]
-    for column, shape, scale in product(columns, shapes("saturation"), (0.1, 0.5, 2.0)):
+    for column, shape, scale in product(columns, shapes("saturation"), (0.15, 0.5, 1.2, 3.0)):
         factors.append(fill(shape, column, scale * float(np.abs(column(X)).mean())))
     others = (fill("u*v", one, factor) for degree in by_degree[:3] for one in degree for factor in factors)
     products = [one for degree in by_degree for one in degree]
@@ -101,4 +105,5 @@ def best_sums(features: np.ndarray, target: np.ndarray, costs: np.ndarray) -> li
         prices = prices[parents] + costs[news] + digits[parents, news]
     ranked = [chosen for _, chosen in sorted(found, key=lambda one: one[0])]
     smaller = {len(chosen): chosen for chosen in ranked[::-1] if len(chosen) <= len(ranked[0]) + 2}
-    return [sorted(chosen) for chosen in dict.fromkeys([*ranked[:PROPOSED], *smaller.values()])]
+    short = [chosen for size in SHORT for chosen in [one for one in ranked if len(one) == size][:PROPOSED_SHORT]]
+    return [sorted(chosen) for chosen in dict.fromkeys([*ranked[:PROPOSED], *smaller.values(), *short])]
