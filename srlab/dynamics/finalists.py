@@ -11,7 +11,7 @@ import numpy as np
 
 from srlab.dynamics.judging import Judge, Judged
 from srlab.dynamics.shooting import Shooting, Shot
-from srlab.dynamics.stability import runaway_cost
+from srlab.dynamics.stability import own_runaway_cost, runaway_cost
 from srlab.dynamics.starting import joined
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
@@ -41,6 +41,7 @@ def finalists(ranked: Sequence[Judged], judge: Judge, shooting: Shooting, deadli
                 found[shot.system.form] = _weighed(shot, judge, shooting)
         return min(found.values(), key=_by_score)
 
+    ranked = sorted((one._replace(score=one.score + own_runaway_cost(one.shot)) for one in ranked), key=_by_score)
     weigh([one.shot for one in ranked[:FIRST]])
     pared = takewhile(lambda _: time.monotonic() < deadline, _pared(ranked[0].shot, judge, shooting))
     ranked = sorted([*ranked, *pared], key=_by_score)

@@ -82,8 +82,7 @@ def flow(
                 _advance(here, rates, stage, h, n, there)
                 for j in range(q):
                     for r, lane in enumerate(block):
-                        time, c = done[lane] + _TIMES[stage] * h[r], inputs[lane, j]
-                        columns[d + j, r] = ((c[0] * time + c[1]) * time + c[2]) * time + c[3]
+                        columns[d + j, r] = _cubic(inputs[lane, j], done[lane] + _TIMES[stage] * h[r])
                 _rates(program, there, columns, q, n, rates[stage], slopes, work)
             _advance(here, rates, _STEP, h, n, there)
             for r in range(n):
@@ -112,15 +111,25 @@ def flow(
 
 
 @compiled
-def rates_at(program: Program, flat: np.ndarray, inputs: np.ndarray, constants: np.ndarray) -> np.ndarray:
-    """Of one lane's states and sensitivities, laid out as `flow` gives them."""
+def rates_at(
+    flat: np.ndarray, time: float, inputs: np.ndarray, constants: np.ndarray, *parts: np.ndarray
+) -> np.ndarray:
+    """Of one lane's states and sensitivities, laid out as `flow` gives them. A program is quicker in parts."""
+    program = Program(parts[0], parts[1], parts[2], parts[3], parts[4])
     d, q = len(program.edges) - 1, len(inputs)
     columns, rates = np.empty((d + q + len(constants), 1)), np.empty((len(flat), 1))
-    for j in range(q + len(constants)):
-        columns[d + j, 0] = inputs[j] if j < q else constants[j - q]
+    for j in range(q):
+        columns[d + j, 0] = _cubic(inputs[j], time)
+    for j in range(len(constants)):
+        columns[d + q + j, 0] = constants[j]
     slopes, one = np.empty((len(program.leaves), 1)), len(columns[0])  # a literal would compile `_rates` again
     _rates(program, flat.reshape(-1, 1), columns, q, one, rates, slopes, workspace(len(program.codes)))
     return rates.reshape(-1)
+
+
+@compiled_helper
+def _cubic(c: np.ndarray, time: float) -> float:
+    return ((c[0] * time + c[1]) * time + c[2]) * time + c[3]
 
 
 @compiled_helper

@@ -102,7 +102,7 @@ class Scatter:
         sums = np.stack([sums.sum(axis=2), (sums * (path / self.sizes) ** 2).sum(axis=2)], axis=2)
         if self.is_pooled:
             sums[:, NOISE] = sums[:, NOISE].sum(axis=-1, keepdims=True)
-        ratios = np.nan_to_num(sums[0] / sums[1], nan=1.0, posinf=1.0)
+        ratios = np.nan_to_num(sums[0] / sums[1], nan=0.0, posinf=1.0)
         ratios *= np.clip(ratios, 0.3, 1.0)  # a part on its way to zero would only creep there
         least = (1e-2 * LEAST_DRIFT * (self.sizes.max() if self.is_pooled else self.sizes)) ** 2
         return replace(self, parts=np.maximum(self.parts * ratios, least) * (self.parts > 0))

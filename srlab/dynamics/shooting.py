@@ -7,6 +7,7 @@ whose size is estimated like the noise's. Without drift they join into one traje
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -112,24 +113,24 @@ class Shot:
         return Step(np.clip(values + change, *self.system.bounds), path, float(gain), scatter)
 
 
+@dataclass
 class Shooting:
-    """The fitter of one track. `work` is what it has done, in fits of a formula. `implicit` serves stiff systems, slowly."""
+    """The fitter of one track."""
 
-    def __init__(self, track: Track, implicit: bool = False, fineness: float = 1.0) -> None:
-        self.track, self.implicit, self.fineness, self.work = track, implicit, fineness, 0.0
+    track: Track
+    implicit: bool = False  # serves stiff systems, slowly
+    deadline: float = math.inf  # on the clock of time.monotonic; past it a fit takes no further step
+    fineness: float = 1.0  # of the integration, beyond what the scatter needs
+    work: float = 0.0  # in fits of a formula
 
     def shot(self, system: System, path: np.ndarray, scatter: Scatter, variances: np.ndarray | None = None) -> Shot:
         track, tolerances = self.track, scatter.tolerances(path) / self.fineness
-        starts, limits = (
-            np.concatenate([path[:1], path[:-1]]),
-            BLOWN * np.maximum(scatter.sizes, np.abs(path).max(axis=0)),
-        )
-        ends, steps = flow(
-            system.program, starts, track.cubics, system.values, track.spans, tolerances, limits, MAX_STEPS
-        )
+        starts = np.concatenate([path[:1], path[:-1]])
+        limits = tolerances, BLOWN * np.maximum(scatter.sizes, np.abs(path).max(axis=0)), MAX_STEPS
+        ends, steps = flow(system.program, starts, track.cubics, system.values, track.spans, *limits)
         ends[track.firsts] = 0.0
         if self.implicit:
-            self.work += CALL_COST * stiff.cross(system, track, starts, tolerances, ends)
+            self.work += CALL_COST * stiff.cross(system, track, starts, tolerances, ends, self.deadline)
         self.work += PASS_COST + CELL_COST * path.size + STEP_COST * steps * (ends[0].size + 2 * system.size)
         variances = scatter.variances(track, path) if variances is None else variances
         return Shot(system, track, path, ends, scatter, variances)
@@ -145,7 +146,7 @@ class Shooting:
         """And the nats by which its cost may still be wrong. `goes_on` is told the cost that it may hope for."""
         damping, doubt = LEAST_DAMPING, math.inf
         for turn in range(steps):
-            if here.cost == math.inf:
+            if here.cost == math.inf or time.monotonic() > self.deadline:
                 break
             here, step, settling = self._settled(here, damping) if adapts else (here, here.step(damping), 0.0)
             if doubt + step.gain + settling < tolerance and damping < FIRST_DAMPING:

@@ -4,8 +4,8 @@ Each try draws them, fits the rates to the slopes of the path, and then tightens
 """
 
 import math
+import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -19,16 +19,16 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.expr.form import Form
 from srlab.fitting.least_squares import levenberg_marquardt
-from srlab.fitting.structures import Given
 
 DRAWS, DESCENT = 24, 30  # of constants for each try, and the steps from the best
-AGREEING, MOST_TRIES, SAME = 3, 150, 0.05  # tries that must reach the lowest cost, for each hidden state and one; nats
-IMPLICIT = 10  # one try in so many may be stiff, which takes far longer
+AGREEING, HIDDEN, MOST_TRIES = 3, 2, 150  # tries that must reach the lowest cost, and more for each hidden state
+SAME = 0.1  # nats within which they agree
+GRACE = 10.0  # seconds past the limit, rather than no answer
 TIGHTENINGS = 0.03 ** np.arange(1, 6)
 
 
 def first_path(track: Track, positions: dict[int, int]) -> np.ndarray:
-    """Through the cells, with a second order's rates as slopes. `positions` has those by rate. Hidden states are NaN."""
+    """Through the cells, with a second order's rates as slopes. `positions` has those by rate. The hidden are NaN."""
     path = track.interpolated()
     for rate, position in positions.items():
         for run in track.runs:
@@ -60,47 +60,67 @@ class Tries:
     ) -> None:
         self.known, self.track, self.path, self.rough, self.rng = known, track, path, rough, rng
         self.hidden = np.isnan(path).any(axis=0)
-        self.shooting, self.is_settled = Shooting(track), False
+        self.shooting, self.found = Shooting(track), list[tuple[float, Shot]]()
         self.blank = System.of(known, known.hints.start, [Expression.number(0)] * len(known.searched))
         cells = np.abs(np.hstack([path, track.inputs, track.starts]))
         self.sizes = [size for column in cells.T if (size := np.nanmax(column, initial=0))] or [1.0]
         self.rates = 1 / track.spans.sum(), 1 / track.spans[~track.firsts].min()
 
-    def best(self, is_spent: Callable[[float], bool]) -> Shot | None:
-        """`is_spent` is told the work so far. It makes one try at least."""
-        found: list[tuple[float, Shot]] = []
-        needed = AGREEING * (1 + int(self.hidden.sum())) if len(self.blank.values) or self.hidden.any() else 1
-        for turn in range(MOST_TRIES):
-            if shot := self._try(turn):
-                found.append(shot)
-                lowest = min(cost for cost, _ in found)
-                self.is_settled = sum(cost < lowest + SAME for cost, _ in found) >= needed
-            if self.is_settled or (is_spent(self.shooting.work) and (found or turn > IMPLICIT)):
-                break
-        return min(found, key=lambda pair: pair[0])[1] if found else None
+    def best(self, deadline: float, max_work: float) -> Shot | None:
+        """Implicit steps are far slower. They serve a good guess, the best explicit try, and the last tries."""
+        shooting, start = self.shooting, time.monotonic()
+        shooting.implicit, shooting.deadline = True, deadline + GRACE
+        if not self.hidden.any() or np.isfinite(self.blank.values).all():
+            self._try(self._drawn(0))
+        if not (self.found and self._is_stiff(self.found[0][1])):
+            shooting.implicit = False
+            self._tries(start + (deadline - start) / 2, max_work / 2)
+            shooting.implicit = True
+            for _, shot in self.found[:1]:
+                shooting.deadline = deadline
+                self._try(shot.under(self.rough(shot.path)))
+        self._tries(deadline, max_work)
+        return self.found[0][1] if self.found else None
 
-    def _try(self, turn: int) -> tuple[float, Shot] | None:
+    @property
+    def is_settled(self) -> bool:
+        """Whether enough tries have reached the lowest cost."""
+        needed = AGREEING + HIDDEN * int(self.hidden.sum()) if len(self.blank.values) or self.hidden.any() else 1
+        return len(self.found) >= needed and self.found[needed - 1][0] < self.found[0][0] + SAME
+
+    def _is_stiff(self, shot: Shot) -> bool:
+        return Shooting(self.track).shot(shot.system, shot.path, shot.scatter).cost == math.inf
+
+    def _tries(self, deadline: float, max_work: float) -> None:
+        for turn in range(1, MOST_TRIES):
+            is_spent = time.monotonic() > deadline or self.shooting.work > max_work
+            if self.is_settled or (is_spent and (self.found or turn > AGREEING)):
+                return
+            if self.found and self.shooting.implicit:
+                self.shooting.deadline = deadline
+            self._try(self._drawn(turn))
+
+    def _try(self, shot: Shot) -> None:
+        if (shot := self.shooting.fit(shot, 15, 0.3, adapts=False)[0]).cost == math.inf:
+            return
+        shot = shot.under(self.rough(shot.path))  # since hidden states now have a size
+        shot, doubt = self.shooting.fit(shot, 20, adapts=False) if self.known.searched else joined(self.shooting, shot)
+        if (cost := (shot.cost if self.known.searched else shot.cost_of_path) + doubt) < math.inf:
+            self.found = sorted([*self.found, (cost, shot)], key=lambda pair: pair[0])
+
+    def _drawn(self, turn: int) -> Shot:
         path = self.path.copy()
         for run in self.track.runs:
             for state in np.flatnonzero(np.isnan(path[run]).any(axis=0)):
-                given = path[run.start, state]
-                path[run, state] = (
-                    self.rng.choice(self.sizes) * 10 ** self.rng.uniform(-1, 1) if np.isnan(given) else given
-                )
+                drawn, given = self.rng.choice(self.sizes) * 10 ** self.rng.uniform(-1, 1), path[run.start, state]
+                path[run, state] = drawn if np.isnan(given) else given
         system = self._matched(path, turn)
         if self.hidden.any() and turn % 2:
             path = self._driven(system, path)
-        self.shooting.implicit = turn % IMPLICIT == IMPLICIT - 1 or (turn == 0 and np.isfinite(self.blank.values).all())
-        shot = self.shooting.fit(self.shooting.shot(system, path, self.rough(path)), 15, 0.3, adapts=False)[0]
-        if shot.cost == math.inf:
-            return None
-        shot = shot.under(self.rough(shot.path))  # since hidden states now have a size
-        shot, doubt = self.shooting.fit(shot, 20, adapts=False) if self.known.searched else joined(self.shooting, shot)
-        cost = (shot.cost if self.known.searched else shot.cost_of_path) + doubt
-        return (cost, shot) if cost < math.inf else None
+        return self.shooting.shot(system, path, self.rough(path))
 
     def _matched(self, path: np.ndarray, turn: int) -> System:
-        """All equations as one table, with a column that flags each. Constants that it says nothing of stay as drawn."""
+        """All equations as one table, with a column that flags each. Constants that it leaves out stay as drawn."""
         known, track, draws = self.known, self.track, np.array(list(self._draws(turn)))
         places = [place for place, form in enumerate(known.forms) if form and not self.hidden[place]]
         names, later = ("",) * draws.shape[1], np.flatnonzero(~track.firsts)
@@ -128,8 +148,8 @@ class Tries:
         by_node = np.full(len(given), -1)
         by_node[nodes] = compact
         trials = np.array([form.at(draw).values for draw in draws])
-        changes = np.abs(slopes[:, places] * track.spans[later, None]).mean(axis=0) + 1e-100
-        weights = (track.spans[later, None] / changes).T.ravel()
+        spans = track.spans[later, None] ** (1 - turn % 2)  # a long step says more, unless it hides what happened
+        weights = (spans / (np.abs(slopes[:, places] * spans).mean(axis=0) + 1e-100)).T.ravel()
         table_of = np.ascontiguousarray(X.T), slopes[:, places].T.ravel(), weights
         bounds = np.ascontiguousarray(self.blank.bounds[:, used])
         if turn % 3 < 2:  # and otherwise as drawn, since slopes mislead where the rows are few

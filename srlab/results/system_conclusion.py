@@ -16,6 +16,7 @@ from srlab.results.model import LEVEL
 from srlab.results.system import FittedSystem
 
 AS_WELL = 0.05  # the chance, were a system right, of the answer fitting so much better
+GAPS = 0.05  # of the squared moves from row to row: what the pieces may miss each other by, and still follow
 RIVAL_STEPS = 1000  # of the simulation of one that is not the answer, beside those for its rows
 
 
@@ -49,11 +50,19 @@ def described(
     warnings = []
     if ends := [run.end for run in runs if run.end is not None]:
         warnings.append(f"from the fitted start, the trajectory blows up at {time} = {ends[0]:.6g}")
-    elif fitted.r2 < FOLLOWS < track.r_squared(shot.path):
+    elif fitted.r2 < FOLLOWS and _follows_in_pieces(shot):
         warnings.append("the equations follow the series piece by piece, but not from one start, as under chaos")
+    elif fitted.r2 < FOLLOWS:
+        warnings.append("the equations explain little of the series")
     if loose := [name for name, error in zip(names, errors) if error == math.inf]:
         warnings.append(f"the series does not determine {', '.join(loose)}")
     return fitted, warnings
+
+
+def _follows_in_pieces(shot: Shot) -> bool:
+    later = ~shot.track.firsts[1:]
+    moves, gaps = np.diff(shot.path, axis=0)[later], (shot.path - shot.ends[:, :, 0])[1:][later]
+    return shot.track.r_squared(shot.path) > FOLLOWS and bool((gaps**2).sum() < GAPS * (moves**2).sum())
 
 
 def _errors(shot: Shot) -> tuple[np.ndarray, float]:

@@ -18,6 +18,7 @@ from srlab.problem.dataset import Frame
 from srlab.problem.problem import Prior
 
 ONE_LAW, ANOTHER = 0.1, 0.6  # the probabilities of a rate that is no sum of processes, and of a further process
+NONE = 0.2  # of a state that does not change
 SHARED, PRODUCT = (
     0.3,
     0.75,
@@ -69,6 +70,8 @@ class Rates(Prior):
         return prior
 
     def form(self, formula: Expression, n_columns: int) -> float:
+        if len(formula) == 1 and formula.codes[0] == op.NUMBER and not formula.values[0]:
+            return -math.log(NONE)
         nats, count = -math.log((1 - ONE_LAW) * (1 - ANOTHER) / ANOTHER), 0
         for count, process in enumerate(processes(formula), 1):
             nats += _coefficient(formula, process.coefficient) + self.term(process.body, n_columns) - math.log(count)
@@ -90,9 +93,9 @@ class Rates(Prior):
         if body.variables:
             scaled = Expression.apply(op.MUL, Expression.constant(2.0), body)
             chance = 2 * (1 - PRODUCT) * math.exp(-min(self.laws.form(one, n_columns) for one in (body, scaled)))
-        if (degree := _degree(body)) is not None:
-            of_degree = DEGREES[min(degree, len(DEGREES) - 1)] * HIGHER ** max(0, degree + 1 - len(DEGREES))
-            chance += PRODUCT * of_degree / math.comb(n_columns + degree - 1, degree)
+        if (count := degree(body)) is not None:
+            of_degree = DEGREES[min(count, len(DEGREES) - 1)] * HIGHER ** max(0, count + 1 - len(DEGREES))
+            chance += PRODUCT * of_degree / math.comb(n_columns + count - 1, count)
         return chance
 
 
@@ -111,12 +114,12 @@ def _other_number(size: float) -> float:
     return 2 * math.log(size * below * below) - math.log((1 - FREE - UNIT) / 4)
 
 
-def _degree(body: Expression) -> int | None:
+def degree(body: Expression) -> int | None:
     """Of a product of columns."""
     if (code := int(body.codes[0])) == op.NUMBER or op.is_column(code):
         return int(op.is_column(code))
     if code == op.MUL:
-        left, right = map(_degree, body.operands(0))
+        left, right = map(degree, body.operands(0))
         return left + right if left and right else None
     if op.is_leaf(code) or not op.is_column(body.codes[1]):
         return None

@@ -5,12 +5,11 @@ search that. What they find is judged by its trajectory. While a round gains, th
 """
 
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, islice
+from itertools import combinations, count, islice
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from srlab.expr.expression import Expression
 from srlab.laws import Catalogue
 from srlab.problem.problem import Constraint, Problem
 from srlab.scoring.likelihoods import likelihoods_for
+from srlab.scoring.likelihoods.parts import DEPARTURE
 from srlab.scoring.rates import processes
 from srlab.scoring.scorer import Scorer
 from srlab.search.inner import weighted
@@ -40,8 +40,8 @@ DOUBTS = 0.15, 0.05, 0.015  # nats that a row may tell for an error e times lowe
 GAIN, HOPELESS = 2.0, 25.0  # nats that count as progress; and behind the best, at which a fit is given up
 DRIFT_DECADES = -2.5, 1.0  # of the odds against noise, in a round that takes a fresh look
 PATIENCE, FULL = 6, 3  # rounds without progress; and one in so many asks every proposer
+ATTEMPTS, DRIFTING_PATIENCE = 4, 2
 TIE = 0.3  # constants that differ by less than this share are tried as one
-DEBUG = os.environ.get("DEBUG")
 
 
 class SystemSearch:
@@ -55,7 +55,8 @@ class SystemSearch:
         rng: np.random.Generator,
     ) -> None:
         self.judge, self.constraints, self.laws, self.budget, self.rng = judge, constraints, laws, budget, rng
-        self.shooting, self.best = Shooting(first.track), judge(first)
+        self.shooting, self.first = Shooting(first.track), judge(first)
+        self.best = self.first  # of this attempt
         self.found = {first.system.form: self.best}
         self.fronts: dict[int, list[Expression]] = {place: [] for place in first.system.known.searched}
         self.elbows: dict[int, list[Expression]] = {}
@@ -63,38 +64,29 @@ class SystemSearch:
         self._tried_from: dict[tuple[bytes, ...], float] = {}
 
     def run(self, proposers: Sequence[Callable[[], Proposer]]) -> None:
-        idle = rounds = 0
-        while idle < PATIENCE and not self.budget.spent():
-            before, quick = self.best.score, [partial(Processes, self.terms), LocalSearch]
-            rounds += 1
-            is_full = idle > 1 or (rounds % FULL == 0 and not self.is_exact())
-            plan = Plan([*quick, *proposers] if is_full else quick, screening=False, noise_model=False)
-            loose = self._anew() if idle % 2 else None
-            for place in self.fronts:
-                if not self.budget.spent():
-                    work = min(FIRST_VISIT * 2 ** max(idle, 2 * is_full), LONGEST_VISIT)
-                    self._visit(loose or self.best.shot, place, plan, work)
-            self._mix()
-            if DEBUG:
-                from srlab.expr.text import to_text
-                import time
-
-                names = [f"x{i}" for i in range(20)]
-                print(
-                    idle,
-                    round(self.budget.deadline - time.monotonic(), 1),
-                    int(self.budget.evaluations),
-                    len(self.found),
-                    round(self.best.score, 1),
-                    [to_text(s, names, 3) for s in self.best.shot.system.sides],
-                    np.log10(self.best.shot.scatter.levels).round(1).tolist(),
-                )
-            if self.best.score < before - GAIN:
-                idle = 0
-            elif self.is_exact():
+        """Equations can prop up each other's faults. So while the best system still drifts, it begins again."""
+        for attempt in range(ATTEMPTS):
+            self._climb(proposers, attempt)
+            if self.budget.spent() or not _drifts(self.ranked()[0]):
                 return
-            else:
-                idle += 1
+            self.best, self.fronts = self.first, {place: [] for place in self.fronts}
+            self.elbows, self._tried_from = {}, {}
+
+    def _climb(self, proposers: Sequence[Callable[[], Proposer]], attempt: int) -> None:
+        idle, quick = 0, [partial(Processes, self.terms), LocalSearch]
+        for turn in count(1):
+            before, is_full = self.best.score, idle > 1 or (turn % FULL == 0 and not self.is_exact())
+            plan = Plan([*quick, *proposers] if is_full else quick, screening=False, noise_model=False)
+            work = min(FIRST_VISIT * 2 ** max(idle, 2 * is_full), LONGEST_VISIT)
+            base = self._anew() if idle % 2 or (attempt and turn == 1) else None
+            for place in self.fronts:
+                if self.budget.spent():
+                    return
+                self._visit(base or self.best.shot, place, plan, work, is_alone=turn % 2 == 1)
+            self._mix()
+            idle = 0 if self.best.score < before - GAIN else idle + 1
+            if idle >= (1 if self.is_exact() else DRIFTING_PATIENCE + attempt if _drifts(self.best) else PATIENCE):
+                return
 
     def is_exact(self) -> bool:
         levels = self.best.shot.scatter.levels
@@ -124,12 +116,12 @@ class SystemSearch:
             judged = self.judge(*self.shooting.fit(first, goes_on=goes_on))
             if judged.score < (self.found[form].score if form in self.found else math.inf):
                 self.found[form] = judged
-                self.best = min(self.best, judged, key=lambda one: one.score)
+            self.best = min(self.best, judged, key=lambda one: one.score)
         self.budget.screened, self.shooting.work = self.budget.screened + self.shooting.work, 0.0
         self.budget.bred += 1
 
-    def _visit(self, base: Shot, place: int, plan: Plan, work: float) -> None:
-        weak, sides = Weak(base, place), base.system.sides
+    def _visit(self, base: Shot, place: int, plan: Plan, work: float, is_alone: bool) -> None:
+        weak, sides = Weak(self._apart(base, place) if is_alone else base, place), base.system.sides
         if not np.isfinite(weak.y).all():
             return
         data = weighted(weak.X, weak.y, weak.roots**2)
@@ -152,7 +144,7 @@ class SystemSearch:
         rough = [(one.rss, one.expression) for one in front]
         self.elbows[place] = [search.shortlist(rough, share * len(weak.y), 1)[0] for share in DOUBTS] if front else []
         near = (one.expression for one in archive.ranked()[:CARRIED] if one.score < search.best.score + NEAR)
-        fresh = islice((system for system in map(others, near) if system.form not in self.found), JUDGED)
+        fresh = islice((system for system in map(others, near) if system.form not in self._tried_from), JUDGED)
         for system in [*map(others, archive.leaders(1)), *fresh]:
             self.try_system(system, base)
 
@@ -174,15 +166,25 @@ class SystemSearch:
                 for system in _tied(leader.shot.system):
                     self.try_system(system, leader.shot)
 
+    def _apart(self, shot: Shot, place: int) -> Shot:
+        """With the other observed states adrift, so that this equation is not asked to make up for theirs."""
+        others = shot.track.seen.any(axis=0) & (np.arange(shot.path.shape[1]) != place)
+        parts = shot.scatter.parts.copy()
+        parts[DRIFT] += others * self.first.shot.scatter.parts[DRIFT]
+        return shot.under(replace(shot.scatter, parts=parts))
+
     def _anew(self) -> Shot:
         """The best system under another scatter.
 
-        With more drift, each equation answers for itself, and no longer for what the others get wrong. With less, the
-        noise that passed for drift is averaged out.
+        With more drift, the path keeps closer to the cells. With less, noise that passed for drift is averaged out.
         """
         shot = self.best.shot
         other = shot.under(shot.scatter.shared_out(10 ** self.rng.uniform(*DRIFT_DECADES)))
         return other if (other := self.shooting.fit(other, steps=3, adapts=False)[0]).cost < math.inf else shot
+
+
+def _drifts(judged: Judged) -> bool:
+    return judged.shot.scatter.price(judged.shot.track) > DEPARTURE
 
 
 def _with_side(system: System, place: int, side: Expression) -> System:
