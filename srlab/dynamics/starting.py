@@ -11,7 +11,7 @@ from functools import reduce
 import numpy as np
 
 from srlab.dynamics.flow import flow
-from srlab.dynamics.scatter import DRIFT, Scatter
+from srlab.dynamics.scatter import DRIFT, LEAST_NOISE, NOISE, Scatter
 from srlab.dynamics.shooting import BLOWN, MAX_STEPS, Shooting, Shot
 from srlab.dynamics.system import Known, System
 from srlab.dynamics.track import Track
@@ -23,8 +23,9 @@ from srlab.fitting.least_squares import levenberg_marquardt
 DRAWS, DESCENT = 24, 30  # of constants for each try, and the steps from the best
 AGREEING, HIDDEN, MOST_TRIES = 3, 2, 150  # tries that must reach the lowest cost, and more for each hidden state
 SAME = 0.1  # nats within which they agree
+UNSURE = 1e9  # nats, for a fit that could take no step; it still beats none
 GRACE = 10.0  # seconds past the limit, rather than no answer
-TIGHTENINGS = 0.03 ** np.arange(1, 6)
+TIGHTENINGS = 0.03 ** np.arange(1, 8)
 
 
 def first_path(track: Track, positions: dict[int, int]) -> np.ndarray:
@@ -40,8 +41,9 @@ def first_path(track: Track, positions: dict[int, int]) -> np.ndarray:
 def joined(shooting: Shooting, shot: Shot, steps: int = 60) -> tuple[Shot, float]:
     """With no drift, by stages, so that the path keeps near the cells."""
     adapts, loose = not shot.scatter.is_pooled, shot.scatter
+    least = 1e-2 * max(loose.levels[NOISE, shot.track.seen.any(axis=0)].min(), LEAST_NOISE)
     for factor in TIGHTENINGS:
-        if (loose.with_drift(factor).levels[DRIFT] > 1e-2 * loose.levels.max(axis=1)[0]).any():
+        if (loose.with_drift(factor).levels[DRIFT] > least).any():
             shot = shooting.fit(shot.under(loose.with_drift(factor)), 5, 0.3, adapts=False)[0]
     shot = shooting.fit(shot.under(loose.with_drift(0.0)), steps // 4, 0.3, adapts)[0]
     return shooting.fit(shot, steps, 1e-3)
@@ -61,6 +63,7 @@ class Tries:
         self.known, self.track, self.path, self.rough, self.rng = known, track, path, rough, rng
         self.hidden = np.isnan(path).any(axis=0)
         self.shooting, self.found = Shooting(track), list[tuple[float, Shot]]()
+        self._seen: set[tuple[object, ...]] = set()
         self.blank = System.of(known, known.hints.start, [Expression.number(0)] * len(known.searched))
         cells = np.abs(np.hstack([path, track.inputs, track.starts]))
         self.sizes = [size for column in cells.T if (size := np.nanmax(column, initial=0))] or [1.0]
@@ -71,7 +74,7 @@ class Tries:
         shooting, start = self.shooting, time.monotonic()
         shooting.implicit, shooting.deadline = True, deadline + GRACE
         if not self.hidden.any() or np.isfinite(self.blank.values).all():
-            self._try(self._drawn(0))
+            self._try(min(filter(None, map(self._drawn, (0, 1))), key=lambda shot: shot.cost))
         if not (self.found and self._is_stiff(self.found[0][1])):
             shooting.implicit = False
             self._tries(start + (deadline - start) / 2, max_work / 2)
@@ -92,23 +95,25 @@ class Tries:
         return Shooting(self.track).shot(shot.system, shot.path, shot.scatter).cost == math.inf
 
     def _tries(self, deadline: float, max_work: float) -> None:
-        for turn in range(1, MOST_TRIES):
+        for turn in range(MOST_TRIES):
             is_spent = time.monotonic() > deadline or self.shooting.work > max_work
             if self.is_settled or (is_spent and (self.found or turn > AGREEING)):
                 return
             if self.found and self.shooting.implicit:
                 self.shooting.deadline = deadline
-            self._try(self._drawn(turn))
+            if shot := self._drawn(turn):
+                self._try(shot)
 
     def _try(self, shot: Shot) -> None:
         if (shot := self.shooting.fit(shot, 15, 0.3, adapts=False)[0]).cost == math.inf:
             return
         shot = shot.under(self.rough(shot.path))  # since hidden states now have a size
         shot, doubt = self.shooting.fit(shot, 20, adapts=False) if self.known.searched else joined(self.shooting, shot)
-        if (cost := (shot.cost if self.known.searched else shot.cost_of_path) + doubt) < math.inf:
+        if (cost := (shot.cost if self.known.searched else shot.cost_of_path) + min(doubt, UNSURE)) < math.inf:
             self.found = sorted([*self.found, (cost, shot)], key=lambda pair: pair[0])
 
-    def _drawn(self, turn: int) -> Shot:
+    def _drawn(self, turn: int) -> Shot | None:
+        """None, if it has been drawn before: that would agree for nothing."""
         path = self.path.copy()
         for run in self.track.runs:
             for state in np.flatnonzero(np.isnan(path[run]).any(axis=0)):
@@ -117,6 +122,9 @@ class Tries:
         system = self._matched(path, turn)
         if self.hidden.any() and turn % 2:
             path = self._driven(system, path)
+        if (key := (self.shooting.implicit, *(f"{value:.3g}" for value in (*system.values, *path[0])))) in self._seen:
+            return None
+        self._seen.add(key)
         return self.shooting.shot(system, path, self.rough(path))
 
     def _matched(self, path: np.ndarray, turn: int) -> System:
@@ -166,7 +174,7 @@ class Tries:
         rng, (start, low, high) = self.rng, self.known.hints
         for _ in range(DRAWS):
             count = len(start)
-            rates = np.exp(rng.uniform(*np.log(self.rates), count)) ** rng.choice(
+            rates = np.exp(rng.uniform(math.log(self.rates[0]), math.log(self.rates[1]), count)) ** rng.choice(
                 [1, 0, 2, -1], count, p=[0.6, 0.3, 0.05, 0.05]
             )
             sizes = rng.choice(self.sizes, count) ** rng.choice([0, -1, 1, -2], count, p=[0.5, 0.2, 0.25, 0.05])

@@ -51,7 +51,7 @@ class System:
     @classmethod
     def of(cls, known: Known, given: np.ndarray, found: Sequence[Expression]) -> System:
         """From the user's constants and the searched sides. Equal constants in a term of two sides become one."""
-        values, bodies, earlier, sides = given.tolist(), [], dict[object, int](), iter(found)
+        values, bodies, earlier, sides = given.tolist(), [], dict[tuple[bytes, float], int](), iter(found)
         for form in known.forms:
             if form:
                 bodies.append(form.expression)

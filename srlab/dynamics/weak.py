@@ -67,6 +67,6 @@ def _tested(shot: Shot, place: int) -> tuple[np.ndarray, np.ndarray]:
     pushes[rows, place, rows] += halves
     others = np.delete(shot.effects, shot.system.owners(place), axis=2)
     whitened, skipped = shot.whiten(np.concatenate([others, pushes], axis=2))[0], others.shape[2]
-    triangle = np.linalg.qr(whitened.T, "r")[skipped:, skipped:][: len(rows) - 1]
+    triangle = np.asarray(np.linalg.qr(whitened.T, "r"))[skipped:, skipped:][: len(rows) - 1]
     triangle = np.pad(triangle, [(0, len(rows) - len(triangle)), (0, 0)])
     return np.ascontiguousarray(triangle[:, :-1]), triangle[:, -1].copy()

@@ -50,9 +50,9 @@ def read_equations(texts: Sequence[str], series: Series, order: int) -> Equation
         raise InputError(f"there are {len(names.states)} states; the limit is {MAX_STATES}")
     known, given = _known(rates, names), np.full(len(names.states), np.nan)
     for name, text in starts:
-        if (place := names.places.get(name)) is None:
+        if name not in names.places:
             raise InputError(f"{name}(0) is given, but {name} is neither a state's column nor has it an equation")
-        if not math.isnan(given[place]):
+        if not math.isnan(given[place := names.places[name]]):
             raise InputError(f"{name}(0) is given twice")
         given[place] = _number(text, name)
     constants = next((form.names for form in known.forms if form), ())

@@ -28,7 +28,7 @@ LEFT_OUT = "local_search", "terms"  # the first takes part in every round anyway
 class Found(NamedTuple):
     judge: Judge
     ranked: list[Judged]
-    count: int  # of the systems that were fitted
+    fitted: int  # systems
     warnings: list[str]
 
 
@@ -50,7 +50,7 @@ def search_in_jobs(first: Shot, question: Question, budget: Budget, effort: Effo
     finally:
         pool.shutdown(wait=False, kill_workers=True)
     ranked = sorted((one for found in every for one in found.ranked), key=lambda one: one.score)
-    return own._replace(ranked=ranked, count=sum(found.count for found in every))
+    return own._replace(ranked=ranked, fitted=sum(found.fitted for found in every))
 
 
 def _job(first: Shot, question: Question, budget: Budget, seed: list[int]) -> Found:

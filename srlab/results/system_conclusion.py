@@ -65,13 +65,18 @@ def _follows_in_pieces(shot: Shot) -> bool:
     return shot.track.r_squared(shot.path) > FOLLOWS and bool((gaps**2).sum() < GAPS * (moves**2).sum())
 
 
+def _spare(shot: Shot) -> int:
+    """Cells, less the constants and starts that were fitted."""
+    track = shot.track
+    return int(track.seen.sum() - np.isnan(track.starts[track.firsts]).sum()) - len(shot.system.values)
+
+
 def _errors(shot: Shot) -> tuple[np.ndarray, float]:
     """Of the constants, and how many of them an interval reaches. The noise has allowed for the starts already."""
-    track, count = shot.track, len(shot.system.values)
-    spare = int(track.seen.sum() - np.isnan(track.starts[track.firsts]).sum())
-    if not count or spare <= count:
+    count, spare = len(shot.system.values), _spare(shot)
+    if not count or spare <= 0:
         return np.full(count, math.inf), 1.0
-    return shot.errors() * math.sqrt(spare / (spare - count)), tails.reach(LEVEL, spare - count)
+    return shot.errors() * math.sqrt(1 + count / spare), tails.reach(LEVEL, spare)
 
 
 def _fits_as_well(one: Finalist, best: Finalist) -> bool:
@@ -82,14 +87,17 @@ def _fits_as_well(one: Finalist, best: Finalist) -> bool:
 
 def noise_words(shot: Shot, symbols: Sequence[str]) -> str:
     scatter, seen = shot.scatter, np.flatnonzero(shot.track.seen.any(axis=0))
-    if scatter.levels[NOISE, seen].max() < LEAST_NOISE:
+    if not (spare := _spare(shot)) > 0:
+        return "no value is left to estimate the noise"
+    parts = np.sqrt(scatter.parts[NOISE] * (1 + len(shot.system.values) / spare))
+    if (min if scatter.is_pooled else max)(scatter.levels[NOISE, seen]) < LEAST_NOISE:
         return "no noise beyond the error of integration"
     if scatter.is_pooled:
-        return f"noise {math.sqrt(scatter.parts[NOISE, 0, seen[0]]):.3g} (standard deviation) in every cell"
+        return f"noise {parts[0, seen[0]]:.3g} (standard deviation) in every cell"
     words = []
-    for state in seen:
-        even, share = np.sqrt(scatter.parts[NOISE, :, state]).tolist()
-        parts = [f"{even:.2g}"] * (even >= share / 10)
-        parts += [f"{100 * share / scatter.sizes[state]:.2g}%"] * (share > even / 3)
-        words.append(f"{' plus '.join(parts)} in {symbols[state]}")
+    for state in seen.tolist():
+        even, share = parts[:, state].tolist()
+        sizes = [f"{even:.2g}"] * (even >= share / 10)
+        sizes += [f"{100 * share / scatter.sizes[state]:.2g}%"] * (share > even / 3)
+        words.append(f"{' plus '.join(sizes)} in {symbols[state]}")
     return f"noise {', '.join(words)}"

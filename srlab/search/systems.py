@@ -73,7 +73,8 @@ class SystemSearch:
             self.elbows, self._tried_from = {}, {}
 
     def _climb(self, proposers: Sequence[Callable[[], Proposer]], attempt: int) -> None:
-        idle, quick = 0, [partial(Processes, self.terms), LocalSearch]
+        quick: list[Callable[[], Proposer]] = [partial(Processes, self.terms), LocalSearch]
+        idle = 0
         for turn in count(1):
             before, is_full = self.best.score, idle > 1 or (turn % FULL == 0 and not self.is_exact())
             plan = Plan([*quick, *proposers] if is_full else quick, screening=False, noise_model=False)
