@@ -67,7 +67,7 @@ def test_no_layer_imports_one_above_or_beside_it():
     ("code", "unwanted"),
     [
         ("from srlab.cli.main import build_parser; build_parser().format_help()", {"torch", "numba", "numpy"}),
-        ("import srlab.methods.dncl", {"lightning", "torchmetrics", "wandb"}),
+        ("import srlab.methods.dncl", {"torch", "onnxruntime"}),
     ],
 )
 def test_slow_libraries_load_only_where_they_are_needed(code, unwanted):

@@ -16,8 +16,8 @@ import numpy as np
 import srlab.data.science  # noqa: F401 - registers the prior
 from srlab.bench.config import BenchConfig, MethodConfig
 from srlab.bench.runs import execute, plan
-from srlab.dncl.checkpoint import TrainedModel
 from srlab.dncl.config import DecodingConfig
+from srlab.dncl.models import TrainedModel
 from srlab.expr.expression import Expression
 from srlab.registry import GENERATORS
 

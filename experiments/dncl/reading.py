@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 from srlab.dncl.batches import Batches
-from srlab.dncl.checkpoint import TrainedModel, load_model
+from srlab.dncl.checkpoint import load_model
 from srlab.dncl.decoding import beam_search
+from srlab.dncl.models import TrainedModel
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
@@ -36,7 +37,7 @@ def report(model: TrainedModel, label: str, generator: dict) -> None:
         truths += [masked(formula.expression) for formula in batches.formulas(index)]
         with torch.no_grad():
             memory = model.network.encode(batches[index].noisy)
-        beams += [set(map(masked, found)) for found in beam_search(model.network, memory, WIDTH)]
+        beams += [set(map(masked, found)) for found in beam_search(model.network.reading(memory), WIDTH)]
     own = np.mean([truth in found for truth, found in zip(truths, beams, strict=True)])
     other = np.mean([truth in found for truth, found in zip(truths, beams[1:] + beams[:1], strict=True)])
     print(f"{label}: own points {own:.1%}, another problem's {other:.1%}, ratio {own / other:.1f}")

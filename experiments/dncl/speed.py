@@ -33,10 +33,13 @@ def seconds(tasks: list[Callable[[], object]]) -> float:
 def compare_beam_searches(network: Network, batch: Batch) -> None:
     with torch.no_grad():
         memory = network.encode(batch.noisy)
+
+    def search(part: torch.Tensor, cache: bool) -> None:
+        beam_search(network.reading(part, cache), 32)
+
     for size in (1, 4, 16, 64):  # solving a table decodes three or four frames at once
         cached, plain = (
-            seconds([partial(beam_search, network, part, 32, cache) for part in memory.split(size)])
-            for cache in (True, False)
+            seconds([partial(search, part, cache) for part in memory.split(size)]) for cache in (True, False)
         )
         print(f"beam search, {size} at once: {1e3 * cached / len(memory):.1f} ms a problem, {plain / cached:.1f} times")
 

@@ -10,8 +10,8 @@ from srlab.bench.formula import Formula
 from srlab.bench.judge import EXACT, nmse, recovered
 from srlab.bench.problems import Problem, make_problem
 from srlab.bench.suites import select
-from srlab.dncl.checkpoint import TrainedModel
 from srlab.dncl.config import DecodingConfig
+from srlab.dncl.models import TrainedModel
 from srlab.dncl.proposals import propose
 from srlab.errors import InputError
 from srlab.expr.text import to_text

@@ -25,7 +25,7 @@ class Attention(nn.Module):
     def forward(self, x: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, causal: bool = False) -> torch.Tensor:
         queries = self.query(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)
         read = functional.scaled_dot_product_attention(
-            queries.expand(len(keys), -1, -1, -1), keys, values, is_causal=causal
+            queries.expand(keys.shape[0], -1, -1, -1), keys, values, is_causal=causal
         )
         return self.dropout(self.output(read.transpose(1, 2).flatten(2)))
 

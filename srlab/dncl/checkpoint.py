@@ -1,7 +1,5 @@
-"""A trained model from its checkpoint or its exported weights, without Lightning."""
+"""A trained model in torch, from its checkpoint or its exported weights, without Lightning."""
 
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ from srlab.config import build_config
 from srlab.dncl import SHIPPED_MODEL
 from srlab.dncl.config import DataConfig, FrameName, ModelConfig
 from srlab.dncl.contracts import check_network
+from srlab.dncl.models import TrainedModel
 from srlab.dncl.network import Network
 from srlab.dncl.vocabulary import Vocabulary
 from srlab.dncl.weights import SUFFIX, Weights, pack, read_weights
@@ -18,17 +17,9 @@ from srlab.errors import InputError
 from srlab.training.checkpoints import load_weights, read_checkpoint
 
 
-@dataclass(frozen=True)
-class TrainedModel:
-    network: Network  # in eval mode
-    data: DataConfig  # what it was trained on
-    frame: FrameName
-
-
-def load_model(path: str | Path | None = None) -> TrainedModel:
+def load_model(path: str | Path | None = None) -> TrainedModel[Network]:
     """With no path, the shipped model. A file only names its components: load the plugins that register them first."""
-    if path is None:
-        return _shipped_model(SHIPPED_MODEL)
+    path = SHIPPED_MODEL if path is None else path
     description, weights = read_model(path)
     config = description["config"]
     try:
@@ -43,21 +34,25 @@ def load_model(path: str | Path | None = None) -> TrainedModel:
     return TrainedModel(network, data, config["model"]["frame"])
 
 
-def exported(path: str | Path) -> bytes:
-    """The content of a weights file: the network and how it was trained, without the optimiser or the run's folder."""
+def exported(path: str | Path) -> tuple[bytes, str]:
+    """The content of a weights file, and why it has no graphs if it has none.
+
+    It holds the network and how it was trained, without the optimiser or the run's folder.
+    """
     description, weights = read_model(path)
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise InputError(f"the weights in {path} are not finite: the run has diverged")
     config = {key: value for key, value in description["config"].items() if key not in ("run_dir", "wandb")}
-    return pack({**description, "config": config}, weights)
-
-
-@cache
-def _shipped_model(path: Path) -> TrainedModel:
+    description = {key: value for key, value in description.items() if key != "graphs"} | {"config": config}
     try:
-        return load_model(path)
-    except InputError as error:
-        raise InputError(f"{error}. That is the model that ships with srlab, so reinstall srlab") from error
+        from srlab.dncl.tracing import traced
+
+        model = load_model(path)
+        graphs = traced(model.network, model.data)
+    except Exception as error:  # a plugin's module can fail in any way, and the file still serves through torch
+        return pack(description, weights), str(error).strip().partition("\n")[0] or type(error).__name__
+    # The graphs take single precision, whatever the run's was.
+    return pack(description | {"graphs": graphs}, model.network.state_dict()), ""
 
 
 def read_model(path: str | Path) -> tuple[dict[str, Any], Weights]:

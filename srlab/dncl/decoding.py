@@ -1,96 +1,102 @@
-"""From the encoder's memory to formulas, by beam search or sampling. A grammar mask keeps every one well formed."""
+"""From a network's reading of tables to formulas, by beam search or sampling. A grammar mask keeps each well formed.
 
-import math
+It is all NumPy, so that it serves a network in torch and an exported one alike.
+"""
+
 from collections.abc import Callable
+from typing import NamedTuple
 
-import torch
+import numpy as np
 
-from srlab.dncl.decoders import Recomputing, SteppingDecoder
-from srlab.dncl.network import Network
-from srlab.dncl.vocabulary import PAD, START
+from srlab.dncl.arrays import Array
+from srlab.dncl.vocabulary import PAD, START, Vocabulary
 from srlab.expr.expression import Expression
 
+# From each row's last token, its mantissa, their position and the state, to each next token's logit and mantissa
+# (rows, vocabulary), and the new state.
+Step = Callable[[np.ndarray, np.ndarray, int, list[Array]], tuple[np.ndarray, np.ndarray, list[Array]]]
 # From each row's score and its next token's log-probabilities (rows, vocabulary), to the new rows' parents and tokens.
-Extend = Callable[[torch.Tensor, torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
+Extend = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-def beam_search(network: Network, memory: torch.Tensor, width: int = 32, cache: bool = True) -> list[list[Expression]]:
+class Reading(NamedTuple):
+    """A network that has read a batch of problems, and has yet to write."""
+
+    vocabulary: Vocabulary
+    max_length: int
+    state: list[Array]  # each with the batch first
+    step: Step
+
+
+def beam_search(reading: Reading, width: int = 32) -> list[list[Expression]]:
     """For each problem in the batch, `width` distinct token sequences as formulas, the likeliest first."""
+    n_problems = len(reading.state[0])
 
-    def extend(scores: torch.Tensor, log_probabilities: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        n_tokens = log_probabilities.shape[1]
-        totals = (scores[:, None] + log_probabilities).view(len(memory), -1)
-        best = totals.topk(min(width, totals.shape[1])).indices
-        best = (best + totals.shape[1] * torch.arange(len(memory), device=best.device)[:, None]).flatten()
-        return best // n_tokens, best % n_tokens
+    def extend(scores: np.ndarray, log_probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        totals = (scores[:, None] + log_probabilities).reshape(n_problems, -1)
+        best = np.argsort(-totals, kind="stable")[:, :width] + totals.shape[1] * np.arange(n_problems)[:, None]
+        return np.divmod(best.ravel(), log_probabilities.shape[1])
 
-    return _decode(network, memory, extend, cache)
+    return _decode(reading, extend)
 
 
 def sample(
-    network: Network,
-    memory: torch.Tensor,
-    width: int,
-    generator: torch.Generator,
-    temperature: float = 1.0,
-    top_k: int = 20,
+    reading: Reading, width: int, rng: np.random.Generator, temperature: float = 1.0, top_k: int = 20
 ) -> list[list[Expression]]:
-    """For each problem, `width` independent draws, as SymFormer decodes. `generator` is on the memory's device."""
+    """For each problem, `width` independent draws, as SymFormer decodes."""
 
-    def extend(scores: torch.Tensor, log_probabilities: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        parents = torch.arange(len(scores), device=scores.device).repeat_interleave(len(memory) * width // len(scores))
-        likeliest = log_probabilities[parents].topk(min(top_k, log_probabilities.shape[1]))
-        drawn = torch.multinomial((likeliest.values / temperature).softmax(-1), 1, generator=generator)
-        return parents, likeliest.indices.gather(1, drawn)[:, 0]
+    def extend(scores: np.ndarray, log_probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        parents = np.arange(len(scores)).repeat(len(reading.state[0]) * width // len(scores))
+        likeliest = np.argsort(-log_probabilities[parents], kind="stable")[:, :top_k]
+        # The largest of these is a draw from their softmax.
+        noisy = log_probabilities[parents[:, None], likeliest] / temperature + rng.gumbel(size=likeliest.shape)
+        return parents, likeliest[np.arange(len(parents)), noisy.argmax(1)]
 
-    return _decode(network, memory, extend, cache=True)
+    return _decode(reading, extend)
 
 
-@torch.inference_mode()
-def _decode(network: Network, memory: torch.Tensor, extend: Extend, cache: bool) -> list[list[Expression]]:
+@np.errstate(all="ignore")
+def _decode(reading: Reading, extend: Extend) -> list[list[Expression]]:
     """Rows are the problems' sequences, side by side. A finished one stays, and can only be padded, at no cost."""
-    device, vocabulary = memory.device, network.vocabulary
-    decoder = (
-        network.decoder if cache and isinstance(network.decoder, SteppingDecoder) else Recomputing(network.decoder)
-    )
-    slot_change = torch.tensor(vocabulary.arities, device=device) - 1
-    slot_change[PAD], slot_change[START] = 0, network.max_length
-    padding_only = torch.full((len(vocabulary),), -math.inf, dtype=torch.float32, device=device)
-    padding_only[PAD] = 0.0
+    vocabulary, max_length, state, step = reading
+    n_problems, slot_change = len(state[0]), np.array(vocabulary.arities) - 1
+    slot_change[PAD], slot_change[START] = 0, max_length
 
-    tokens = torch.full((len(memory), 1), START, device=device)
-    mantissas = torch.zeros(len(memory), 1, device=device)
-    scores = torch.zeros(len(memory), dtype=torch.float32, device=device)
-    open_slots = torch.ones(len(memory), dtype=torch.long, device=device)
-    live = torch.arange(len(memory), device=device)  # the unfinished rows; only they have a state
-    state = decoder.start(memory)
-    for position in range(network.max_length - 1):
-        hidden, state = decoder.step(network.embed(tokens[live, -1:], mantissas[live, -1:], position), state)
-        logits, predicted = network.predict(hidden[:, 0])
+    tokens, mantissas = np.full((n_problems, 1), START, np.int64), np.zeros((n_problems, 1), np.float32)
+    scores, open_slots = np.zeros(n_problems, np.float32), np.ones(n_problems, int)
+    live = np.arange(n_problems)  # the unfinished rows; only they have a state
+    for position in range(max_length - 1):
+        logits, predicted, state = step(tokens[live, -1], mantissas[live, -1], position, state)
         # Each open slot needs at least one more token.
-        forbidden = open_slots[live, None] + slot_change > network.max_length - 2 - position
+        forbidden = open_slots[live, None] + slot_change > max_length - 2 - position
         forbidden[:, PAD] = True
-        log_probabilities = padding_only.repeat(len(scores), 1)
-        log_probabilities[live] = logits.float().masked_fill(forbidden, -math.inf).log_softmax(-1)
+        log_probabilities = np.full((len(scores), len(vocabulary)), -np.inf, np.float32)
+        log_probabilities[:, PAD] = 0.0
+        log_probabilities[live] = _log_softmax(np.where(forbidden, -np.inf, logits))
 
         parents, chosen = extend(scores, log_probabilities)
-        state_row = torch.searchsorted(live, parents).clamp(max=len(live) - 1)  # meaningless where chosen is PAD
+        state_row = np.searchsorted(live, parents).clip(max=len(live) - 1)  # meaningless where chosen is PAD
         scores = scores[parents] + log_probabilities[parents, chosen]
-        tokens = torch.cat([tokens[parents], chosen[:, None]], dim=1)
-        mantissas = torch.cat([mantissas[parents], predicted[state_row, chosen, None].float()], dim=1)
-        open_slots = (open_slots[parents] + slot_change[chosen]) * (scores > -math.inf)
-        live = open_slots.nonzero()[:, 0]
-        if not len(live):
+        tokens = np.column_stack([tokens[parents], chosen])
+        mantissas = np.column_stack([mantissas[parents], predicted[state_row, chosen]])
+        open_slots = (open_slots[parents] + slot_change[chosen]) * (scores > -np.inf)
+        if not len(live := np.flatnonzero(open_slots)):
             break
-        state = [tensor.index_select(0, state_row[live]) for tensor in state]
+        rows = state_row[live]
+        state = [part[rows] for part in state]
 
-    rows = list(zip(tokens[:, 1:].tolist(), mantissas[:, 1:].tolist(), scores.tolist(), strict=True))
-    width = len(rows) // len(memory)
+    found = list(zip(tokens[:, 1:].tolist(), mantissas[:, 1:].tolist(), scores.tolist(), strict=True))
+    width = len(found) // n_problems
     return [
         [
             vocabulary.decode(sequence, values)
-            for sequence, values, score in rows[start : start + width]
-            if score > -math.inf
+            for sequence, values, score in found[start : start + width]
+            if score > -np.inf
         ]
-        for start in range(0, len(rows), width)
+        for start in range(0, len(found), width)
     ]
+
+
+def _log_softmax(logits: np.ndarray) -> np.ndarray:
+    logits = logits - logits.max(1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(1, keepdims=True))

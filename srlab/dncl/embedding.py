@@ -6,6 +6,7 @@ import torch
 
 from srlab.dncl.summaries import column_features
 from srlab.registry import register_embedding
+from srlab.training.runtime import full_precision
 
 FREQUENCIES = (1.0, 2.0, 4.0)
 TINY = 1e-12
@@ -38,13 +39,18 @@ class Columns:
     def __call__(self, points: torch.Tensor) -> torch.Tensor:
         if torch.compiler.is_compiling():
             return _opaque_column_features(points, self.n_features)
-        return column_features(points)
+        return _in_single_precision(points)
+
+
+def _in_single_precision(points: torch.Tensor) -> torch.Tensor:
+    with full_precision(points.device):
+        return column_features(points.float())
 
 
 @torch.library.custom_op("srlab::column_features", mutates_args=())
 def _opaque_column_features(points: torch.Tensor, n_features: int) -> torch.Tensor:
     """One operator to the compiler, which would spend minutes on its thousands, anew for each number of points."""
-    return column_features(points).contiguous()
+    return _in_single_precision(points).contiguous()
 
 
 @_opaque_column_features.register_fake
@@ -57,8 +63,8 @@ def robust_features(points: torch.Tensor) -> torch.Tensor:
     x, y = points[..., :-1].float(), points[..., -1:].float()
     deviation = y - y.mean(1, keepdim=True)
     spread = deviation.square().mean(1, keepdim=True).sqrt() + TINY
-    from_median = y - y.median(1, keepdim=True).values
-    typical = from_median.abs().median(1, keepdim=True).values + 1e-6 * spread
+    from_median = y - _median(y)
+    typical = _median(from_median.abs()) + 1e-6 * spread
     phases = torch.cat([frequency * x for frequency in FREQUENCIES], dim=-1)
     features = [
         torch.asinh(x / 4) * 2,
@@ -73,3 +79,8 @@ def robust_features(points: torch.Tensor) -> torch.Tensor:
         (spread.log() / 4).expand_as(y),
     ]
     return torch.cat(features, dim=-1)
+
+
+def _median(values: torch.Tensor) -> torch.Tensor:
+    """Torch's own cannot be exported."""
+    return values.sort(1).values[:, (values.shape[1] - 1) // 2, None]

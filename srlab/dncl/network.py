@@ -1,15 +1,22 @@
 """The whole DN-CL network: any registered encoder and decoder, with the embeddings and heads around them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from srlab.dncl import decoders, embedding, encoders  # noqa: F401 - importing registers the built-in components
+from srlab.dncl import embedding, encoders  # noqa: F401 - importing registers the built-in components
 from srlab.dncl.config import DataConfig, ModelConfig
+from srlab.dncl.decoders import Cache, Recomputing, SteppingDecoder
+from srlab.dncl.decoding import Reading
 from srlab.dncl.vocabulary import PAD, START, Vocabulary
 from srlab.errors import InputError
 from srlab.expr.operators import CONSTANT
 from srlab.registry import DECODERS, EMBEDDINGS, ENCODERS, as_spec, blaming
+from srlab.training.runtime import one_thread
 
 
 class Network(nn.Module):
@@ -44,7 +51,10 @@ class Network(nn.Module):
 
     def encode(self, points: torch.Tensor) -> torch.Tensor:
         """(batch, points, variables + 1), with the target last, to the memory (batch, slots, d_model)."""
-        return self.memory_norm(self.encoder(self.features(points).to(self.memory_norm.weight.dtype)))
+        return self.remember(self.features(points))
+
+    def remember(self, embedded: torch.Tensor) -> torch.Tensor:
+        return self.memory_norm(self.encoder(embedded.to(self.memory_norm.weight.dtype)))
 
     def project(self, memory: torch.Tensor) -> torch.Tensor:
         """The unit vectors that the contrastive loss compares."""
@@ -54,12 +64,13 @@ class Network(nn.Module):
         self, memory: torch.Tensor, tokens: torch.Tensor, mantissas: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Teacher forcing: at each position, the logits and the mantissa that the earlier tokens predict."""
-        inputs = self.embed(functional.pad(tokens, (1, -1), value=START), functional.pad(mantissas, (1, -1)))
+        earlier = functional.pad(tokens, (1, -1), value=START), functional.pad(mantissas, (1, -1))
+        inputs = self.embed(*earlier, self.position_embedding[: tokens.shape[1]])
         logits, predicted = self.predict(self._run_decoder(inputs, memory, (tokens != PAD).sum(1)))
         return logits, predicted.gather(-1, tokens[..., None])[..., 0]
 
-    def embed(self, tokens: torch.Tensor, mantissas: torch.Tensor, first_position: int = 0) -> torch.Tensor:
-        positions = self.position_embedding[first_position : first_position + tokens.shape[1]]
+    def embed(self, tokens: torch.Tensor, mantissas: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
+        """`positions` are rows of the position embedding."""
         total = self.token_embedding(tokens) + mantissas[..., None] * self.mantissa_embedding + positions
         return 0.3 * total.to(positions.dtype)  # small enough for what the first layer reads to count
 
@@ -67,6 +78,42 @@ class Network(nn.Module):
         """For each token of the vocabulary, its logit and the mantissa that it would carry."""
         states = self.output_norm(states)
         return self.token_head(states), self.mantissa_head(states) * self.is_constant
+
+    def stepping(self, cache: bool = True) -> SteppingDecoder:
+        return self.decoder if cache and isinstance(self.decoder, SteppingDecoder) else Recomputing(self.decoder)
+
+    def step(
+        self,
+        decoder: SteppingDecoder,
+        tokens: torch.Tensor,
+        mantissas: torch.Tensor,
+        position: torch.Tensor,
+        state: Cache,
+    ) -> tuple[torch.Tensor, ...]:
+        """From each row's last token, to `predict`'s two results for the next, and then the new state."""
+        inputs = self.embed(tokens[:, None], mantissas[:, None], self.position_embedding[position])
+        hidden, state = decoder.step(inputs, state)
+        return *self.predict(hidden[:, 0]), *state
+
+    @torch.inference_mode()
+    def reading(self, memory: torch.Tensor, cache: bool = True) -> Reading:
+        decoder = self.stepping(cache)
+
+        @torch.inference_mode()
+        def step(
+            tokens: np.ndarray, mantissas: np.ndarray, position: int, state: Cache
+        ) -> tuple[np.ndarray, np.ndarray, Cache]:
+            last, values, at = (torch.as_tensor(one, device=memory.device) for one in (tokens, mantissas, [position]))
+            logits, predicted, *state = self.step(decoder, last, values, at, state)
+            return logits.float().cpu().numpy(), predicted.float().cpu().numpy(), state
+
+        return Reading(self.vocabulary, self.max_length, decoder.start(memory), step)
+
+    @contextmanager
+    def read(self, points: np.ndarray) -> Iterator[Reading]:
+        """As an exported network does, and on one thread while the block lasts."""
+        with torch.inference_mode(), one_thread():
+            yield self.reading(self.encode(torch.from_numpy(points).float().to(self.device)))
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [weight for part in (self.encoder, self.decoder) for weight in part.parameters() if weight.ndim == 2]

@@ -5,17 +5,15 @@ from functools import reduce
 from itertools import zip_longest
 
 import numpy as np
-import torch
 
 from srlab.data.formulas import BOUND
-from srlab.dncl.checkpoint import TrainedModel
 from srlab.dncl.config import DecodingConfig
 from srlab.dncl.decoding import beam_search, sample
 from srlab.dncl.frames import Frame, frames, reduced_frames
+from srlab.dncl.models import TrainedModel
 from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.fitting.simplify import EXPONENTS
-from srlab.training.runtime import one_thread
 
 VIEWS = 4  # a long table is shown in several samples of its rows, up to this many views in all
 
@@ -27,25 +25,28 @@ def propose(
     columns: Sequence[int],
     decoding: DecodingConfig,
     rng: np.random.Generator,
+    views: int = VIEWS,
 ) -> Iterator[Expression]:
     """Formulas in `columns`, the likeliest first. Those are no more than the model takes, and none is constant."""
-    views = list(_views(model, np.column_stack([X[:, columns], y]), rng))
+    tables = list(_views(model, np.column_stack([X[:, columns], y]), views, rng))
     n_spare = model.data.n_variables - len(columns)
     without_spare = [*map(Expression.variable, range(len(columns))), *[Expression.constant(1.0)] * n_spare]
     seen = set()
-    for same_rank in zip_longest(*_decode(model, np.stack([shown for _, shown in views]), decoding, rng)):
-        for (frame, _), expression in zip(views, same_rank, strict=True):
+    for same_rank in zip_longest(*_decode(model, np.stack([shown for _, shown in tables]), decoding, rng)):
+        for (frame, _), expression in zip(tables, same_rank, strict=True):
             if expression and (key := (id(frame), expression.form, *_decades(expression))) not in seen:
                 seen.add(key)
                 for reading in _readings(expression.substitute(without_spare)):
                     yield frame.to_user(reading, columns)
 
 
-def _views(model: TrainedModel, points: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[Frame, np.ndarray]]:
+def _views(
+    model: TrainedModel, points: np.ndarray, views: int, rng: np.random.Generator
+) -> Iterator[tuple[Frame, np.ndarray]]:
     """The table as training showed one: in a frame, on so many rows, and with a filling for the columns it lacks."""
     data, is_reduced, width = model.data, model.frame != "symformer", points.shape[1] - 1
     choices = reduced_frames(points, model.frame == "reduced_and_symformer") if is_reduced else frames(points)
-    n_samples = max(1, min(VIEWS // len(choices), len(points) // data.max_points))
+    n_samples = max(1, min(views // len(choices), len(points) // data.max_points))
     for _ in range(n_samples):
         shown = points[rng.choice(len(points), min(len(points), data.max_points), replace=False)]
         shown = np.tile(shown, (-(-data.min_points // len(shown)), 1))  # an encoder may count on that many
@@ -63,12 +64,10 @@ def _decades(expression: Expression) -> list[float]:
 def _decode(
     model: TrainedModel, points: np.ndarray, decoding: DecodingConfig, rng: np.random.Generator
 ) -> list[list[Expression]]:
-    with torch.inference_mode(), one_thread():
-        memory = model.network.encode(torch.from_numpy(points).float().to(model.network.device))
+    with model.network.read(points) as reading:
         if decoding.strategy == "beam":
-            return beam_search(model.network, memory, decoding.width)
-        generator = torch.Generator(memory.device).manual_seed(int(rng.integers(2**32)))
-        return sample(model.network, memory, decoding.width, generator, decoding.temperature, decoding.top_k)
+            return beam_search(reading, decoding.width)
+        return sample(reading, decoding.width, rng, decoding.temperature, decoding.top_k)
 
 
 def _readings(expression: Expression) -> list[Expression]:

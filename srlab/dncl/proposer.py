@@ -1,59 +1,87 @@
-"""A DN-CL model as a proposer of the combined solver. Torch is imported only when the model is first needed."""
+"""A DN-CL model as a proposer of the combined solver."""
 
-import sys
-import time
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from srlab.dncl import SHIPPED_WIDTH
+import numpy as np
+
+from srlab.dncl.questions import Question, questions
 from srlab.errors import InputError, ctrl_c_put_off
+from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
+from srlab.fitting.constants import fit_constants
+from srlab.scoring.scorer import by_score
+from srlab.search.polish import polish
 from srlab.search.proposers import Proposer
 from srlab.search.state import Search
 
 if TYPE_CHECKING:
-    from srlab.dncl.checkpoint import TrainedModel
+    from srlab.dncl.models import TrainedModel
 
 BEAMS = 12
-SECONDS_FOR_IMPORT = 6.0  # torch takes about two, and with less left the search makes better use of them
+QUESTION_COST = 80  # fits that take as long as the shipped model's answer
+ROWS, STEPS, TOLERANCE, SCORED = 128, 10, 1e-3, 4  # rough fits choose so many answers for the score
+# Simplifying costs more than asking, so it takes an answer with few constants, within so many nats of the best.
+MOST_CONSTANTS, NEAR_THE_BEST = 6, 30
 
 
 class ModelProposer(Proposer):
-    """Asks the model once about each set of columns that it can take.
+    """Puts one new question to the model in each round.
 
-    A checkpoint is read at once, so that a bad one fails before the search does any work. The shipped model is
-    loaded only for a misfit, since that takes longer than most searches.
+    A checkpoint is read at once, so that a bad one fails before the search does any work. The shipped model is loaded
+    and asked only while there is a misfit, so an easy table does not wait for it.
     """
 
-    first_round = 2  # most exact laws fall in the first round, which is quicker than loading a model
+    polished = 0
 
     def __init__(self, checkpoint: str | None) -> None:
         self.model = None if checkpoint is None else _load(checkpoint)
-        self.width = self.model.data.n_variables if self.model else SHIPPED_WIDTH
+        self.is_given = checkpoint is not None
         self.failure = ""  # why the shipped model could not be read
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        columns, asked = search.columns, search.shared.setdefault("asked of the model", set())
-        if not 0 < len(columns) <= self.width or columns in asked or self.failure:
+        if self.failure or not (search.misfit or self.is_given):
             return ()
-        if self.model is None:
-            hurried = "torch" not in sys.modules and search.budget.deadline - time.monotonic() < SECONDS_FOR_IMPORT
-            if hurried or not search.misfit:
-                return ()
-            try:
-                self.model = _load(None)
-            except InputError as error:
-                self.failure = str(error)
-                return ()
-        from srlab.dncl.config import DecodingConfig
-        from srlab.dncl.proposals import propose
+        try:
+            self.model = model = self.model or _load(None)
+        except InputError as error:
+            self.failure = str(error)
+            return ()
+        for question in questions(search):
+            task = canonical(question.frame(search)).form, *(argument.form for argument in question.arguments)
+            is_new = 0 < len(question.arguments) <= model.data.n_variables and search.first_time("model", *task)
+            if is_new and (table := question.table(search)):
+                _take(search, _answers(model, question, table, search))
+                break
+        return ()
 
-        asked.add(columns)
-        return propose(self.model, search.X, search.y, columns, DecodingConfig(width=BEAMS), search.rng)
+
+def _answers(
+    model: "TrainedModel", question: Question, table: tuple[np.ndarray, np.ndarray], search: Search
+) -> list[Expression]:
+    from srlab.dncl.config import DecodingConfig
+    from srlab.dncl.proposals import propose
+
+    [rng] = search.rng.spawn(1)  # so that a fruitless question leaves the other proposers' draws as they were
+    functions = propose(model, *table, range(len(question.arguments)), DecodingConfig(width=BEAMS), rng, views=1)
+    formulas = {one.form: one for one in map(search.problem.layout.canonical, map(question.answered, functions))}
+    rows = search.data.some_rows(ROWS, rng)
+    sample = np.asfortranarray(search.X[rows]), search.y[rows], search.weights[rows]
+    fits = [fit_constants(one, *sample, STEPS, TOLERANCE) for one in formulas.values() if search.problem.allows(one)]
+    search.budget.screened += QUESTION_COST
+    search.budget.fitted += len(fits)
+    return search.shortlist(((fit.rss, fit.expression) for fit in fits if fit.rss < math.inf), len(rows) / 2, SCORED)
+
+
+def _take(search: Search, answers: list[Expression]) -> None:
+    best = min(search.score_all(answers), key=by_score, default=None)
+    if best and len(best.expression.constants) <= MOST_CONSTANTS and best.score < search.best.score + NEAR_THE_BEST:
+        polish(search, best)
 
 
 def _load(checkpoint: str | None) -> "TrainedModel":
-    with ctrl_c_put_off():  # half an import of torch cannot be undone or finished
-        from srlab.dncl.checkpoint import load_model
+    with ctrl_c_put_off():  # half an import of the runtime, or of torch, cannot be undone or finished
+        from srlab.dncl.models import open_model
 
-        return load_model(checkpoint)
+        return open_model(checkpoint)

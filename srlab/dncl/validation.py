@@ -71,5 +71,5 @@ class Validation(nn.Module):
         found = {}
         for shape, memories in by_shape.items():
             parts = torch.cat(memories).split(max(1, MAX_BEAMS // width))
-            found[shape] = iter([beams for part in parts for beams in beam_search(network, part, width)])
+            found[shape] = iter([beams for part in parts for beams in beam_search(network.reading(part), width)])
         return [[next(found[entry.memory.shape[1:]]) for _ in entry.memory] for entry in self.waiting]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from srlab.config import build_config
-from srlab.dncl.checkpoint import load_model
 from srlab.dncl.config import DecodingConfig
+from srlab.dncl.models import open_model
 from srlab.dncl.proposals import propose
 from srlab.methods import Effort
 from srlab.methods.searching import run_search
@@ -25,7 +25,7 @@ class Options:
 
 
 def solve(problem: Problem, effort: Effort) -> Answer:
-    decoding, model = build_config(Options, effort.options).decoding, load_model(effort.checkpoint)
+    decoding, model = build_config(Options, effort.options).decoding, open_model(effort.checkpoint)
     shown: list[list[int]] = []
 
     def work(search: Search) -> None:

@@ -60,6 +60,7 @@ def test_saving_to_a_full_disk_gives_one_line_and_status_1(srlab_cli, tmp_path, 
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr("os.fsync", disk_full)
+    monkeypatch.setattr("srlab.dncl.checkpoint.exported", lambda _: (b"weights", ""))
     failed = srlab_cli("export-weights", SHIPPED_MODEL, tmp_path / "copy.safetensors")
     assert failed.code == 1
     assert failed.err == f"srlab: error: cannot write {tmp_path / 'copy.safetensors'}: No space left on device\n"

@@ -21,7 +21,7 @@ def untrained(vocabulary, decoder="transformer", max_length=12):
 @pytest.mark.parametrize("decoder", DECODERS.names())
 def test_the_cache_changes_nothing(decoder):
     network, memory = untrained(Vocabulary.default(1), decoder)
-    cached, plain = beam_search(network, memory, 32), beam_search(network, memory, 32, cache=False)
+    cached, plain = (beam_search(network.reading(memory, cache), 32) for cache in (True, False))
     assert [len(beams) for beams in cached] == [32, 32, 32]
     for a, b in zip(itertools.chain(*cached), itertools.chain(*plain), strict=True):
         assert a.form == b.form
@@ -30,7 +30,7 @@ def test_the_cache_changes_nothing(decoder):
 
 def test_problems_in_a_batch_do_not_mix():
     network, memory = untrained(Vocabulary.default(1))
-    together, alone = beam_search(network, memory, 8)[2], beam_search(network, memory[2:], 8)[0]
+    together, alone = (beam_search(network.reading(part), 8)[-1] for part in (memory, memory[2:]))
     assert [beam.form for beam in together] == [beam.form for beam in alone]
 
 
@@ -53,12 +53,12 @@ def test_a_wide_beam_finds_every_formula_in_order_of_likelihood():
     sequences = [list(tokens) for n in range(1, 5) for tokens in itertools.product(range(2, 6), repeat=n)]
     valid = [tokens for tokens in sequences if is_well_formed(np.int32([vocabulary.codes[t] for t in tokens]))]
     expected = [vocabulary.decode(t, [0] * len(t)) for t in sorted(valid, key=log_probability, reverse=True)]
-    assert beam_search(network, memory[:1], width=100)[0] == expected
+    assert beam_search(network.reading(memory[:1]), width=100)[0] == expected
 
 
 def test_samples_are_seeded_varied_and_within_the_length():
     network, memory = untrained(Vocabulary.default(1))
-    first, again = (sample(network, memory, 50, torch.Generator().manual_seed(1)) for _ in range(2))
+    first, again = (sample(network.reading(memory), 50, np.random.default_rng(1)) for _ in range(2))
     assert first == again
     assert [len(drawn) for drawn in first] == [50, 50, 50]
     assert len(set(first[0])) > 10

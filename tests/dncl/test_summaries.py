@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -28,3 +29,11 @@ def test_rows_order_the_targets_unit_and_the_rest_of_the_batch_do_not_matter():
 @pytest.mark.parametrize("points", [torch.zeros(5, 3), torch.ones(2, 3), torch.eye(3) * 1e30, torch.eye(9, 3) - 0.5])
 def test_degenerate_tables_give_finite_features(points):
     assert column_features(points[None]).isfinite().all()
+    with np.errstate(all="ignore"):
+        assert np.isfinite(column_features(points[None].numpy())).all()
+
+
+def test_numpy_gives_what_torch_does():
+    tables = torch.stack([table(3), table(1), table(2)])
+    tables[..., -1] *= 1 + 0.03 * torch.randn(3, 80, generator=torch.Generator().manual_seed(0))
+    np.testing.assert_allclose(column_features(tables.numpy()), column_features(tables), atol=0.02)

@@ -1,19 +1,29 @@
 import pytest
 import torch
 
+from srlab.cli.main import main
 from srlab.dncl import weights
 from srlab.dncl.checkpoint import load_model
+from srlab.dncl.graphs import GraphNetwork
+from srlab.dncl.models import open_model
 from srlab.errors import InputError
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def checkpoint(request):
     return request.config.rootpath / "tests" / "training" / "format1.ckpt"
 
 
+@pytest.fixture(scope="module")
+def content(checkpoint, tmp_path_factory):
+    path = tmp_path_factory.mktemp("exported") / "model.safetensors"
+    assert main(["export-weights", str(checkpoint), str(path)]) == 0
+    return path.read_bytes()
+
+
 @pytest.fixture
-def exported(srlab_cli, checkpoint, tmp_path):
-    assert srlab_cli("export-weights", checkpoint, tmp_path / "model.safetensors").code == 0
+def exported(content, tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(content)
     return tmp_path / "model.safetensors"
 
 
@@ -23,6 +33,7 @@ def test_exported_weights_are_the_checkpoints_model(checkpoint, exported):
     assert after.network.vocabulary.names == before.network.vocabulary.names
     torch.testing.assert_close(after.network.state_dict(), before.network.state_dict(), atol=0, rtol=0)
     assert b"run_dir" not in exported.read_bytes()
+    assert isinstance(open_model(exported).network, GraphNetwork)
 
 
 @pytest.mark.parametrize(
@@ -37,8 +48,9 @@ def test_exported_weights_are_the_checkpoints_model(checkpoint, exported):
 )
 def test_damaged_weights_are_refused(exported, damage):
     exported.write_bytes(damage(exported.read_bytes()))
-    with pytest.raises(InputError, match="damaged"):
-        load_model(exported)
+    for load in load_model, open_model:
+        with pytest.raises(InputError, match="damaged"):
+            load(exported)
 
 
 def test_a_later_format_is_named(exported, monkeypatch):
@@ -48,7 +60,7 @@ def test_a_later_format_is_named(exported, monkeypatch):
 
 
 def test_a_missing_shipped_model_is_an_error(srlab_cli, tmp_path, monkeypatch, request):
-    monkeypatch.setattr("srlab.dncl.checkpoint.SHIPPED_MODEL", tmp_path / "gone.safetensors")
+    monkeypatch.setattr("srlab.dncl.models.SHIPPED_MODEL", tmp_path / "gone.safetensors")
     outcome = srlab_cli("solve", request.config.rootpath / "examples" / "planets.csv", "--method", "dncl")
     assert outcome.code == 2
     assert "no weights file" in outcome.err and "reinstall" in outcome.err

@@ -4,20 +4,15 @@ import random
 import subprocess
 import sys
 import tracemalloc
-import weakref
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import solving
 
-from srlab.dncl.proposer import ModelProposer
 from srlab.errors import InputError
 from srlab.expr import operators as op
 from srlab.expr.canonical import canonical
 from srlab.expr.text import parse, to_text
-from srlab.scoring.scorer import Scorer
-from srlab.search.state import Budget, Search
 
 NAMES = list("abcdefghijkl")
 
@@ -297,23 +292,18 @@ def test_a_seed_gives_the_same_front_in_any_process_and_leaves_global_state_alon
     assert there.strip() == f"{here['front']} False"
 
 
-def test_torch_is_loaded_only_for_a_misfit_and_with_time_to_spare():
+def test_the_model_is_loaded_only_for_a_misfit_and_without_torch():
     script = """
 import sys
 import numpy as np
 import solving
 X = np.random.default_rng(0).uniform(1, 3, (100, 2))
-solving.solve("auto", X, X[:, 0] + np.sin(X[:, 1]), max_evaluations=10**4)
-solving.solve("auto", X[:, :1], X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), max_evaluations=10**4)
-hard = np.tan(X[:, 0] / 3) ** X[:, 1]
-options = dict.fromkeys(["products", "pursuit", "curves", "terms", "local_search", "known_laws"], False)
-options |= {"evolution": False, "division": False}
-solving.solve("auto", X, hard, time_limit=1.5, options=options)
-print("torch" in sys.modules)
-solving.solve("auto", X, hard, max_evaluations=300, options=options)
-print("torch" in sys.modules)
+solving.solve("auto", X[:, :1], X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), max_evaluations=3000)
+print("onnxruntime" in sys.modules)
+solving.solve("auto", X, np.tan(X[:, 0] / 3) ** X[:, 1], max_evaluations=500, options={"pursuit": False})
+print("onnxruntime" in sys.modules, "torch" in sys.modules)
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\nTrue\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\nTrue False\n"
 
 
 def test_memory_levels_off():
@@ -359,21 +349,10 @@ def test_multiple_regression_is_found_at_once():
 
 
 def test_without_its_weights_the_search_goes_on_and_says_so(monkeypatch, tmp_path):
-    monkeypatch.setattr("srlab.dncl.checkpoint.SHIPPED_MODEL", tmp_path / "gone.safetensors")
+    monkeypatch.setattr("srlab.dncl.models.SHIPPED_MODEL", tmp_path / "gone.safetensors")
     result = solve(*table("a*b + tan(a/3)**b", 2), max_evaluations=2000, options=only("model", "products"))
     assert result.model.best.r2 > 0.8
     assert "without the model: there is no weights file" in result.model.warnings[0]
-
-
-def test_the_model_is_asked_once_and_keeps_no_search_alive(monkeypatch):
-    monkeypatch.setitem(sys.modules, "srlab.dncl.proposals", SimpleNamespace(propose=lambda *_: ["asked"]))
-    monkeypatch.setitem(sys.modules, "srlab.dncl.config", SimpleNamespace(DecodingConfig=dict))
-    problem, proposer = solving.problem_of(np.arange(9.0), np.arange(9.0)), ModelProposer(None)
-    search, proposer.model = Search(Scorer(problem, problem.likelihoods[0]), Budget(), None), "loaded"
-    assert (proposer.propose(search), proposer.propose(search)) == (["asked"], ())
-    search = weakref.ref(search)
-    gc.collect()
-    assert search() is None
 
 
 def test_an_exact_law_over_hundreds_of_decades_keeps_its_factor():

@@ -8,7 +8,7 @@ import solving
 import srlab
 from srlab import SymbolicRegressor
 from srlab.config import build_config
-from srlab.dncl import SHIPPED_MODEL, SHIPPED_WIDTH
+from srlab.dncl import SHIPPED_MODEL
 from srlab.dncl.checkpoint import read_model
 from srlab.dncl.run_config import DnclConfig
 from srlab.expr.text import parse, to_text
@@ -22,7 +22,6 @@ def test_it_is_the_finished_run_of_the_shipped_config():
     for part in ("model", "data", "loss", "optimizer"):
         assert asdict(getattr(trained, part)) == asdict(getattr(shipped.completed(), part))
     assert description["step"] == shipped.optimizer.decay_steps
-    assert trained.data.n_variables == SHIPPED_WIDTH
     assert SHIPPED_MODEL.stat().st_size < 10**7
 
 

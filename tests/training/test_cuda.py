@@ -90,7 +90,7 @@ def test_the_gpu_reads_a_table_as_the_cpu_does():
     network, found = srlab.DnclModule(srlab.load_config("dncl_science", "init_from=shipped")).network.eval(), []
     for device in "cpu", "cuda":
         with torch.no_grad():
-            beams = beam_search(network.to(device), network.encode(batch.noisy.to(device)), 4)
+            beams = beam_search(network.to(device).reading(network.encode(batch.noisy.to(device))), 4)
         found.append([first.form for first, *_ in beams])
     assert sum(on_cpu == on_gpu for on_cpu, on_gpu in zip(*found)) >= 0.95 * len(batch.noisy)
 

@@ -22,8 +22,9 @@ from srlab.bench.statistics import bootstrap
 from srlab.bench.suites import select
 from srlab.data.formulas import BOUND
 from srlab.dncl.batches import Batches
-from srlab.dncl.checkpoint import TrainedModel, load_model
+from srlab.dncl.checkpoint import load_model
 from srlab.dncl.decoding import beam_search
+from srlab.dncl.models import TrainedModel
 from srlab.dncl.vocabulary import PAD
 from srlab.expr.expression import Expression
 from srlab.fitting.constants import fit_constants
@@ -60,7 +61,7 @@ def on_benchmarks(model: TrainedModel, noise: float, data_sets: int) -> Iterator
         problems = [make_problem(benchmark, seed=seed, noise=noise, ranges="dncl") for benchmark in univariate]
         points = np.array([np.column_stack([widened(problem.X, width), problem.y]) for problem in problems])
         memory = model.network.encode(torch.tensor(points).float().to(DEVICE))
-        for problem, beams in zip(problems, beam_search(model.network, memory), strict=True):
+        for problem, beams in zip(problems, beam_search(model.network.reading(memory)), strict=True):
             yield {"problem": problem.benchmark.name, **r2_scores(problem, beams, width)}
 
 

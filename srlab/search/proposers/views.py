@@ -59,7 +59,7 @@ class View(NamedTuple):
 
 def views(formula: Expression, search: Search, columns: tuple[int, ...]) -> Iterator[View]:
     """Of the formula's own parts; of one column, with the rest divided out or subtracted; and of its residuals."""
-    for node in _parts(formula):
+    for node in parts(formula):
         for factor, argument in _factor_and_argument(formula.subtree(node), search.X):
             frame = formula.replace(node, fill("v/u*u", factor, formula.subtree(node)))
             yield View(frame, node + 1, argument)
@@ -89,7 +89,7 @@ def beside(rest: Expression, argument: Expression) -> Iterator[View]:
         yield View(fill("0.0 + u", rest), 1, argument)
 
 
-def _parts(formula: Expression) -> Iterator[int]:
+def parts(formula: Expression) -> Iterator[int]:
     """The nodes of whole sums, products and functions."""
     continued = {s for n in formula.nodes(op.ADD, op.MUL) if formula.codes[s := formula.second(n)] == formula.codes[n]}
     return (node for node in formula.nodes(*op.OPCODES.values()) if node not in continued)
