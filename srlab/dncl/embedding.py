@@ -82,5 +82,7 @@ def robust_features(points: torch.Tensor) -> torch.Tensor:
 
 
 def _median(values: torch.Tensor) -> torch.Tensor:
-    """Torch's own cannot be exported."""
-    return values.sort(1).values[:, (values.shape[1] - 1) // 2, None]
+    """Torch's own cannot be exported, and a sort would be compiled anew for each number of points."""
+    if torch.jit.is_tracing():
+        return values.sort(1).values[:, (values.shape[1] - 1) // 2, None]
+    return values.median(1, keepdim=True).values
