@@ -3,8 +3,7 @@
 python experiments/solver/proposers.py
 
 The budget is counted work, so the counts do not depend on the machine's load. The laws of laws.csv,
-powers.csv and tables.csv are model-chosen, and in no published suite. The DN-CL model stays off, since its
-cost is time and not formulas.
+powers.csv and tables.csv are model-chosen, and in no published suite. The DN-CL model stays off.
 """
 
 import csv
