@@ -38,7 +38,7 @@ JUDGED, CARRIED, MIXED = 6, 25, 3  # of a table's best formulas
 NEAR = 20.0  # nats from a table's best, within which a formula is worth a trajectory
 DOUBTS = 0.15, 0.05, 0.015  # nats that a row may tell for an error e times lower; it tells 0.5 if the rest is right
 GAIN, HOPELESS = 2.0, 25.0  # nats that count as progress; and behind the best, at which a fit is given up
-DRIFT_DECADES = -2.5, 1.0  # of the odds against noise, in a round that takes a fresh look
+DRIFT_DECADES = -3.5, 0.5  # of the odds against noise, in a round that takes a fresh look
 PATIENCE, FULL = 6, 3  # rounds without progress; and one in so many asks every proposer
 ATTEMPTS, DRIFTING_PATIENCE = 4, 2
 TIE = 0.3  # constants that differ by less than this share are tried as one
@@ -79,7 +79,7 @@ class SystemSearch:
             before, is_full = self.best.score, idle > 1 or (turn % FULL == 0 and not self.is_exact())
             plan = Plan([*quick, *proposers] if is_full else quick, screening=False, noise_model=False)
             work = min(FIRST_VISIT * 2 ** max(idle, 2 * is_full), LONGEST_VISIT)
-            base = self._anew() if idle % 2 or (attempt and turn == 1) else None
+            base = self._anew() if idle % 2 or (idle and _drifts(self.best)) or (attempt and turn == 1) else None
             for place in self.fronts:
                 if self.budget.spent():
                     return
@@ -181,7 +181,7 @@ class SystemSearch:
         """
         shot = self.best.shot
         other = shot.under(shot.scatter.shared_out(10 ** self.rng.uniform(*DRIFT_DECADES)))
-        return other if (other := self.shooting.fit(other, steps=3, adapts=False)[0]).cost < math.inf else shot
+        return other
 
 
 def _drifts(judged: Judged) -> bool:
