@@ -18,8 +18,9 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.scoring.rates import processes
 
-FIRST, LEADERS, SMALLER, LARGER = 5, 16, 6, 2
+FIRST, LEADERS, FREED, SMALLER, RIVALS = 5, 16, 4, 6, 3
 FOLLOWS = 0.5  # R2 under which no single trajectory stands for the series, as under chaos
+SAME = 0.01  # nats within which two are one system in other words
 STRONG = math.log(20)
 
 _by_score = attrgetter("score")
@@ -35,11 +36,10 @@ def finalists(ranked: Sequence[Judged], judge: Judge, shooting: Shooting, deadli
     """The best first. As far as the time goes, they include the best of some smaller sizes."""
     found: dict[tuple[bytes, ...], Finalist] = {}
 
-    def weigh(shots: Sequence[Shot]) -> Finalist:
+    def weigh(shots: Sequence[Shot]) -> None:
         for shot in shots:
             if shot.system.form not in found and not (found and time.monotonic() > deadline):
                 found[shot.system.form] = _weighed(shot, judge, shooting)
-        return min(found.values(), key=_by_score)
 
     ranked = sorted((one._replace(score=one.score + own_runaway_cost(one.shot)) for one in ranked), key=_by_score)
     weigh([one.shot for one in ranked[:FIRST]])
@@ -49,15 +49,17 @@ def finalists(ranked: Sequence[Judged], judge: Judge, shooting: Shooting, deadli
     for one in ranked:
         smaller += [one.shot] * (one.shot.system.size < smaller[-1].system.size)
     places = np.unique(np.geomspace(1, len(smaller), SMALLER + 2).round().astype(int))
-    best = weigh([*(smaller[-place] for place in places), *(one.shot for one in ranked[:LEADERS])])
+    weigh([*(smaller[-place] for place in places), *(one.shot for one in ranked[:LEADERS])])
 
     # An exact or a shared coefficient may be an accident of the units, and is claimed only on strong evidence.
-    if len((freed := best.shot.system.freed()).values) > len(best.shot.system.values):
-        scatter = best.shot.scatter.with_drift_of(ranked[0].shot.scatter)
-        general = found[freed.form] = _weighed(shooting.shot(freed, best.shot.path, scatter), judge, shooting)
-        if general.score < best.score + STRONG:
-            del found[best.shot.system.form]
-            found[freed.form] = general._replace(score=-float(np.logaddexp(-general.score, -best.score)))
+    for turn, special in enumerate(sorted(found.values(), key=_by_score)[:FREED]):
+        system, scatter = special.shot.system, special.shot.scatter.with_drift_of(ranked[0].shot.scatter)
+        if len((freed := system.freed()).values) > len(system.values) and not (turn and time.monotonic() > deadline):
+            if freed.form not in found:
+                found[freed.form] = _weighed(shooting.shot(freed, special.shot.path, scatter), judge, shooting)
+            if (general := found[freed.form]).score < special.score + STRONG:
+                del found[system.form]
+                found[freed.form] = general._replace(score=-float(np.logaddexp(-general.score, -special.score)))
     return sorted(found.values(), key=_by_score)
 
 
@@ -88,14 +90,16 @@ def _weighed(shot: Shot, judge: Judge, shooting: Shooting) -> Finalist:
 
 
 def front_of(found: Sequence[Finalist]) -> list[Finalist]:
-    """By size: the smaller ones that no yet smaller one beats, the answer, and larger ones that fit better."""
-    best, smaller, larger = found[0], list[Finalist](), list[Finalist]()
+    """By size: the smaller ones that no yet smaller one beats, the answer, and rivals that are probable or fit better."""
+    best, smaller, rivals = found[0], list[Finalist](), list[Finalist]()
     for one in found[1:]:
         size = one.shot.system.size
         if one.score == math.inf or one.is_joined < best.is_joined:
             continue
+        if any(abs(one.shot.cost - other.shot.cost) < SAME for other in (best, *smaller, *rivals)):
+            continue
         if size < (smaller or [best])[-1].shot.system.size:
             smaller.append(one)
-        elif size > best.shot.system.size and (one.shot.cost < best.shot.cost or one.is_joined > best.is_joined):
-            larger.append(one)
-    return sorted([*smaller[-SMALLER:], best, *larger[:LARGER]], key=lambda one: one.shot.system.size)
+        elif one.score < best.score + STRONG or one.shot.cost < best.shot.cost or one.is_joined > best.is_joined:
+            rivals.append(one)
+    return sorted([*smaller[-SMALLER:], best, *rivals[:RIVALS]], key=lambda one: one.shot.system.size)

@@ -18,6 +18,13 @@ NOISE, DRIFT = 0, 1
 SHAPES = {"auto": (1, 1), "constant": (1, 0), "proportional": (0, 1)}
 
 
+def _sizes(track: Track, path: np.ndarray) -> np.ndarray:
+    """Of the cells where there are any, since a poor fit's path may be far from them."""
+    cells = np.where(track.seen.any(axis=0), track.Y, path)
+    sizes = np.sqrt(np.nanmean(cells**2, axis=0))
+    return np.where(sizes > 0, sizes, sizes.max() or 1.0)
+
+
 @dataclass(frozen=True)
 class Scatter:
     """Each variance is an even part, plus one in proportion to the state's square. A part that is zero stays zero."""
@@ -28,8 +35,7 @@ class Scatter:
 
     @classmethod
     def rough(cls, track: Track, path: np.ndarray, shape: str, is_pooled: bool = False) -> Scatter:
-        sizes = np.sqrt(np.mean(path**2, axis=0))
-        sizes = np.where(sizes > 0, sizes, sizes.max() or 1.0)
+        sizes = _sizes(track, path)
         moves = np.mean(np.diff(path, axis=0)[~track.firsts[1:]] ** 2, axis=0) + (1e-3 * sizes) ** 2
         noise = (np.fmin(track.roughness, moves) + (LEAST_NOISE * sizes) ** 2) * track.seen.any(axis=0)
         noise = np.full(len(sizes), noise.mean()) if is_pooled else noise
@@ -38,6 +44,11 @@ class Scatter:
             sizes,
             is_pooled,
         )
+
+    def resized(self, track: Track, path: np.ndarray) -> Scatter:
+        """The same variances, after a fit that may have changed the size of a hidden state."""
+        sizes = _sizes(track, path)
+        return replace(self, parts=self.parts * [np.ones(len(sizes)), (sizes / self.sizes) ** 2], sizes=sizes)
 
     def with_drift(self, factor: float | np.ndarray) -> Scatter:
         return replace(self, parts=np.array([self.parts[NOISE], self.parts[DRIFT] * factor]))
@@ -79,7 +90,7 @@ class Scatter:
         variances = self.parts[:, :1] + self.parts[:, 1:] * (path / self.sizes) ** 2
         variances[DRIFT] *= (track.spans / track.spans.mean())[:, None]
         variances[NOISE] += (LEAST_NOISE * (self.sizes.max() if self.is_pooled else self.sizes)) ** 2
-        variances[DRIFT] += (LEAST_DRIFT * self.sizes) ** 2
+        variances[DRIFT] += LEAST_DRIFT**2 * np.minimum(self.sizes**2, np.mean(path**2, axis=0))  # it may have shrunk
         variances[NOISE, ~track.seen] = np.nan
         variances[DRIFT, track.firsts] = np.isnan(track.starts[track.firsts]) * (self.vagueness * self.sizes) ** 2
         return variances

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -23,10 +23,9 @@ from srlab.dynamics.track import Track
 from srlab.fitting.constants import Fit
 from srlab.fitting.linear import bounded_step, factorise
 
-MAX_STEPS, BLOWN = (
-    150,
-    1e3,
-)  # a piece with more steps is stiff; one that grows to so many times its state's size is lost
+STIFF_STEPS = 150  # of one piece
+BLOWN = 1e3  # a piece that grows to so many times its state's size is lost
+LOOSE, MOST_FACTOR = 1e3, 5.0  # an error that dwarfs its constant; the logarithm of the longest step by factors
 LEAST_DAMPING, FIRST_DAMPING, MOST_DAMPING = 1e-22, 1e-7, 1e4
 SETTLED, SETTLINGS = 0.3, 6  # nats that the scatter may still gain before a step, and the tries at that
 PASS_COST, CELL_COST, STEP_COST = 0.5, 2e-4, 2e-5  # in fits of a formula: the filter's, and a sensitivity's step
@@ -50,6 +49,7 @@ class Shot:
     ends: np.ndarray  # of the piece that leads to each row, as `flow` gives them
     scatter: Scatter
     variances: np.ndarray
+    steps: int  # that the pieces took
 
     @cached_property
     def F(self) -> np.ndarray:
@@ -94,9 +94,18 @@ class Shot:
         noise = self.scatter.variances(self.track, self.path)[NOISE]
         return float(np.nansum((self.track.Y - self.path) ** 2 / noise + np.log(noise))) / 2
 
-    def errors(self) -> np.ndarray:
-        """Of the constants, of which there must be one; infinite for those that the cells do not determine."""
-        return np.sqrt(Fit(self.system.sides[0], 0.0, self.whitened[:-1].T).covariance(absolute=True).diagonal())
+    def errors(self, hidden: Sequence[int] = ()) -> np.ndarray:
+        """Of the constants, and of these states' first starts; infinite for those that the cells do not determine."""
+        pushes, variances = np.zeros((*self.path.shape, len(hidden))), self.variances.copy()
+        pushes[0, hidden, range(len(hidden))], variances[DRIFT, 0, hidden] = 1.0, 0.0
+        whitened = replace(self, variances=variances).whiten(np.concatenate([self.effects, pushes], axis=2))[0][:-1]
+        if not len(whitened):
+            return np.empty(0)
+        return np.sqrt(Fit(self.system.sides[0], 0.0, whitened.T).covariance(absolute=True).diagonal())
+
+    def undetermined(self, hidden: Sequence[int] = ()) -> np.ndarray:
+        """A mask of the same, for those whose error dwarfs them, as a start's does its state's size."""
+        return self.errors(hidden) > LOOSE * np.r_[np.abs(self.system.values), self.scatter.sizes[list(hidden)]]
 
     def under(self, scatter: Scatter) -> Shot:
         return replace(self, scatter=scatter, variances=scatter.variances(self.track, self.path))
@@ -113,6 +122,18 @@ class Shot:
         return Step(np.clip(values + change, *self.system.bounds), path, float(gain), scatter)
 
 
+def _by_factors(here: Shot, step: Step) -> tuple[np.ndarray, np.ndarray]:
+    """The same step to first order, taken in the logarithms. Constants that trade off as powers lie on a line there."""
+
+    def scaled(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        logs = new / old - 1
+        return np.where(np.abs(logs) < MOST_FACTOR, old * np.exp(logs), new)
+
+    keeps_sign = np.abs(np.sign(here.path).sum(axis=0)) == len(here.path)
+    values = np.clip(scaled(here.system.values, step.values), *here.system.bounds)
+    return values, np.where(keeps_sign, scaled(here.path, step.path), step.path)
+
+
 @dataclass
 class Shooting:
     """The fitter of one track."""
@@ -126,14 +147,14 @@ class Shooting:
     def shot(self, system: System, path: np.ndarray, scatter: Scatter, variances: np.ndarray | None = None) -> Shot:
         track, tolerances = self.track, scatter.tolerances(path) / self.fineness
         starts = np.concatenate([path[:1], path[:-1]])
-        limits = tolerances, BLOWN * np.maximum(scatter.sizes, np.abs(path).max(axis=0)), MAX_STEPS
+        limits = tolerances, BLOWN * np.maximum(scatter.sizes, np.abs(path).max(axis=0)), STIFF_STEPS
         ends, steps = flow(system.program, starts, track.cubics, system.values, track.spans, *limits)
         ends[track.firsts] = 0.0
         if self.implicit:
             self.work += CALL_COST * stiff.cross(system, track, starts, tolerances, ends, self.deadline)
         self.work += PASS_COST + CELL_COST * path.size + STEP_COST * steps * (ends[0].size + 2 * system.size)
         variances = scatter.variances(track, path) if variances is None else variances
-        return Shot(system, track, path, ends, scatter, variances)
+        return Shot(system, track, path, ends, scatter, variances, steps)
 
     def fit(
         self,
@@ -144,7 +165,7 @@ class Shooting:
         goes_on: Callable[[float], bool] = lambda hope: True,
     ) -> tuple[Shot, float]:
         """And the nats by which its cost may still be wrong. `goes_on` is told the cost that it may hope for."""
-        damping, doubt = LEAST_DAMPING, math.inf
+        damping, doubt, by_factors = LEAST_DAMPING, math.inf, False
         for turn in range(steps):
             if here.cost == math.inf or time.monotonic() > self.deadline:
                 break
@@ -153,11 +174,14 @@ class Shooting:
                 break
             if turn > 1 and not goes_on(here.cost - 2 * (step.gain + settling + doubt)):
                 break
-            trial = self.shot(here.system.at(step.values), step.path, here.scatter, here.variances)
+            values, path = _by_factors(here, step) if by_factors else step[:2]
+            trial = self.shot(here.system.at(values), path, here.scatter, here.variances)
             gain = (here.squares - trial.squares) / 2
             if gain > -min(doubt, 10.0) - tolerance:
                 here, doubt = trial, abs(gain - step.gain)
                 damping = max(damping / (100 if gain > 0.7 * step.gain else 3), LEAST_DAMPING)
+                continue
+            if by_factors := not by_factors:
                 continue
             if (damping := max(30 * damping, FIRST_DAMPING) * (30 if gain < -1e3 else 1)) > MOST_DAMPING:
                 break

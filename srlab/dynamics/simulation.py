@@ -1,6 +1,6 @@
 """One trajectory from its start, by a solver of SciPy's that turns implicit where the system is stiff."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ from scipy.interpolate import Akima1DInterpolator, CubicHermiteSpline, PPoly
 from srlab.expr.expression import Expression
 
 TOLERANCE = 1e-9
-MAX_STEPS, STEPS_PER_ROW = 50_000, 20
+MAX_STEPS, STEPS_PER_ROW = 50_000, 100
+UNEVEN = 8.0  # the ratio of spans past which the solver starts anew
 
 
 class Trajectory(NamedTuple):
@@ -19,13 +20,16 @@ class Trajectory(NamedTuple):
 
 
 def drive(t: np.ndarray, U: np.ndarray) -> PPoly:
-    """The inputs between the rows, as cubics that follow a smooth input and do not ring at a step."""
+    """The inputs between the rows: Akima's cubics, with Hyman's limit on their slopes so that a jump does not ring."""
     values, slopes = np.empty(U.shape), np.zeros(U.shape)
     for place, column in enumerate(U.T):
-        known = np.isfinite(column)
-        values[:, place] = np.interp(t, t[known], column[known])
-        if known.sum() > 1:
-            curve, inside = Akima1DInterpolator(t[known], column[known]), (t >= t[known][0]) & (t <= t[known][-1])
+        times, known = t[np.isfinite(column)], column[np.isfinite(column)]
+        values[:, place] = np.interp(t, times, known)
+        if len(known) > 1:
+            secants = np.pad(np.abs(np.diff(known) / np.diff(times)), 1, "edge")
+            most = 3 * np.minimum(secants[1:], secants[:-1])
+            curve = CubicHermiteSpline(times, known, Akima1DInterpolator(times, known)(times, 1).clip(-most, most))
+            inside = (t >= times[0]) & (t <= times[-1])
             values[inside, place], slopes[inside, place] = curve(t[inside]), curve(t[inside], 1)
     return CubicHermiteSpline(t, values, slopes)
 
@@ -44,16 +48,27 @@ def simulate(
         row = np.concatenate([state, inputs(time)])[None]
         return np.concatenate([side(row) for side in sides])
 
-    least = 1e-3 * TOLERANCE * np.where(start != 0, np.abs(start), np.abs(start).max() or 1.0)
-    longest = float(np.median(np.diff(t))) if U.shape[1] else np.inf  # or it may step over a pulse
-    solver, done, reached = LSODA(rates, 0.0, start, since[-1], rtol=TOLERANCE, atol=least, max_step=longest), 1, 0.0
-    for _ in range(max_steps + STEPS_PER_ROW * len(t)):
-        solver.step()
-        if solver.status == "failed" or not np.isfinite(solver.y).all() or solver.t == reached:
-            break
-        reached = solver.t
-        if (passed := int(since.searchsorted(reached, "right"))) > done:
-            states[done:passed], done = solver.dense_output()(since[done:passed]).T, passed
-        if solver.status == "finished":
-            return Trajectory(states, None)
-    return Trajectory(states, float(t[0] + reached))
+    least = 1e-3 * TOLERANCE * np.where(start != 0, np.abs(start), 1e-6 * np.abs(start).max() or 1e-18)
+    left, done = max_steps + STEPS_PER_ROW * len(t), 1
+    for last, longest in _stretches(np.diff(since)) if U.shape[1] else [(len(t) - 1, np.inf)]:
+        reached = since[done - 1]
+        solver = LSODA(rates, reached, states[done - 1], since[last], rtol=TOLERANCE, atol=least, max_step=longest)
+        while solver.status == "running":
+            solver.step()
+            if solver.status == "failed" or not np.isfinite(solver.y).all() or solver.t == reached or not left:
+                return Trajectory(states, float(t[0] + reached))
+            reached, left = solver.t, left - 1
+            if (passed := int(since.searchsorted(reached, "right"))) > done:
+                states[done:passed], done = solver.dense_output()(since[done:passed]).T, passed
+    return Trajectory(states, None)
+
+
+def _stretches(spans: np.ndarray) -> Iterator[tuple[int, float]]:
+    """Of rows about evenly apart: the last, and the shortest span. A longer step could pass over a pulse."""
+    shortest = longest = float(spans[0])
+    for row, span in enumerate(spans.tolist()):
+        if max(longest, span) > UNEVEN * min(shortest, span):
+            yield row, shortest
+            shortest = longest = span
+        shortest, longest = min(shortest, span), max(longest, span)
+    yield len(spans), shortest

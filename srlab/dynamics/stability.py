@@ -8,10 +8,10 @@ from srlab.dynamics.flow import flow
 from srlab.dynamics.shooting import BLOWN, Shot
 from srlab.scoring.hazards import HAZARD_COST
 
-STARTS, STAGES, STEPS, ROWS = 8, 6, 500, 200
+STARTS, STAGES, STEPS, ROWS = 8, 6, 300, 200
 SPREAD = 0.4  # of a start's logarithm about the path's, so that it keeps its sign
 RUNAWAY = 0.03  # the probability of a system that is lost from every such start
-ROUGH = 1e-3
+ROUGH, SLOWER = 1e-3, 5
 
 
 def runaway_cost(shot: Shot) -> float:
@@ -32,10 +32,11 @@ def _is_lost(shot: Shot, state: np.ndarray, row: int) -> bool:
     """Within the length of the first run, or of so many ROWS. The inputs are held as they are in this row."""
     track, inputs = shot.track, np.zeros_like(shot.track.cubics[:1])
     span = np.array([min(track.spans[next(track.runs)].sum(), ROWS * track.spans.mean()) / STAGES])
+    steps = STEPS + int(SLOWER * shot.steps * span[0] / track.spans.sum())  # far more than on its path is a pole
     inputs[0, :, -1] = track.inputs[row]
     for _ in range(STAGES):
         sizes = np.abs(state) + shot.scatter.sizes
-        limits = ROUGH * sizes[None], BLOWN * sizes, STEPS
+        limits = ROUGH * sizes[None], BLOWN * sizes, steps
         state = flow(shot.system.program, state[None].copy(), inputs, shot.system.values, span, *limits)[0][0, :, 0]
         if not np.isfinite(state).all():
             return True

@@ -5,25 +5,27 @@ Each try draws them, fits the rates to the slopes of the path, and then tightens
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Callable
 
 import numpy as np
 
 from srlab.dynamics.flow import flow
 from srlab.dynamics.scatter import DRIFT, LEAST_NOISE, NOISE, Scatter
-from srlab.dynamics.shooting import BLOWN, MAX_STEPS, Shooting, Shot
+from srlab.dynamics.shooting import BLOWN, STIFF_STEPS, Shooting, Shot
+from srlab.dynamics.slopes import matched
 from srlab.dynamics.system import Known, System
 from srlab.dynamics.track import Track
-from srlab.expr import operators as op
 from srlab.expr.expression import Expression
-from srlab.expr.form import Form
-from srlab.fitting.least_squares import levenberg_marquardt
 
-DRAWS, DESCENT = 24, 30  # of constants for each try, and the steps from the best
+DRAWS = 24  # of constants, for each try
+RATE_POWERS, SIZE_POWERS = {1: 0.6, 0: 0.3, 2: 0.05, -1: 0.05}, {0: 0.5, -1: 0.2, 1: 0.25, -2: 0.05}  # with their odds
+POSITIVE = 0.9
+GUESSES = 0, 1, 3, 7, 9, 13, 15, 19  # turns that fit slopes; the best of them is the first try
 AGREEING, HIDDEN, MOST_TRIES = 3, 2, 150  # tries that must reach the lowest cost, and more for each hidden state
 SAME = 0.1  # nats within which they agree
+TIGHT, DOUBTFUL = 1e-6, 4  # a share of the drift; and times the tries, if the best leaves a constant undetermined
 UNSURE = 1e9  # nats, for a fit that could take no step; it still beats none
+LAST_TRIES = 0.75  # of the time; the rest is for the last digits of a stiff fit
 GRACE = 10.0  # seconds past the limit, rather than no answer
 TIGHTENINGS = 0.03 ** np.arange(1, 8)
 
@@ -69,12 +71,12 @@ class Tries:
         self.sizes = [size for column in cells.T if (size := np.nanmax(column, initial=0))] or [1.0]
         self.rates = 1 / track.spans.sum(), 1 / track.spans[~track.firsts].min()
 
-    def best(self, deadline: float, max_work: float) -> Shot | None:
+    def run(self, deadline: float, max_work: float) -> None:
         """Implicit steps are far slower. They serve a good guess, the best explicit try, and the last tries."""
         shooting, start = self.shooting, time.monotonic()
         shooting.implicit, shooting.deadline = True, deadline + GRACE
         if not self.hidden.any() or np.isfinite(self.blank.values).all():
-            self._try(min(filter(None, map(self._drawn, (0, 1))), key=lambda shot: shot.cost))
+            self._try(min(filter(None, map(self._drawn, GUESSES)), key=lambda shot: shot.cost))
         if not (self.found and self._is_stiff(self.found[0][1])):
             shooting.implicit = False
             self._tries(start + (deadline - start) / 2, max_work / 2)
@@ -82,13 +84,13 @@ class Tries:
             for _, shot in self.found[:1]:
                 shooting.deadline = deadline
                 self._try(shot.under(self.rough(shot.path)))
-        self._tries(deadline, max_work)
-        return self.found[0][1] if self.found else None
+        self._tries(start + LAST_TRIES * (deadline - start), max_work)
 
     @property
     def is_settled(self) -> bool:
         """Whether enough tries have reached the lowest cost."""
         needed = AGREEING + HIDDEN * int(self.hidden.sum()) if len(self.blank.values) or self.hidden.any() else 1
+        needed *= DOUBTFUL if self.found and self.found[0][1].undetermined().any() else 1
         return len(self.found) >= needed and self.found[needed - 1][0] < self.found[0][0] + SAME
 
     def _is_stiff(self, shot: Shot) -> bool:
@@ -102,12 +104,13 @@ class Tries:
             if self.found and self.shooting.implicit:
                 self.shooting.deadline = deadline
             if shot := self._drawn(turn):
-                self._try(shot)
+                self._try(shot, TIGHT if turn % 6 == 2 and not self.known.searched else 1.0)
 
-    def _try(self, shot: Shot) -> None:
-        if (shot := self.shooting.fit(shot, 15, 0.3, adapts=False)[0]).cost == math.inf:
+    def _try(self, shot: Shot, drift: float = 1.0) -> None:
+        """Slopes alone may lead a constant astray, so some tries begin with less `drift`."""
+        if (shot := self.shooting.fit(shot.under(shot.scatter.with_drift(drift)), 15, 0.3, False)[0]).cost == math.inf:
             return
-        shot = shot.under(self.rough(shot.path))  # since hidden states now have a size
+        shot = shot.under(self.rough(shot.path).with_drift(drift))  # since hidden states now have a size
         shot, doubt = self.shooting.fit(shot, 20, adapts=False) if self.known.searched else joined(self.shooting, shot)
         if (cost := (shot.cost if self.known.searched else shot.cost_of_path) + min(doubt, UNSURE)) < math.inf:
             self.found = sorted([*self.found, (cost, shot)], key=lambda pair: pair[0])
@@ -128,64 +131,31 @@ class Tries:
         return self.shooting.shot(system, path, self.rough(path))
 
     def _matched(self, path: np.ndarray, turn: int) -> System:
-        """All equations as one table, with a column that flags each. Constants that it leaves out stay as drawn."""
-        known, track, draws = self.known, self.track, np.array(list(self._draws(turn)))
-        places = [place for place, form in enumerate(known.forms) if form and not self.hidden[place]]
-        names, later = ("",) * draws.shape[1], np.flatnonzero(~track.firsts)
-        if not (names and places):
+        """Every third stays as drawn, since slopes mislead where the rows are few."""
+        draws = self._draws(turn)
+        places = [place for place, form in enumerate(self.known.forms) if form and not self.hidden[place]]
+        if turn % 3 == 2 or not any(len(self.blank.owners(place)) for place in places):
             return self.blank.at(draws[0])
-        table = np.hstack([path, track.inputs])
-        middles, slopes = (
-            (table[later] + table[later - 1]) / 2,
-            (path[later] - path[later - 1]) / track.spans[later, None],
-        )
-        X = np.hstack([np.tile(middles, (len(places), 1)), np.repeat(np.eye(len(places)), len(later), axis=0)])
-        moved = [*map(Expression.variable, [*range(known.width), *range(X.shape[1], X.shape[1] + len(names))])]
-        flagged = (
-            Expression.apply(
-                op.MUL, Expression.variable(known.width + flag), self.blank.bodies[place].substitute(moved)
-            )
-            for flag, place in enumerate(places)
-        )
-        form = Form(reduce(lambda left, right: Expression.apply(op.ADD, left, right), flagged), X.shape[1], names)
-        nodes, owners = form.leaves
-        if not len(nodes):
-            return self.blank.at(draws[0])
-        used, compact = np.unique(owners, return_inverse=True)
-        given = form.at(draws[0])
-        by_node = np.full(len(given), -1)
-        by_node[nodes] = compact
-        trials = np.array([form.at(draw).values for draw in draws])
-        spans = track.spans[later, None] ** (1 - turn % 2)  # a long step says more, unless it hides what happened
-        weights = (spans / (np.abs(slopes[:, places] * spans).mean(axis=0) + 1e-100)).T.ravel()
-        table_of = np.ascontiguousarray(X.T), slopes[:, places].T.ravel(), weights
-        bounds = np.ascontiguousarray(self.blank.bounds[:, used])
-        if turn % 3 < 2:  # and otherwise as drawn, since slopes mislead where the rows are few
-            levenberg_marquardt(
-                given.codes, trials, by_node[given.codes == op.CONSTANT], bounds, *table_of, DESCENT, 1e-4
-            )
+        # The slopes of a fast state are all error, and nothing says which one that is.
+        trust = np.where(self.rng.random(len(places)) < 0.5 * (turn > 2), 1e-6, 1.0)
         self.shooting.work += DRAWS
-        values = draws[0]
-        values[owners] = trials[0, nodes]
-        return self.blank.at(values)
+        return matched(self.blank, self.track, path, dict(zip(places, trust)), draws, by_span=turn % 2 == 0)
 
-    def _draws(self, turn: int) -> Iterator[np.ndarray]:
-        """Each is a rate or none, times a power of a column's size; or near 1, as an exponent is."""
+    def _draws(self, turn: int) -> np.ndarray:
+        """Each constant is a power of a rate, times a power of a column's size. The first turns keep the user's."""
         rng, (start, low, high) = self.rng, self.known.hints
-        for _ in range(DRAWS):
-            count = len(start)
-            rates = np.exp(rng.uniform(math.log(self.rates[0]), math.log(self.rates[1]), count)) ** rng.choice(
-                [1, 0, 2, -1], count, p=[0.6, 0.3, 0.05, 0.05]
-            )
-            sizes = rng.choice(self.sizes, count) ** rng.choice([0, -1, 1, -2], count, p=[0.5, 0.2, 0.25, 0.05])
-            values = rates * sizes * rng.lognormal(0, 0.7, count) * np.where(rng.random(count) < 0.9, 1, -1)
-            inside = np.where(
-                np.isfinite(low + high),
-                low + (high - low) * rng.random(count),
-                np.where(np.isfinite(low), low + abs(values), high - abs(values)),
-            )
-            values = np.where((low < values) & (values < high), values, inside)
-            yield np.where(np.isnan(start) | (turn > 2), values, start)
+        shape = DRAWS, len(start)
+
+        def powers(odds: dict[int, float]) -> np.ndarray:
+            return rng.choice([*odds], shape, p=[*odds.values()])
+
+        rates = np.exp(rng.uniform(math.log(self.rates[0]), math.log(self.rates[1]), shape)) ** powers(RATE_POWERS)
+        sizes = rates * rng.choice(self.sizes, shape) ** powers(SIZE_POWERS) * rng.lognormal(0, 0.7, shape)
+        values = np.where(rng.random(shape) < POSITIVE, sizes, -sizes)
+        one_sided = np.where(np.isfinite(low), low + sizes, high - sizes)
+        inside = np.where(np.isfinite(low + high), low + (high - low) * rng.random(shape), one_sided)
+        values = np.where((low < values) & (values < high), values, inside)
+        return np.where(np.isnan(start) | (turn > 2), values, start)
 
     def _driven(self, system: System, path: np.ndarray) -> np.ndarray:
         """The hidden states as the equations carry them along, while the others keep to the cells."""
@@ -193,7 +163,7 @@ class Tries:
         tolerances, limits = self.rough(path).tolerances(path), np.full(path.shape[1], BLOWN * np.abs(path).max())
         for row in np.flatnonzero(~track.firsts):
             piece = track.cubics[row : row + 1], system.values, track.spans[row : row + 1], tolerances[:1]
-            end = flow(system.program, moved[row - 1 : row], *piece, limits, MAX_STEPS)[0][0, :, 0]
+            end = flow(system.program, moved[row - 1 : row], *piece, limits, STIFF_STEPS)[0][0, :, 0]
             moved[row] = np.where(self.hidden, end, path[row])
         self.shooting.work += len(path) / 10
         return moved if np.isfinite(moved).all() else path

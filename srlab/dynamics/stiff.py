@@ -10,7 +10,7 @@ from srlab.dynamics.flow import rates_at
 from srlab.dynamics.system import System
 from srlab.dynamics.track import Track
 
-MAX_STEPS = 2000
+PIECE_STEPS = 2000
 FINER = 0.05  # than an explicit step's tolerance, since a piece takes many steps
 
 
@@ -34,8 +34,10 @@ def cross(
         first, least[:, 0] = np.column_stack([starts[row], unit]).ravel(), FINER * tolerances[row]
         piece = first, [0.0, track.spans[row]], (track.cubics[row],), jacobian
         with warnings.catch_warnings(action="ignore"):
-            (_, last), info = odeint(rates, *piece, rtol=1e-12, atol=least.ravel(), mxstep=MAX_STEPS, full_output=True)
+            (_, last), info = odeint(
+                rates, *piece, rtol=1e-12, atol=least.ravel(), mxstep=PIECE_STEPS, full_output=True
+            )
         if info["message"] != "Integration successful." or not np.isfinite(last).all() or monotonic() > deadline:
-            return calls + MAX_STEPS
+            return calls + PIECE_STEPS
         ends[row], calls = last.reshape(d, width), calls + int(info["nfe"][0])
     return calls

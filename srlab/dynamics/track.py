@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -25,9 +25,7 @@ class Track:
     Y: np.ndarray  # (rows, states), with NaN for gaps and hidden states
     U: np.ndarray  # (rows, inputs)
     starts: np.ndarray  # (rows, states): those that the user gave, at the first row of a run; NaN elsewhere
-    drifts: (
-        np.ndarray
-    )  # for each state, whether its equation may be off, which that of a second order's position is not
+    drifts: np.ndarray  # for each state, whether its equation may be off; a position's, in second order, is not
 
     @property
     def runs(self) -> Iterator[slice]:
@@ -99,24 +97,30 @@ class Track:
         return Track(self.t[rows] - early * self.spans[rows], self.firsts[rows], Y, U, starts, self.drifts)
 
     def thinned(self, most: int) -> tuple[Track, np.ndarray]:
-        """At most so many rows, and which: every few as far as the states move little, and then a few stretches."""
+        """At most so many rows, and which: every few as far as little moves, and then the liveliest stretches."""
         if len(self.t) <= most:
             return self, np.arange(len(self.t))
-        path, ranks = self.interpolated(), np.concatenate([np.arange(run.stop - run.start) for run in self.runs])
-        path = path[:, np.isfinite(path).all(axis=0)]
-        stride, next_row = -(-len(self.t) // most), np.abs(np.diff(path, axis=0)).mean(axis=0)
-        while stride > 1 and (
-            stride > ranks.max() / 4
-            or (np.abs(path[stride:] - path[:-stride]).mean(axis=0) - next_row > SMOOTH * path.std(axis=0)).any()
-        ):
+        table, ranks = np.hstack([self.interpolated(), self.inputs]), [np.arange(r.stop - r.start) for r in self.runs]
+        table = np.nan_to_num((table - np.median(table, axis=0)) / (table.std(axis=0) + 1e-300))
+
+        def moves(stride: int) -> np.ndarray:
+            return np.sqrt(np.mean((table[stride:] - table[:-stride]) ** 2, axis=0))
+
+        stride = max(1, min(-(-len(self.t) // most), max(map(len, ranks)) // 4))
+        while stride > 1 and (moves(stride) - moves(1) > SMOOTH).any():
             stride = int(0.8 * stride)
-        rows = np.flatnonzero(ranks % stride == 0)
+        rows = np.flatnonzero(np.concatenate(ranks) % stride == 0)
         firsts = self.firsts[rows]
         if len(rows) > most:
-            begins = np.linspace(0, len(rows) - (length := most // WINDOWS), WINDOWS).astype(int)
+            length = most // WINDOWS
+            life = np.convolve((table[rows] ** 2).sum(axis=1), np.hanning(length), "valid")
+            begins = [0]  # the user's starts are there
+            while len(begins) < WINDOWS:
+                life[max(0, begins[-1] - length + 1) : begins[-1] + length] = -1
+                begins += [int(life.argmax()) if life.max() >= 0 else 0]
             firsts[begins] = True
-            rows, firsts = (one[(begins[:, None] + np.arange(length)).ravel()] for one in (rows, firsts))
+            taken = np.unique(np.array(begins)[:, None] + np.arange(length))
+            rows, firsts = rows[taken], firsts[taken]
         kept = ~(firsts & np.r_[firsts[1:], True])  # a run of one row has no piece
         rows, firsts = rows[kept], firsts[kept]
-        part = replace(self, t=self.t[rows], firsts=firsts, Y=self.Y[rows], U=self.inputs[rows])
-        return replace(part, starts=self.starts[rows]), rows
+        return Track(self.t[rows], firsts, self.Y[rows], self.inputs[rows], self.starts[rows], self.drifts), rows

@@ -31,10 +31,12 @@ class Weak(Plain):
 
         sizes = np.linalg.norm(self.tests, axis=0)
         sizes = np.maximum(sizes, 1e-6 * sizes.max() or 1.0)
-        self.roots = sizes / np.exp(np.log(sizes).mean())
-        gram = (unit := self.tests / sizes) @ unit.T
+        unit = np.exp(np.log(sizes).mean())  # which gives the residuals the rate's own units, as a table's have
+        self.tests, self.target, sizes = self.tests / unit, self.target / unit, sizes / unit
+        self.roots = sizes
+        gram = (even := self.tests / sizes) @ even.T
         gram[np.diag_indices(rows)] += RIDGE * np.abs(gram).sum(axis=0).max() or 1.0
-        self._back = np.linalg.solve(gram, unit).T / sizes[:, None]
+        self._back = np.linalg.solve(gram, even).T / sizes[:, None]
         self.y = self.wanted(rates)
 
     def wanted(self, rates: np.ndarray) -> np.ndarray:

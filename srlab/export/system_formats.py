@@ -22,7 +22,7 @@ def rates(t, state{inputs}):
 
 def simulate(t{inputs}, start=START):
     """A row for each of the rising times t, and a column for each state.{about_inputs}"""
-    options = dict(rtol=1e-9, atol=1e-12 * (np.abs(start).max() or 1){options})
+    options = dict(rtol=1e-9, atol=1e-15 * (np.abs(start).max() or 1e-15){options})
     solution = solve_ivp(rates, (t[0], t[-1]), start, "LSODA", t, **options)
     if not solution.success:
         raise RuntimeError(solution.message)

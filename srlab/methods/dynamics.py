@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -27,7 +27,7 @@ from srlab.search.state import Budget
 from srlab.tables.series import Series
 
 START_SHARE, SEARCH_SHARE, WEIGHING_SHARE = 0.25, 0.91, 0.05  # of the time limit
-SECONDS_PER_CELL = 2e-4  # kept back for the fits to all rows
+SECONDS_PER_CELL, KEPT_BACK = 6e-4, 0.55  # for the front's fits to all rows, up to this share of the limit
 UNSETTLED = "few tries reached this fit, so a better one may exist; give more time, or starting values"
 DEFAULT_EVALUATIONS = 200_000  # with no other limit
 
@@ -48,6 +48,8 @@ class DynamicsQuestion:
             raise InputError(f"the order must be 1 or 2, not {self.order!r}")
         if self.noise is not None and self.noise not in SHAPES:
             raise unknown("noise of a series", self.noise, SHAPES)
+        if not isinstance(self.equation, str | Iterable | None):
+            raise InputError("an equation must be given as text, such as 'dx/dt = -k*x'")
         self.of_a_side()
 
     @property
@@ -64,7 +66,9 @@ def warm_up() -> None:
     t = np.arange(5.0)
     series = Series(t, np.zeros(5, int), t[:, None] ** 2, np.empty((5, 0)), "t", ("x",), (), ("x",))
     with np.errstate(all="ignore"):
-        shot = PosedSeries(series, ["dx/dt = a*x"], 1).first(None, math.inf, 1, 0)[0]
+        tries = PosedSeries(series, ["dx/dt = a*x"], 1).tries(None, 0)
+        tries.run(math.inf, 1)
+        shot = tries.found[0][1]
         rates_at(shot.ends[1].ravel(), 0.0, shot.track.cubics[1], shot.system.values, *shot.system.program)
         weak = Weak(shot, 0)
         weak.descend(Expression.constant(1.0), weighted(weak.X, weak.y, weak.roots), weak.roots, 1, 1.0)
@@ -80,15 +84,25 @@ def solve(series: Series, question: DynamicsQuestion, effort: Effort) -> SystemA
         lineup.warm_up()
     start, limit = time.monotonic(), effort.time_limit or math.inf
     evaluations = effort.max_evaluations or (math.inf if effort.time_limit else DEFAULT_EVALUATIONS)
-    seconds, share = max(SEARCH_SHARE * limit - SECONDS_PER_CELL * series.Y.size, limit / 3), START_SHARE**searches
+    kept_back = min(SECONDS_PER_CELL * posed.track.Y.size, KEPT_BACK * limit)
+    seconds, share = SEARCH_SHARE * limit - kept_back, START_SHARE if searches else 1.0
     with threadpool_limits(1, "blas"):
-        first, tries = posed.first(question.noise, start + share * seconds, share * evaluations, effort.seed)
+        tries, warnings = posed.tries(question.noise, effort.seed), list[str]()
+        try:
+            with unwrapping_signals():
+                tries.run(start + share * seconds, share * evaluations)
+        except KeyboardInterrupt:
+            if searches or not tries.found:
+                raise
+            warnings, limit = ["the fit was interrupted; this is the best so far"], 0.0
+        first = posed.best_of(tries)
         if searches:
-            budget = Budget(start + seconds, evaluations, screened=tries.shooting.work)
+            budget = Budget(start + seconds, evaluations, screened=min(tries.shooting.work, share * evaluations))
             judge, ranked, count, warnings = search_in_jobs(first, question.of_a_side(), budget, effort)
             found = finalists(ranked, judge, Shooting(posed.part), start + seconds + WEIGHING_SHARE * limit)
         else:
-            found, count, warnings = [Finalist(first.cost, first, True)], 1, [UNSETTLED] * (not tries.is_settled)
+            found, count = [Finalist(first.cost, first, True)], 1
+            warnings = warnings or ([] if tries.is_settled else [UNSETTLED])
         model = posed.model(found, warnings, start + limit)
     series = replace(series, notes=(*series.notes, *posed.equations.notes))
     return SystemAnswer(model, series, searches, {"systems": count})

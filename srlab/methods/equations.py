@@ -17,7 +17,7 @@ from srlab.results.system import Variable
 from srlab.tables.names import plain_name, symbols_for
 from srlab.tables.series import Series
 
-MAX_STATES = 24
+MAX_WITH_HIDDEN = 24  # states
 _STATE = rf"(?P<state>`[^`]*`|{NAME})"
 _RATE = re.compile(rf"d(?P<twice>\^?2|²|\*\*2)? ?{_STATE} ?/ ?d ?(?P<time>`[^`]*`|{NAME}?)(?(twice)(\^?2|²|\*\*2))")
 _PRIMED = re.compile(rf"{_STATE}'(?P<twice>')?")
@@ -40,14 +40,16 @@ def read_equations(texts: Sequence[str], series: Series, order: int) -> Equation
         if match := _START.fullmatch(left):
             starts.append((match["state"].strip("`"), right))
         elif match := _RATE.fullmatch(left) or _PRIMED.fullmatch(left):
+            if (time := match.groupdict().get("time", "t").strip("`")) not in names.clocks:
+                raise InputError(f"a rate is along the time, which is {series.time!r} or t, and not along {time!r}")
             place = names.defined_by(match["state"].strip("`"), bool(match["twice"]))
             if place in rates:
                 raise InputError(f"the state {names.states[place].symbol} has two equations")
             rates[place] = right
         else:
             raise InputError(f"cannot read {text[:200]!r}; {_HOW}")
-    if len(names.states) > MAX_STATES:
-        raise InputError(f"there are {len(names.states)} states; the limit is {MAX_STATES}")
+    if len(names.states) > MAX_WITH_HIDDEN:
+        raise InputError(f"there are {len(names.states)} states; the limit is {MAX_WITH_HIDDEN}")
     known, given = _known(rates, names), np.full(len(names.states), np.nan)
     for name, text in starts:
         if name not in names.places:
@@ -73,6 +75,7 @@ class _Names:
         every |= {n: place for own in (series.symbols, series.states + series.inputs) for place, n in enumerate(own)}
         self.places = {name: place for name, place in every.items() if place < count}
         self.inputs = {name: place - count for name, place in every.items() if place >= count}
+        self.clocks = series.time, plain_name(series.time), "t", "time"
         self.rates: dict[int, int] = {}  # of the positions
         for place in range(count if order == 2 else 0):
             if (
@@ -102,6 +105,11 @@ class _Names:
         self.states[place] = self.states[place]._replace(rate_of=position)
         return place
 
+    def as_rate(self, primed: re.Match[str]) -> str:
+        """`angle'` on a right side, where that rate is a state."""
+        rate = self.rates.get(self.places.get(primed[1], -1))
+        return primed[0] if rate is None else self.states[rate].symbol
+
     def defined_by(self, name: str, is_second: bool) -> int:
         return self.rate(self.place(name)) if is_second else self.place(name)
 
@@ -125,7 +133,7 @@ def _known(rates: dict[int, str], names: _Names) -> Known:
     for place, text in rates.items():
         symbol = states[place].symbol
         try:
-            form, hints = read_form(text, columns, width, barred)
+            form, hints = read_form(re.sub(rf"({NAME})'", names.as_rate, text), columns, width, barred)
         except InputError as error:
             raise InputError(f"in the equation of {symbol}: {error}") from None
         if bodies.get(place, form.expression) != form.expression:
@@ -140,6 +148,8 @@ def _known(rates: dict[int, str], names: _Names) -> Known:
                     f"{name!r} would be a constant to fit; write {alike[0]!r} for the column, or rename it"
                 )
             old = constants.get(name, (start, low, high))
+            if abs(old[0] - start) > 0:
+                raise InputError(f"{name} has two starting values, {old[0]:g} and {start:g}")
             constants[name] = np.array([np.fmin(old[0], start), max(old[1], low), min(old[2], high)])
             if not constants[name][1] < constants[name][2]:
                 raise InputError(f"the bounds of {name} in its equations leave it no room")

@@ -10,6 +10,7 @@ import numpy as np
 from srlab.dynamics.finalists import Finalist, front_of
 from srlab.dynamics.scatter import Scatter
 from srlab.dynamics.shooting import Shooting, Shot
+from srlab.dynamics.simulation import simulate
 from srlab.dynamics.starting import Tries, first_path, joined
 from srlab.dynamics.track import Track
 from srlab.errors import InputError
@@ -20,6 +21,7 @@ from srlab.tables.series import Series
 
 SEARCHED_ROWS = 256  # a weak form's cost grows with their square
 FINEST, LAST_CELLS = 1e-5, 15_000  # the noise for which the answer is integrated, and its last steps times its cells
+SECONDS_PER_CELL, FEW_CELLS = 5e-5, 2500  # of one fit to all rows; with so few, the front is worth being late for
 LATE = 0.3  # seconds that those steps may take in any case
 
 
@@ -39,39 +41,44 @@ class PosedSeries:
         self.track = track.refined(SEARCHED_ROWS) if known.searched else track
         self.part, self.rows = self.track.thinned(SEARCHED_ROWS)
 
-    def first(self, noise: str | None, deadline: float, max_work: float, seed: int) -> tuple[Shot, Tries]:
-        """With the given equations fitted, and zero for the others."""
+    def tries(self, noise: str | None, seed: int) -> Tries:
+        """At the given equations, with zero for the others."""
         known = self.equations.known
         shape = noise or ("auto" if known.searched else "constant")
         rough = partial(Scatter.rough, self.part, shape=shape, is_pooled=shape == "constant")
-        tries = Tries(known, self.part, first_path(self.part, self.positions), rough, np.random.default_rng(seed))
-        if not (shot := tries.best(deadline, max_work)):
-            raise InputError(
-                "found no constants with which the equations can be integrated from row to row; "
-                "check what stands in their logarithms, roots and denominators, or give starting values"
-            )
-        return shot, tries
+        return Tries(known, self.part, first_path(self.part, self.positions), rough, np.random.default_rng(seed))
+
+    def best_of(self, tries: Tries) -> Shot:
+        if tries.found:
+            return tries.found[0][1]
+        run, start, system = next(self.track.runs), tries.path[0], tries.blank
+        if not len(system.values) and np.isfinite(start).all():
+            end = simulate(system.sides, start, self.track.t[run], self.track.U[run]).end
+            if end is not None:
+                raise InputError(f"the equations blow up, or leave their domain, at {self.series.time} = {end:.6g}")
+        raise InputError(
+            "found no constants with which the equations can be integrated from row to row; "
+            "check what stands in their logarithms, roots and denominators, or give starting values"
+        )
 
     def model(self, found: list[Finalist], warnings: list[str], deadline: float) -> SystemModel:
         """On a long series, the front holds only as many as there is time to fit to all rows."""
         series, states, best = self.series, self.equations.states, found[0]
         inputs = zip(series.symbols[len(series.states) :], series.inputs)
         driving = tuple(Variable(symbol, name, series.scales.get(name)) for symbol, name in inputs)
-        symbols, start = [one.symbol for one in (*states, *driving)], time.monotonic()
+        symbols = [one.symbol for one in (*states, *driving)]
         shot = self._to_last_digits(self._on_all_rows(best), deadline)
         answer, remarks = described(best, shot, found, symbols, series.time)
-        front, seconds = [(shot.system.size, answer)], time.monotonic() - start
+        front, deadline = [(shot.system.size, answer)], deadline - SECONDS_PER_CELL * shot.path.size
         for one in sorted(front_of(found), key=lambda one: one.score)[1:]:
-            if self.part is self.track or time.monotonic() + seconds < deadline:
-                fitted = described(one, self._on_all_rows(one), found, symbols, series.time)[0]
-                front.append((one.shot.system.size, fitted))
+            if shot.path.size > FEW_CELLS and time.monotonic() > deadline:
+                remarks.append("the time did not suffice to fit the rest of the front to all rows")
+                break
+            front.append((one.shot.system.size, described(one, self._on_all_rows(one), found, symbols, series.time)[0]))
         systems = tuple(one for _, one in sorted(front, key=lambda pair: pair[0]))
-        clock, chosen = (
-            Variable("t", series.time, series.scales.get(series.time)),
-            [*map(id, systems)].index(id(answer)),
-        )
-        words = noise_words(shot, symbols), (*warnings, *remarks)
-        return SystemModel(clock, states, driving, series.group, series.labels, systems, chosen, *words)
+        clock = Variable("t", series.time, series.scales.get(series.time))
+        words = [*map(id, systems)].index(id(answer)), noise_words(shot, symbols), (*warnings, *remarks)
+        return SystemModel(clock, states, driving, series.group, series.labels, systems, *words)
 
     def _on_all_rows(self, one: Finalist) -> Shot:
         if self.part is self.track:
@@ -88,5 +95,7 @@ class PosedSeries:
         fineness = float(np.clip(shot.scatter.levels.max() / FINEST, 1, 1e3))
         shooting = Shooting(self.track, True, max(deadline, time.monotonic() + LATE), fineness)
         steps = int(np.clip(LAST_CELLS / shot.path.size, 4, 300))
-        last = shooting.fit(shooting.shot(shot.system, shot.path, shot.scatter), steps, 1e-6)[0]
+        last = shooting.fit(
+            shooting.shot(shot.system, shot.path, shot.scatter.resized(self.track, shot.path)), steps, 1e-6
+        )[0]
         return last if last.cost < math.inf else shot

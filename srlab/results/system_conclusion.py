@@ -1,14 +1,15 @@
 """A fitted system as the user gets it: with names, errors, its integrated trajectory, and words for its noise."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count, islice
 
 import numpy as np
 
 from srlab import tails
 from srlab.dynamics.finalists import FOLLOWS, Finalist
-from srlab.dynamics.scatter import LEAST_NOISE, NOISE
+from srlab.dynamics.scatter import DRIFT, LEAST_NOISE, NOISE
 from srlab.dynamics.shooting import Shot
 from srlab.dynamics.simulation import MAX_STEPS, simulate
 from srlab.expr.form import Form
@@ -47,22 +48,36 @@ def described(
         fits_as_well=_fits_as_well(one, best),
     )
 
-    warnings = []
-    if ends := [run.end for run in runs if run.end is not None]:
-        warnings.append(f"from the fitted start, the trajectory blows up at {time} = {ends[0]:.6g}")
-    elif fitted.r2 < FOLLOWS and _follows_in_pieces(shot):
-        warnings.append("the equations follow the series piece by piece, but not from one start, as under chaos")
-    elif fitted.r2 < FOLLOWS:
-        warnings.append("the equations explain little of the series")
-    if loose := [name for name, error in zip(names, errors) if error == math.inf]:
-        warnings.append(f"the series does not determine {', '.join(loose)}")
-    return fitted, warnings
+    ends = [run.end for run in runs if run.end is not None]
+    blown = [f"from the fitted start, the trajectory blows up at {time} = {end:.6g}" for end in ends[:1]]
+    return fitted, [*(blown or _misfits(shot, fitted)), *(_doubts(shot, names, symbols) if one is best else ())]
 
 
-def _follows_in_pieces(shot: Shot) -> bool:
-    later = ~shot.track.firsts[1:]
+def _misfits(shot: Shot, fitted: FittedSystem) -> Iterator[str]:
+    track, later = shot.track, ~shot.track.firsts[1:]
     moves, gaps = np.diff(shot.path, axis=0)[later], (shot.path - shot.ends[:, :, 0])[1:][later]
-    return shot.track.r_squared(shot.path) > FOLLOWS and bool((gaps**2).sum() < GAPS * (moves**2).sum())
+    in_pieces = track.r_squared(shot.path)
+    if in_pieces > FOLLOWS and (gaps**2).sum() < GAPS * (moves**2).sum() and 1 - fitted.r2 > 2 * (1 - in_pieces) + 1e-3:
+        yield (
+            f"the equations follow the series piece by piece (R2 = {in_pieces:.4f}), but not from one start; "
+            "they may be chaotic, or unstable along this path"
+        )
+    elif fitted.r2 < FOLLOWS:
+        yield "the equations explain little of the series"
+
+
+def _doubts(shot: Shot, names: Sequence[str], symbols: Sequence[str]) -> Iterator[str]:
+    hidden, system = _hidden(shot), shot.system
+    unknowns = np.array([*names, *(f"{symbols[state]}(0)" for state in hidden)], object)
+    if len(loose := unknowns[shot.undetermined(hidden)]):
+        yield f"the series does not determine {', '.join(loose)}"
+    if len(held := unknowns[: len(names)][np.isclose(system.values, system.bounds, 1e-9, 0).any(axis=0)]):
+        yield f"a bound holds {', '.join(held)}, so the errors are only a guide"
+
+
+def _hidden(shot: Shot) -> list[int]:
+    """The states whose start is neither given nor near a cell."""
+    return np.flatnonzero(~shot.track.seen.any(axis=0) & np.isnan(shot.track.starts[0])).tolist()
 
 
 def _spare(shot: Shot) -> int:
@@ -71,12 +86,21 @@ def _spare(shot: Shot) -> int:
     return int(track.seen.sum() - np.isnan(track.starts[track.firsts]).sum()) - len(shot.system.values)
 
 
+def _unbiased(shot: Shot) -> Shot:
+    """With the noise made up for the constants that were fitted. Plain least squares takes it from the squares."""
+    scatter, spare = shot.scatter, max(_spare(shot), 1)
+    noise = scatter.parts[NOISE] * (1 + len(shot.system.values) / spare)
+    if scatter.is_pooled and not scatter.parts[DRIFT].any():
+        noise = (noise > 0) * max(shot.track.rss(shot.path) / spare, 1e-300)
+    return shot.under(replace(scatter, parts=np.array([noise, scatter.parts[DRIFT]])))
+
+
 def _errors(shot: Shot) -> tuple[np.ndarray, float]:
-    """Of the constants, and how many of them an interval reaches. The noise has allowed for the starts already."""
+    """Of the constants, and how many of them an interval reaches."""
     count, spare = len(shot.system.values), _spare(shot)
-    if not count or spare <= 0:
+    if spare <= 0:
         return np.full(count, math.inf), 1.0
-    return shot.errors() * math.sqrt(1 + count / spare), tails.reach(LEVEL, spare)
+    return _unbiased(shot).errors(_hidden(shot))[:count], tails.reach(LEVEL, spare)
 
 
 def _fits_as_well(one: Finalist, best: Finalist) -> bool:
@@ -86,18 +110,21 @@ def _fits_as_well(one: Finalist, best: Finalist) -> bool:
 
 
 def noise_words(shot: Shot, symbols: Sequence[str]) -> str:
-    scatter, seen = shot.scatter, np.flatnonzero(shot.track.seen.any(axis=0))
-    if not (spare := _spare(shot)) > 0:
+    if _spare(shot) <= 0:
         return "no value is left to estimate the noise"
-    parts = np.sqrt(scatter.parts[NOISE] * (1 + len(shot.system.values) / spare))
+    scatter, seen = _unbiased(shot).scatter, np.flatnonzero(shot.track.seen.any(axis=0)).tolist()
+    deviations, drift = np.sqrt(scatter.parts[NOISE]), float(scatter.levels[DRIFT].max())
+    drifting = f"the states stray from the equations by up to {100 * drift:.2g}% a step" if drift > LEAST_NOISE else ""
     if (min if scatter.is_pooled else max)(scatter.levels[NOISE, seen]) < LEAST_NOISE:
-        return "no noise beyond the error of integration"
+        return drifting or "no noise beyond the error of integration"
     if scatter.is_pooled:
-        return f"noise {parts[0, seen[0]]:.3g} (standard deviation) in every cell"
-    words = []
-    for state in seen.tolist():
-        even, share = parts[:, state].tolist()
-        sizes = [f"{even:.2g}"] * (even >= share / 10)
-        sizes += [f"{100 * share / scatter.sizes[state]:.2g}%"] * (share > even / 3)
-        words.append(f"{' plus '.join(sizes)} in {symbols[state]}")
-    return f"noise {', '.join(words)}"
+        words = [f"{deviations[0, seen[0]]:.3g} (standard deviation) in every cell"]
+    else:
+        words = [f"{_size(deviations[:, state], scatter.sizes[state])} in {symbols[state]}" for state in seen]
+    return f"noise {', '.join(words)}" + (drifting and f"; {drifting}")
+
+
+def _size(parts: np.ndarray, size: float) -> str:
+    even, growing = parts
+    share = f"{100 * growing / size:.2g}%"
+    return share if even < growing / 10 else f"{even:.2g} plus {share}" if growing > even / 3 else f"{even:.2g}"

@@ -19,10 +19,8 @@ from srlab.problem.problem import Prior
 
 ONE_LAW, ANOTHER = 0.1, 0.6  # the probabilities of a rate that is no sum of processes, and of a further process
 NONE = 0.2  # of a state that does not change
-SHARED, PRODUCT = (
-    0.3,
-    0.75,
-)  # of a process that is another equation's, if those have any; and that a new one is a product
+SHARED = 0.3  # of a process that is another equation's, if those have any
+PRODUCT = 0.75  # that a new one is a product
 DEGREES, HIGHER = (0.15, 0.45, 0.28, 0.08), 0.3  # of a product's degree, and each further one's odds against the last
 FREE, UNIT = 0.85, 0.13  # of a coefficient that is fitted, and of 1 or -1
 

@@ -9,7 +9,7 @@ from scipy.integrate import solve_ivp
 from srlab.dynamics import joints
 from srlab.dynamics.scatter import Scatter
 from srlab.dynamics.shooting import Shooting
-from srlab.dynamics.simulation import simulate
+from srlab.dynamics.simulation import drive, simulate
 from srlab.dynamics.system import Known, System
 from srlab.dynamics.track import Track
 from srlab.dynamics.weak import Weak
@@ -72,6 +72,17 @@ def test_a_simulation_says_when_it_blows_up():
     assert states[:, 0] == pytest.approx([0.5, 1, math.nan], nan_ok=True)
 
 
+def test_an_input_that_jumps_between_uneven_rows_is_neither_overshot_nor_missed():
+    t, U = (
+        np.array([0, 0.001, 0.002, 0.003, 400, 400.01, 401, 401.01, 900]),
+        np.array([[0.0, 0, 0, 0, 0, 1, 1, 0, 0]]).T,
+    )
+    between = drive(t, U)(np.linspace(0, 900, 5000))
+    assert between.min() == 0 and between.max() == 1
+    states, end = simulate([parse("1e-15*u", "xu")], np.zeros(1), t, U)
+    assert end is None and states[-1, 0] * 1e15 == pytest.approx(1, rel=1e-6)
+
+
 def test_the_filter_and_the_smoother_are_the_dense_gaussian():
     rng, n, d = np.random.default_rng(0), 7, 2
     F, pushes, misses = rng.normal(size=(n, d, d)), rng.normal(size=(n, d, 1)), rng.normal(size=(n, d))
@@ -120,6 +131,12 @@ def test_a_term_of_another_equation_is_cheaper():
     prior, [first, second, other] = Rates(Estimated()), sides("-2.0*x*y/(x + 3.0)", "x*y/(x + 3.0) - y", "x - 2.0*y")
     assert prior.beside([first]).form(second, 2) < prior.form(second, 2) - 5
     assert prior.beside([first]).form(other, 2) > prior.form(other, 2)
+
+
+def test_a_long_series_keeps_its_brief_events():
+    t = np.arange(5000.0)
+    part, _ = track_of(t, np.ones((5000, 1)), 1.0 * (abs(t - 3210) < 3)[:, None]).thinned(256)
+    assert part.U.sum() == 5
 
 
 def test_rows_are_added_across_gaps_and_taken_from_long_series():

@@ -1,5 +1,7 @@
 """From a series to its equations."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,6 +58,14 @@ def test_given_equations_get_the_constants_and_errors_of_plain_least_squares():
     assert float(model.noise_.split()[1]) == pytest.approx(variance**0.5, rel=0.02)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_errors_do_not_depend_on_the_try_that_won(seed):
+    pelts = pd.read_csv(Path(__file__).parents[2] / "examples" / "lynx_hare.csv", comment="#")
+    model = DynamicsRegressor(PREDATION, random_state=seed).fit(pelts.set_axis(["t", "x", "y"], axis=1), "t")
+    by_scipy = [0.035088, 0.001638, 0.0020929, 0.073113]
+    assert model.constants_["stderr"].to_numpy() == pytest.approx(by_scipy, rel=1e-3)
+
+
 def test_a_hidden_state_needs_no_starting_values_in_any_units():
     table = measured(lambda t, s: [2e-6 * s[0] * s[1] - 0.5 * s[0], -2e-6 * s[0] * s[1]], [1e3, 9e5], noise=1e3)[["x"]]
     model = fitted(table, T * 3600, budget=20_000, equation=["dx/dt = b*x*S - g*x", "dS/dt = -b*x*S", "S(0) = 9e5"])
@@ -108,6 +118,32 @@ def test_a_second_order_is_found_from_positions_alone():
     assert found["x"] == sympy.Symbol("x_dot")
 
 
+@pytest.mark.parametrize("unit", [1e-20, 1e18])
+def test_the_search_does_not_depend_on_units(unit):
+    table = measured(lambda t, s: [0.9 * s[0] - 0.07 * s[0] ** 2], [0.5], noise=0.05) * unit
+    assert terms(fitted(table, budget=600).sympy()["x"]) == pytest.approx({"x": 0.9, "x**2": -0.07 / unit}, 0.02, 0)
+
+
+def test_the_noise_of_many_short_runs_is_that_of_the_squares():
+    t, rng = np.tile([0.0, 1, 2], 100), np.random.default_rng(0)
+    table = pd.DataFrame({"x": np.repeat(rng.uniform(1, 5, 100), 3) * np.exp(-0.4 * t) + rng.normal(0, 0.03, 300)})
+    model = fitted(table, t, np.repeat(range(100), 3), equation="dx/dt = -k*x")
+    assert float(model.noise_.split()[1]) == pytest.approx((model.rss_ / 199) ** 0.5, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("equations", "warning"),
+    [
+        (["dx/dt = r*x*(1 - x/K); 0 < K < 8"], "a bound holds K"),
+        (["dx/dt = r*x*(1 - x/K)", "dR/dt = x"], r"does not determine R\(0\)$"),
+    ],
+)
+def test_what_the_series_does_not_say_is_told(equations, warning):
+    with pytest.warns(UserWarning, match=warning):
+        model = fitted(measured(lambda t, s: [s[0] - 0.1 * s[0] ** 2], [0.5], noise=0.05), equation=equations)
+    assert model.r2_ > 0.6
+
+
 def test_the_search_keeps_to_its_operators():
     table = measured(lambda t, s: [1.5 - np.exp(s[0])], [-2.0], T / 3, 0.01)
     side = fitted(table, T / 3, budget=800, operators="+,*", max_size=11).sympy()["x"]
@@ -133,7 +169,10 @@ def test_several_jobs_share_a_search():
         (["x(0) = 1", "x(0) = 2"], "given twice"),
         (["dx/dt = a*x; a > 1", "dy/dt = a*y; a < 0"], "leave it no room"),
         (["x'' = -x", "dx/dt = y"], "the state x_dot, so give the equation of that"),
-        (["dx/dt = log(-x**2 - 1)", "dy/dt = 0"], "found no constants"),
+        (["dx/dy = -x"], "not along 'y'"),
+        (["dx/dt = a*x; a = 1", "dy/dt = a*y; a = 2"], "two starting values"),
+        (["dx/dt = x**2", "dy/dt = 0"], "blow up, or leave their domain, at t = 1$"),
+        (["dx/dt = log(-x**2 - a**2)", "dy/dt = 0"], "found no constants"),
     ],
 )
 def test_bad_equations_are_refused_with_the_cause(equations, cause):
