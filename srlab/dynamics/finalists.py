@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
 from srlab.scoring.rates import processes
 
-FIRST, LEADERS, FREED, SMALLER, RIVALS = 5, 16, 4, 6, 3
+ALWAYS, FIRST, LEADERS, FREED, SMALLER, RIVALS = 3, 5, 16, 4, 6, 3
 FOLLOWS = 0.5  # R2 under which no single trajectory stands for the series, as under chaos
 SAME = 0.01  # nats within which two are one system in other words
 STRONG = math.log(20)
@@ -36,20 +36,17 @@ def finalists(ranked: Sequence[Judged], judge: Judge, shooting: Shooting, deadli
     """The best first. As far as the time goes, they include the best of some smaller sizes."""
     found: dict[tuple[bytes, ...], Finalist] = {}
 
-    def weigh(shots: Sequence[Shot]) -> None:
+    def weigh(shots: Sequence[Shot], until: float = deadline) -> None:
         for shot in shots:
-            if shot.system.form not in found and not (found and time.monotonic() > deadline):
+            if shot.system.form not in found and time.monotonic() < until:
                 found[shot.system.form] = _weighed(shot, judge, shooting)
 
     ranked = sorted((one._replace(score=one.score + own_runaway_cost(one.shot)) for one in ranked), key=_by_score)
+    weigh([ranked[0].shot, *_elbows(ranked)[:ALWAYS]], math.inf)
     weigh([one.shot for one in ranked[:FIRST]])
     pared = takewhile(lambda _: time.monotonic() < deadline, _pared(ranked[0].shot, judge, shooting))
     ranked = sorted([*ranked, *pared], key=_by_score)
-    smaller = [ranked[0].shot]
-    for one in ranked:
-        smaller += [one.shot] * (one.shot.system.size < smaller[-1].system.size)
-    places = np.unique(np.geomspace(1, len(smaller), SMALLER + 2).round().astype(int))
-    weigh([*(smaller[-place] for place in places), *(one.shot for one in ranked[:LEADERS])])
+    weigh([*_elbows(ranked), *(one.shot for one in ranked[:LEADERS])])
 
     # An exact or a shared coefficient may be an accident of the units, and is claimed only on strong evidence.
     for turn, special in enumerate(sorted(found.values(), key=_by_score)[:FREED]):
@@ -61,6 +58,16 @@ def finalists(ranked: Sequence[Judged], judge: Judge, shooting: Shooting, deadli
                 del found[system.form]
                 found[freed.form] = general._replace(score=-float(np.logaddexp(-general.score, -special.score)))
     return sorted(found.values(), key=_by_score)
+
+
+def _elbows(ranked: Sequence[Judged]) -> list[Shot]:
+    """The systems that gain most on all smaller ones."""
+    steps = [ranked[0]]
+    for one in ranked:
+        if one.shot.system.size < steps[-1].shot.system.size and one.score < math.inf:
+            steps.append(one)
+    by_gain = sorted(pairwise(steps), key=lambda pair: pair[0].score - pair[1].score)
+    return [one.shot for one, _ in by_gain[:SMALLER]] + [steps[-1].shot]
 
 
 def _pared(shot: Shot, judge: Judge, shooting: Shooting) -> Iterator[Judged]:
@@ -90,7 +97,7 @@ def _weighed(shot: Shot, judge: Judge, shooting: Shooting) -> Finalist:
 
 
 def front_of(found: Sequence[Finalist]) -> list[Finalist]:
-    """By size: the smaller ones that no yet smaller one beats, the answer, and rivals that are probable or fit better."""
+    """By size: the smaller ones that no yet smaller one beats, the answer, and the likeliest rivals."""
     best, smaller, rivals = found[0], list[Finalist](), list[Finalist]()
     for one in found[1:]:
         size = one.shot.system.size

@@ -12,9 +12,11 @@ from srlab.dynamics.finalists import FOLLOWS, Finalist
 from srlab.dynamics.scatter import DRIFT, LEAST_NOISE, NOISE
 from srlab.dynamics.shooting import Shot
 from srlab.dynamics.simulation import MAX_STEPS, simulate
+from srlab.dynamics.system import System
 from srlab.expr.form import Form
 from srlab.results.model import LEVEL
 from srlab.results.system import FittedSystem
+from srlab.scoring.rates import processes
 
 AS_WELL = 0.05  # the chance, were a system right, of the answer fitting so much better
 GAPS = 0.05  # of the squared moves from row to row: what the pieces may miss each other by, and still follow
@@ -104,9 +106,27 @@ def _errors(shot: Shot) -> tuple[np.ndarray, float]:
 
 
 def _fits_as_well(one: Finalist, best: Finalist) -> bool:
-    """By the ratio of the likelihoods."""
-    excess, more = 2 * (one.shot.cost - best.shot.cost), len(best.shot.system.values) - len(one.shot.system.values)
-    return one.is_joined >= best.is_joined and bool(excess <= 0 or tails.chi2_tail(max(1, more), excess) > AS_WELL)
+    """By the ratio of the likelihoods. It is chi-square for a special case of the answer, and else Vuong's (1989)."""
+    system, answer, excess = one.shot.system, best.shot.system, one.shot.cost - best.shot.cost
+    if one.is_joined < best.is_joined or excess <= 0:
+        return one.is_joined >= best.is_joined
+    if all(map(set.issubset, _terms(system), _terms(answer))):
+        return bool(tails.chi2_tail(max(1, len(answer.values) - len(system.values)), 2 * excess) > AS_WELL)
+    by_row = (_row_costs(one.shot) - _row_costs(best.shot))[one.shot.track.seen.any(axis=1)]
+    return bool(excess < tails.reach(1 - 2 * AS_WELL) * by_row.std() * math.sqrt(len(by_row)))
+
+
+def _terms(system: System) -> list[set[bytes]]:
+    return [{one.shape for one in processes(side)} for side in system.freed().sides]
+
+
+def _row_costs(shot: Shot) -> np.ndarray:
+    """Of each row given the earlier ones, but for what the starts take."""
+    if shot.scatter.parts[DRIFT].any():
+        squares, variances = shot.whitened[-1].reshape(shot.path.shape) ** 2, shot.gains.variances
+    else:
+        squares = (shot.track.Y - shot.path) ** 2 / (variances := shot.variances[NOISE])
+    return np.where(shot.track.seen, squares + np.log(variances), 0).sum(axis=1) / 2
 
 
 def noise_words(shot: Shot, symbols: Sequence[str]) -> str:

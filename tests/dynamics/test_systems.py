@@ -144,6 +144,14 @@ def test_what_the_series_does_not_say_is_told(equations, warning):
     assert model.r2_ > 0.6
 
 
+def test_only_rivals_within_the_noise_fit_as_well():
+    table = measured(lambda t, s: [-0.5 * s[0] + 0.02 * s[0] ** 2], [5.0], T[:20], noise=0.1)
+    front = fitted(table, T[:20], budget=1500).equations_
+    gaps = (1 - front["r2"]) / (1 - front["r2"][front["chosen"]].item())
+    assert front["fits_as_well"][gaps < 1.1].all() and not front["fits_as_well"][gaps > 3].any()
+    assert front["fits_as_well"].sum() > 1 and gaps.max() > 3
+
+
 def test_the_search_keeps_to_its_operators():
     table = measured(lambda t, s: [1.5 - np.exp(s[0])], [-2.0], T / 3, 0.01)
     side = fitted(table, T / 3, budget=800, operators="+,*", max_size=11).sympy()["x"]
