@@ -1,4 +1,4 @@
-# The model that ships with srlab: up to six columns, in under two hours on one core.
+# The first stage of the model that ships with srlab: up to six columns, in under two hours on one core.
 method: dncl
 
 model:

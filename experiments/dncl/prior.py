@@ -1,6 +1,6 @@
 """What the shipped model's prior draws, and how often that is a benchmark's formula by chance.
 
-python experiments/dncl/prior.py [DRAWS]
+python experiments/dncl/prior.py [DRAWS] [CONFIG]
 """
 
 import sys
@@ -17,8 +17,9 @@ from srlab.dncl.run_config import DnclConfig
 from srlab.dncl.vocabulary import Vocabulary
 
 if __name__ == "__main__":
-    config = load_config(DnclConfig, "dncl_science", [])
-    batches = Batches(config.data, Vocabulary.default(config.data.n_variables), config.seed, "training")
+    config = load_config(DnclConfig, sys.argv[2] if len(sys.argv) > 2 else "dncl_science", [])
+    vocabulary = Vocabulary.default(config.data.n_variables).extended(config.data.more_operators)
+    batches = Batches(config.data, vocabulary, config.seed, "training")
     n_batches = int(sys.argv[1] if len(sys.argv) > 1 else 40_000) // config.data.batch_size
     drawn = [formula.expression for index in range(n_batches) for formula in batches.formulas(index)]
     counts = Counter(map(skeleton, drawn))

@@ -1,4 +1,4 @@
-"""Short runs of the shipped model's config at equal compute, to choose its size and its parts.
+"""Short runs of the shipped model's first stage at equal compute, to choose its size and its parts.
 
 python experiments/dncl/sizes.py FOLDER [SECONDS] [VARIANT ...]
 """

@@ -3,13 +3,15 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from srlab.data import science  # noqa: F401 - importing registers the generators that may be mixed in
+from srlab.data import corpus, science  # noqa: F401 - importing registers the generators that may be mixed in
 from srlab.data.algebra import canonical_forms
+from srlab.data.crossing import borrowed_terms, crossed, terms_of
 from srlab.data.expressions import Expressions
 from srlab.data.formulas import (
     BOUND,
@@ -47,6 +49,7 @@ def file_generator(
     ranges: float = 0.3,
     mix: dict[str, Any] | str | None = None,
     share: float = 0.5,
+    cross: float = 0.0,
     model_frame: str | None = None,
 ) -> Generator:
     """With `mix`, another generator, only the `share` of the formulas comes from the file."""
@@ -54,13 +57,15 @@ def file_generator(
         ("constants", constants, 1, 100),
         ("ranges", ranges, 0, 0.45),
         ("share", share, 0, 1),
+        ("cross", cross, 0, 1),
     ):
         if not least <= value <= most:
             raise InputError(f"the generator's {name} must be from {least} to {most}, but is {value}")
     if mix is None:
-        return ListedGenerator(n_variables, path, constants, ranges, model_frame or "reduced")
+        return ListedGenerator(n_variables, path, constants, ranges, model_frame or "reduced", cross)
     other = GENERATORS.build(as_spec(mix), n_variables=n_variables, model_frame=model_frame)
-    own = ListedGenerator(n_variables, path, constants, ranges, model_frame or getattr(other, "frame", "symformer"))
+    frame = model_frame or getattr(other, "frame", "symformer")
+    own = ListedGenerator(n_variables, path, constants, ranges, frame, cross)
     return (Mixture if draws_in_bulk(other) else PluginMixture)(own, other, share)
 
 
@@ -68,12 +73,15 @@ class ListedGenerator(BulkGenerator):
     """Each line is equally likely, and its variables come in any order.
 
     A constant is multiplied or divided by up to `constants`, and each end of a range moves inward by up to the share
-    `ranges` of it.
+    `ranges` of it. With the chance `cross`, a line first trades terms with others.
     """
 
-    def __init__(self, n_variables: int, path: str, constants: float, ranges: float, frame: str) -> None:
+    def __init__(
+        self, n_variables: int, path: str, constants: float, ranges: float, frame: str, cross: float = 0.0
+    ) -> None:
         self.path, self.constants, self.ranges, self.frame = path, constants, ranges, frame
         formulas = read_formulas(path)
+        self.cross, self.lines = cross, list(formulas.values())
         self.checksums = {path: zlib.crc32(Path(path).expanduser().read_bytes())}
         low, high = np.zeros((2, len(formulas), n_variables))
         for row, (line, formula) in enumerate(formulas.items()):
@@ -93,14 +101,32 @@ class ListedGenerator(BulkGenerator):
     def candidates(self, count: int, rng: np.random.Generator) -> Formulas:
         rows, parts = rng.integers(len(self.listed), size=count), [self.listed[:0]]
         while len(rows):  # A line whose variants often fail must not become rarer.
-            variants, faults = self._variants(rows, rng)
+            variants, faults = self._variants(self._crossed(rows, rng) if self.cross else self.listed[rows], rng)
             parts.append(variants[np.flatnonzero(~faults.any(0))])
             rows = rows[faults.any(0)]
         return Formulas.joined(parts)[rng.permutation(count)]
 
+    @cached_property
+    def _terms(self) -> list[list[list[Expression]]]:
+        """For each line, its own and those that it may borrow."""
+        return [
+            [
+                [_guarded(replace(line, expression=term)) for term in terms]
+                for terms in (terms_of(line.expression), lent)
+            ]
+            for line, lent in zip(self.lines, borrowed_terms(self.lines), strict=True)
+        ]
+
+    def _crossed(self, rows: np.ndarray, rng: np.random.Generator) -> Formulas:
+        listed, expressions = self.listed[rows], []
+        for row, expression in zip(rows, listed.expressions, strict=True):
+            own, borrowed = self._terms[row]
+            expressions.append(crossed(own, borrowed, rng) if borrowed and rng.random() < self.cross else expression)
+        return replace(listed, expressions=Expressions.of(expressions))
+
     def _example(self, row: int, line: int) -> Expression:
         """Its shortest variant. A line with too few usable ones is refused."""
-        variants, faults = self._variants(np.full(TRIALS, row), np.random.default_rng(0))
+        variants, faults = self._variants(self.listed[np.full(TRIALS, row)], np.random.default_rng(0))
         usable = variants.expressions[np.flatnonzero(~faults.any(0))]
         if len(usable) < LEAST_USABLE:
             cause = FAULTS[np.bincount(faults.argmax(0)[faults.any(0)]).argmax()]
@@ -108,9 +134,9 @@ class ListedGenerator(BulkGenerator):
                 raise InputError(f"{cause}, with constants varied by a factor of {self.constants:g}")
         return min(usable, key=len)
 
-    def _variants(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Formulas, np.ndarray]:
+    def _variants(self, listed: Formulas, rng: np.random.Generator) -> tuple[Formulas, np.ndarray]:
         """And (faults, variants): which have each of FAULTS."""
-        varied = self._shuffled(self._varied(self.listed[rows], rng), rng)
+        varied = self._shuffled(self._varied(listed, rng), rng)
         y = varied.any_tables(PROBES, rng)[:, -1]
         undefined = ~np.isfinite(y).all(1)
         y[undefined] = 1

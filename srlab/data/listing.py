@@ -5,6 +5,7 @@ import keyword
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,12 @@ COLUMNS = ("expression", "variables", "low", "high")
 LARGEST_FIXED = 5  # a larger integer, unless it is an exponent, is a measured value like any decimal
 
 
-def read_formulas(path: str) -> dict[int, Formula]:
+@dataclass(frozen=True)
+class Line(Formula):
+    names: tuple[str, ...]  # of its variables
+
+
+def read_formulas(path: str) -> dict[int, Line]:
     """By their lines. Each box has an entry for each of the line's own variables."""
     try:
         with Path(path).expanduser().open(encoding="utf-8-sig", errors="replace", newline="") as file:
@@ -53,7 +59,7 @@ def naming_line(path: str, line: int) -> Iterator[None]:
         raise InputError(f"{path}, line {line}: {error}") from error
 
 
-def _formula(text: str, variables: str, lows: str, highs: str) -> Formula:
+def _formula(text: str, variables: str, lows: str, highs: str) -> Line:
     names = [name.strip() for name in variables.split(";")]
     for name in names:
         if not name.isidentifier() or keyword.iskeyword(name):
@@ -67,7 +73,7 @@ def _formula(text: str, variables: str, lows: str, highs: str) -> Formula:
     expression = canonical(_with_measured_integers(parse(text, names)))
     if not expression.variables:
         raise InputError(f"{text!r} is constant, or defined nowhere")
-    return Formula(expression, low, high)
+    return Line(expression, low, high, tuple(names))
 
 
 def _bounds(column: str, cell: str, count: int) -> np.ndarray:

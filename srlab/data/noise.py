@@ -44,3 +44,25 @@ class VariedNoise:
         strength, kind = rng.random((2, *y.shape[:-1], 1))
         scale = np.where(kind < self.proportional, np.abs(y), np.sqrt(np.mean(y * y, axis=-1, keepdims=True)))
         return y + self.level * strength**2 * scale * rng.standard_normal(y.shape)
+
+
+@register_noise("mixed")
+class MixedNoise(VariedNoise):
+    """As `varied`, but the share `other` of the formulas gets heavy tails, log-normal scatter or that of counts."""
+
+    def __init__(self, level: float = 0.2, proportional: float = 0.15, other: float = 0.2) -> None:
+        super().__init__(level, proportional)
+        if not 0 <= other <= 1:
+            raise InputError(f"the noise's other is a share, but is {other}")
+        self.other = other
+
+    def __call__(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        strength, kind = rng.random((2, *y.shape[:-1], 1))
+        level, rms = self.level * strength**2 + 1e-6, np.sqrt(np.mean(y * y, axis=-1, keepdims=True))
+        count = level**2 * rms + 1e-300  # what one event adds
+        others = [
+            y + level * rms * rng.standard_t(2.5, y.shape) / 2,
+            y * np.exp(2 * level * rng.standard_normal(y.shape)),
+            np.sign(y) * count * rng.poisson(np.abs(y) / count),
+        ]
+        return np.select([kind < self.other * third / 3 for third in (1, 2, 3)], others, super().__call__(y, rng))

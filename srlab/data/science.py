@@ -13,7 +13,6 @@ from srlab.data.symformer import SymFormerGenerator
 from srlab.errors import InputError
 from srlab.registry import register_generator
 
-SHAPE_COUNTS = (0.14, 0.49, 0.28, 0.08, 0.01)  # the chances of none, one, two... shapes in a law
 FEWER_WIDE = 0.8  # each further variable is this much rarer
 
 
@@ -26,6 +25,8 @@ class ScienceGenerator(BulkGenerator):
     `symformer` the share of SymFormer's formulas, in one or two variables and their own units. No formula is drawn
     that has the skeleton of one in `hold_out`.
     """
+
+    shape_counts: Sequence[float] = (0.14, 0.49, 0.28, 0.08, 0.01)  # the chances of none, one, two... shapes in a law
 
     def __init__(
         self,
@@ -67,10 +68,10 @@ class ScienceGenerator(BulkGenerator):
         n_real = 1 + rng.choice(len(chances), count, p=chances / chances.sum())
         width = n_real + (rng.random(count) < self.irrelevant) * rng.integers(4, size=count).clip(min=1)
         present = np.arange(self.n_variables) < width[:, None]
-        low, logarithmic = _lower_ends(present.shape, rng)
+        low, logarithmic = lower_ends(present.shape, rng)
         box = low * present, 1.0 * present, logarithmic & present
         is_real = (rng.random(present.shape) - present).argsort(1).argsort(1) < n_real[:, None]
-        return self._composed(box, is_real, rng.choice(len(SHAPE_COUNTS), count, p=SHAPE_COUNTS), rng)
+        return self._composed(box, is_real, rng.choice(len(self.shape_counts), count, p=self.shape_counts), rng)
 
     def _composed(
         self, box: Sequence[np.ndarray], is_real: np.ndarray, n_shapes: np.ndarray, rng: np.random.Generator
@@ -96,7 +97,7 @@ class ScienceGenerator(BulkGenerator):
         return replace(laws, expressions=forms, low=laws.low * units, high=laws.high * units), are_spellable(forms)
 
 
-def _lower_ends(shape: tuple[int, ...], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def lower_ends(shape: tuple[int, ...], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Of columns that reach 1, and whether each is logarithmic."""
     kind, u = np.searchsorted([0.15, 0.55, 0.75, 0.85, 0.93], rng.random(shape)), rng.random(shape)
     ends = 0.1 + 0.7 * u, 0.1 + 0.45 * u, 10 ** (u - 2), 10 ** (2 * u - 3), 0 * u, -np.minimum(1, 0.2 + 1.8 * u)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from srlab.errors import InputError
-from srlab.options import require_range
+from srlab.expr.operators import OPCODES
+from srlab.options import require_range, unknown
 
 FrameName = Literal["symformer", "reduced", "reduced_and_symformer"]
 
@@ -30,12 +31,16 @@ class DataConfig:
     max_points: int = 100
     points_scale: Literal["log", "linear"] = "log"  # on which that draw is uniform
     max_length: int = 50  # a formula has fewer tokens than this
+    more_operators: list[str] = field(default_factory=list)  # tokens beyond the default ones, or those of init_from
     generator: dict[str, Any] = field(default_factory=lambda: {"name": "symformer"})
     noise: dict[str, Any] = field(default_factory=lambda: {"name": "gaussian"})
 
     def __post_init__(self) -> None:
         require_range(self, "data", "n_variables", "batch_size", above=0)
         require_range(self, "data", "max_length", at_least=4)
+        for name in self.more_operators:
+            if name not in OPCODES:
+                raise unknown("operator", name, OPCODES)
         if not 2 <= self.min_points <= self.max_points:
             raise InputError(
                 f"data.min_points ({self.min_points}) must lie between 2 and data.max_points ({self.max_points})"

@@ -33,28 +33,35 @@ class Robust:
 
 @register_embedding("columns")
 class Columns:
+    curves = False
+
     def __init__(self, n_variables: int) -> None:
-        self.n_features = column_features(torch.eye(2, n_variables + 1)[None]).shape[-1]
+        self.n_features = column_features(torch.eye(2, n_variables + 1)[None], self.curves).shape[-1]
 
     def __call__(self, points: torch.Tensor) -> torch.Tensor:
         if torch.compiler.is_compiling():
-            return _opaque_column_features(points, self.n_features)
-        return _in_single_precision(points)
+            return _opaque_column_features(points, self.curves, self.n_features)
+        return _in_single_precision(points, self.curves)
 
 
-def _in_single_precision(points: torch.Tensor) -> torch.Tensor:
+@register_embedding("columns_and_curves")
+class ColumnsAndCurves(Columns):
+    curves = True
+
+
+def _in_single_precision(points: torch.Tensor, curves: bool) -> torch.Tensor:
     with full_precision(points.device):
-        return column_features(points.float())
+        return column_features(points.float(), curves)
 
 
 @torch.library.custom_op("srlab::column_features", mutates_args=())
-def _opaque_column_features(points: torch.Tensor, n_features: int) -> torch.Tensor:
+def _opaque_column_features(points: torch.Tensor, curves: bool, n_features: int) -> torch.Tensor:
     """One operator to the compiler, which would spend minutes on its thousands, anew for each number of points."""
-    return _in_single_precision(points).contiguous()
+    return _in_single_precision(points, curves).contiguous()
 
 
 @_opaque_column_features.register_fake
-def _shape_of_column_features(points: torch.Tensor, n_features: int) -> torch.Tensor:
+def _shape_of_column_features(points: torch.Tensor, curves: bool, n_features: int) -> torch.Tensor:
     return points.new_empty(points.shape[0], points.shape[2] - 1, n_features, dtype=torch.float32)
 
 

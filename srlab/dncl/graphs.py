@@ -8,7 +8,7 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Graph(TypedDict):
 class Graphs(TypedDict):
     format: int
     summarised: bool  # whether `read` takes the columns' summaries, and not the points
+    curves: NotRequired[bool]  # whether those end with the curves
     read: Graph
     step: Graph
 
@@ -40,6 +41,7 @@ class GraphNetwork:
         self, graphs: Graphs, weights: Mapping[str, np.ndarray], vocabulary: Vocabulary, max_length: int
     ) -> None:
         self.vocabulary, self.max_length, self.summarised = vocabulary, max_length, graphs["summarised"]
+        self.curves = graphs.get("curves", False)
         self._read, self._step = _Session(graphs["read"], weights), _Session(graphs["step"], weights)
 
     @contextmanager
@@ -47,7 +49,7 @@ class GraphNetwork:
         """One table at a time, so that an encoder may use `len` of its batch, which a trace takes for a constant."""
         with np.errstate(all="ignore"):
             shown = points.astype(np.float32)
-            shown = column_features(shown) if self.summarised else shown
+            shown = column_features(shown, self.curves) if self.summarised else shown
         states = [self._read(table[None]) for table in shown]
         yield Reading(self.vocabulary, self.max_length, [np.concatenate(parts) for parts in zip(*states)], self.step)
 

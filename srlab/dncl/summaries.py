@@ -17,6 +17,8 @@ DEGREES = {1: MAX_DEGREE, 2: 6}  # of the polynomial in each column, by the numb
 HALF_CYCLES, HALF_CYCLES_IF_WIDE = 28, 10  # the fastest wave over a column's range; among three or more columns
 SLOPE_PLACES = (-0.9, -0.5, 0.0, 0.5, 0.9)
 QUANTILES = (0.0, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 1.0)
+CURVE_PLACES = 40
+CURVE_FEATURES = 2 * (CURVE_PLACES + 2 * HALF_CYCLES)
 TINY = 1e-30
 
 
@@ -27,14 +29,20 @@ class _Fit(NamedTuple):
     misfit: Array  # (tables, 1): the residuals' deviation
 
 
-def column_features(points: Array) -> Array:
+def column_features(points: Array, curves: bool = False) -> Array:
     """(batch, points, variables + 1) to (batch, variables, features). Constant columns at the end count as absent."""
     xp, n_variables = library(points), points.shape[-1] - 1
     places = xp.arange(1, n_variables + 1, device=points.device)
     widths = xp.amax((xp.amax(points, 1) > xp.amin(points, 1))[:, :-1] * places, 1).clip(min=1)
 
     def described(tables: Array, width: int) -> Array:
-        return padded(_describe(tables[..., :width], tables[..., -1], n_variables), n_variables, axis=1)
+        x, y = tables[..., :width], tables[..., -1]
+        names = xp.tile(3 * eye(points, n_variables), (len(tables), 1, 1))
+        parts = [padded(_describe(x, y, n_variables), n_variables, axis=1), names]
+        if curves:  # last, so that a network which was trained without them keeps its weights
+            drawn = _curves(x.mT, y) if width in DEGREES else zeros(y, len(y), width, CURVE_FEATURES)
+            parts.append(padded(drawn, n_variables, axis=1))
+        return xp.concat(parts, -1)
 
     if on_cpu(points):
         groups = [described(points[widths == width], width) for width in sorted(set(widths.tolist()))]
@@ -43,8 +51,23 @@ def column_features(points: Array) -> Array:
         features = described(points, 1)
         for width in range(2, n_variables + 1):
             features = xp.where((widths == width)[:, None, None], described(points, width), features)
-    features = xp.nan_to_num(features, nan=0, posinf=0, neginf=0).clip(-6, 6)
-    return xp.concat([features, xp.tile(3 * eye(points, n_variables), (len(points), 1, 1))], -1)
+    return xp.nan_to_num(features, nan=0, posinf=0, neginf=0).clip(-6, 6)
+
+
+def _curves(x: Array, y: Array) -> Array:
+    """The points themselves along one or two columns, and spectra along their squares, in which a chirp has a peak.
+
+    Both are of the target, and of what a quartic leaves of it.
+    """
+    xp = library(x)
+    x, y = x / (xp.amax(abs(x), 2)[..., None] + TINY), _standardised(y / (xp.amax(abs(y), 1)[:, None] + TINY))
+    even = _centred(x)[0]
+    left = y - _Design(even, 4).fit(y, xp.ones_like(y)).fitted
+    signals = xp.stack([xp.asinh(y), xp.asinh(left / (_rms(left) + 1e-2))], 1)
+    places = beside(x, [(2 * place + 1) / CURVE_PLACES - 1 for place in range(CURVE_PLACES)])
+    nearness = 1 / (1 + ((even[:, :, None] - places[:, None]) * CURVE_PLACES) ** 2) ** 2
+    means = (nearness @ signals.mT[:, None]) / nearness.sum(-1)[..., None]
+    return xp.concat([means.reshape(*x.shape[:2], -1), _spectra(_centred(x**2)[0], signals)], -1)
 
 
 def _describe(x: Array, y: Array, n_variables: int) -> Array:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from srlab.dncl.config import DataConfig
 from srlab.dncl.decoding import Reading
-from srlab.dncl.embedding import Columns
+from srlab.dncl.embedding import Columns, ColumnsAndCurves
 from srlab.dncl.graphs import FORMAT, Graph, GraphNetwork, Graphs, as_graph
 from srlab.dncl.network import Network
 from srlab.dncl.vocabulary import START
@@ -26,7 +26,7 @@ TOLERANCE = 0.02  # in logits. Summaries of nearly singular fits round different
 @torch.no_grad()
 def traced(network: Network, data: DataConfig) -> Graphs:
     """Raises whatever the tracer or the runtime does, or ValueError if the graphs do not do what the network does."""
-    decoder, summarised = network.stepping(), type(network.features) is Columns
+    decoder, summarised = network.stepping(), type(network.features) in (Columns, ColumnsAndCurves)
 
     def read(shown: Tensor) -> list[Tensor]:
         return decoder.start(network.remember(shown) if summarised else network.encode(shown))
@@ -46,6 +46,7 @@ def traced(network: Network, data: DataConfig) -> Graphs:
     graphs: Graphs = {
         "format": FORMAT,
         "summarised": summarised,
+        "curves": type(network.features) is ColumnsAndCurves,
         "read": _graph(network, read, [long], [short]),
         "step": _graph(network, step, step_inputs(long, 3, 2), step_inputs(short, 2, 1)),
     }

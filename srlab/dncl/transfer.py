@@ -4,13 +4,17 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from lightning.pytorch.utilities import rank_zero_only
+from torch.nn import functional
 
 from srlab.config import Layer
 from srlab.dncl import SHIPPED_MODEL
 from srlab.dncl.checkpoint import read_model
+from srlab.dncl.embedding import ColumnsAndCurves
 from srlab.dncl.network import Network
 from srlab.dncl.run_config import DnclConfig, frame_of_generator
+from srlab.dncl.summaries import CURVE_FEATURES
 from srlab.dncl.vocabulary import Vocabulary
 from srlab.dncl.weights import Weights
 from srlab.errors import InputError
@@ -19,6 +23,12 @@ from srlab.options import convert
 from srlab.training.checkpoints import load_weights
 
 _SIZES = ("n_variables", "max_length")  # the keys of `data` that shape the network
+_BY_TOKEN = (
+    *("token_embedding.weight", "token_head.weight", "token_head.bias"),
+    *("mantissa_head.2.weight", "mantissa_head.2.bias"),
+)
+_FIRST_LAYER = "encoder.embed.0.weight"  # of the built-in encoders
+_UNLIKELY = 5.0  # in logits
 
 
 def with_inherited_settings(layers: Sequence[Layer]) -> list[Layer]:
@@ -33,14 +43,14 @@ def with_inherited_settings(layers: Sequence[Layer]) -> list[Layer]:
 
 def first_vocabulary(config: DnclConfig) -> Vocabulary:
     if config.init_from is None:
-        return Vocabulary.default(config.data.n_variables)
+        return Vocabulary.default(config.data.n_variables).extended(config.data.more_operators)
     vocabulary = Vocabulary(_read(config.init_from)[0]["vocabulary"])
     if VARIABLE + config.data.n_variables - 1 not in vocabulary.codes:
         raise InputError(
             f"the vocabulary of init_from={config.init_from} has no token for the last of "
             f"data.n_variables={config.data.n_variables} columns"
         )
-    return vocabulary
+    return vocabulary.extended(config.data.more_operators)
 
 
 @rank_zero_only
@@ -62,7 +72,17 @@ def warn_of_other_frame(config: DnclConfig) -> None:
 
 
 def take_weights(network: Network, source: str) -> None:
-    load_weights(network, _read(source)[1], f"init_from={source}")
+    """Further tokens start out improbable and further summaries unread, so the network begins as its source."""
+    description, weights = _read(source)
+    weights, own = dict(weights), network.state_dict()
+    for name in _BY_TOKEN:
+        if own[name].shape[1:] == weights[name].shape[1:]:
+            new = own[name][len(weights[name]) :]
+            weights[name] = torch.cat([weights[name].to(new), new - _UNLIKELY * (name == "token_head.bias")])
+    lacks_curves = description["config"]["model"]["embedding"] == "columns"
+    if lacks_curves and isinstance(network.features, ColumnsAndCurves) and _FIRST_LAYER in weights:
+        weights[_FIRST_LAYER] = functional.pad(weights[_FIRST_LAYER], (0, CURVE_FEATURES))
+    load_weights(network, weights, f"init_from={source}")
 
 
 def _read(source: str) -> tuple[dict[str, Any], Weights]:

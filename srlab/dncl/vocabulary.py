@@ -45,6 +45,10 @@ class Vocabulary:
             ]
         )
 
+    def extended(self, names: Sequence[str]) -> "Vocabulary":
+        """New tokens come last, so the others keep their weights."""
+        return Vocabulary(list(dict.fromkeys([*self.names, *names])))
+
     def __len__(self) -> int:
         return len(self.names)
 

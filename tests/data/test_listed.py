@@ -72,6 +72,13 @@ def test_a_line_whose_variants_often_fail_is_as_common_as_another(batches):
     assert 0.4 < np.mean([op.SQRT in formula.expression.codes for formula in formulas]) < 0.6
 
 
+def test_lines_trade_the_terms_whose_variables_they_share_by_name(batches):
+    lines = "2.5*x**2 - sin(1.5*t),x;t,1;0,2;9\n0.3*exp(1.2*t),t,0,3\nlog(1.5*u),u,1,4"
+    forms = {skeleton(formula.expression) for formula in batches(lines, cross=0.7).formulas(0)}
+    crosses = ["x**2 + exp(t)", "sin(t) + exp(t)", "x**2 + sin(t) + exp(t)"]
+    assert forms == set(map(skeleton_of_text, ["x**2 + sin(t)", "exp(t)", "log(u)", *crosses]))
+
+
 class Constantly:
     def formula(self, rng):
         return Formula(parse("cos(x)", ["x"]), np.zeros(3), np.ones(3))

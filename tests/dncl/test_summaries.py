@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from srlab.dncl.summaries import column_features
+from srlab.dncl.summaries import CURVE_FEATURES, HALF_CYCLES, column_features
 
 EXPONENT = 5  # where a column's features hold its exponent in a plain power law, over 1.5
 
@@ -37,3 +37,15 @@ def test_numpy_gives_what_torch_does():
     tables = torch.stack([table(3), table(1), table(2)])
     tables[..., -1] *= 1 + 0.03 * torch.randn(3, 80, generator=torch.Generator().manual_seed(0))
     np.testing.assert_allclose(column_features(tables.numpy()), column_features(tables), atol=0.02)
+
+
+def test_curves_follow_the_summaries_and_give_a_chirp_a_peak():
+    x = np.random.default_rng(0).uniform(-5, 5, 200)
+    points = np.column_stack([x, 0 * x, 0 * x, np.sin(x**2)])[None].astype(np.float32)
+    plain, both = column_features(points), column_features(points, curves=True)
+    np.testing.assert_array_equal(both[..., :-CURVE_FEATURES], plain)
+    flipped = column_features(torch.from_numpy(points).flip(1), curves=True)
+    np.testing.assert_allclose(flipped[..., -CURVE_FEATURES:], both[..., -CURVE_FEATURES:], atol=0.02)
+    amplitudes = both[0, 0, -4 * HALF_CYCLES :].reshape(HALF_CYCLES, 4)[:, 2]
+    assert 1 + amplitudes.argmax() == round(25 / np.pi)
+    assert not column_features(table(3)[None], curves=True)[..., -CURVE_FEATURES:].any()

@@ -18,7 +18,7 @@ NAMES = list("abcdefghijkl")
 
 def test_it_is_the_finished_run_of_the_shipped_config():
     description, _ = read_model(SHIPPED_MODEL)
-    trained, shipped = build_config(DnclConfig, description["config"]), srlab.load_config("dncl_science")
+    trained, shipped = build_config(DnclConfig, description["config"]), srlab.load_config("dncl_laws")
     for part in ("model", "data", "loss", "optimizer"):
         assert asdict(getattr(trained, part)) == asdict(getattr(shipped.completed(), part))
     assert description["step"] == shipped.optimizer.decay_steps

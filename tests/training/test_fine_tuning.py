@@ -38,6 +38,18 @@ def test_a_run_starts_at_step_zero_and_outlives_its_source(fit, srlab_cli, tmp_p
     torch.testing.assert_close(tuned.network.state_dict(), load_model(FORMAT_1).network.state_dict())
 
 
+def test_further_tokens_and_curves_leave_the_sources_predictions_as_they_were(fit, tmp_path):
+    assert fit("source", "model.embedding=columns", "trainer.limit_val_batches=0", *STILL).code == 0
+    path = tmp_path / "source" / "last.ckpt"
+    more = f"init_from={path}", "model.embedding=columns_and_curves", "data.more_operators=[erf, sin]"
+    source, grown = load_model(path).network, srlab.DnclModule(srlab.load_config("dncl_univariate", *more)).network
+    assert grown.vocabulary.names == [*source.vocabulary.names, "erf"]
+    points, tokens = torch.rand(2, 20, 2), torch.tensor([[2, 30, 40], [3, 31, 41]])
+    before, after = (one.eval().decode(one.encode(points), tokens, torch.zeros(2, 3))[0] for one in (source, grown))
+    torch.testing.assert_close(after[..., :-1], before)
+    assert after.softmax(-1)[..., -1].max() < 0.01
+
+
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [
@@ -46,6 +58,7 @@ def test_a_run_starts_at_step_zero_and_outlives_its_source(fit, srlab_cli, tmp_p
         ("model.encoder.name=deep_sets", "plugins: encoder ("),
         ("data.max_length=20", "position_embedding"),
         ("data.n_variables=7", "vocabulary"),
+        ("data.more_operators=[gamma]", "unknown operator"),
         ("init_from=nowhere.ckpt", "init_from: there is no checkpoint"),
     ],
 )
