@@ -41,7 +41,8 @@ def borrowed_terms(lines: Sequence[Line]) -> list[list[Expression]]:
         X, names = rng.uniform(line.low, line.high, (PROBES, len(line.names))), set(line.names)
         usual = np.median([_size(term(X)) for term in terms[row]])
         fitting = [(lines[other], term) for other, term, needed in offered if other != row and needed <= names]
-        moved = [_moved(*fitting[place], line) for place in rng.permutation(len(fitting))[:MOST_BORROWED]]
+        chosen = [fitting[int(place)] for place in rng.permutation(len(fitting))[:MOST_BORROWED]]
+        moved = [_moved(source, term, line) for source, term in chosen]
         sized = [(term, _size(term(X))) for term in moved]
         found.append([_times(usual / size, term) for term, size in sized if 0 < size < np.inf and 0 < usual < np.inf])
     return found
@@ -50,8 +51,8 @@ def borrowed_terms(lines: Sequence[Line]) -> list[list[Expression]]:
 def crossed(own: Sequence[Expression], borrowed: Sequence[Expression], rng: np.random.Generator) -> Expression:
     """Some of a line's own terms, and at least one of the others."""
     chosen = rng.permutation(len(borrowed))[: rng.choice(len(BORROWED), p=BORROWED)]
-    terms = [term for term in own if rng.random() < KEPT] or [own[rng.integers(len(own))]]
-    terms += [_times(SPREAD ** rng.uniform(-1, 1), borrowed[place]) for place in chosen]
+    terms = [term for term in own if rng.random() < KEPT] or [own[int(rng.integers(len(own)))]]
+    terms += [_times(SPREAD ** rng.uniform(-1, 1), borrowed[int(place)]) for place in chosen]
     nodes, n_signs = Expressions.of(terms), len(terms) - 1
     return Expression(np.r_[[op.ADD] * n_signs, nodes.codes], np.r_[np.zeros(n_signs), nodes.values])
 
