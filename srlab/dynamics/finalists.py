@@ -49,9 +49,13 @@ def finalists(ranked: Sequence[Judged], judge: Judge, shooting: Shooting, deadli
     weigh([*_elbows(ranked), *(one.shot for one in ranked[:LEADERS])])
 
     # An exact or a shared coefficient may be an accident of the units, and is claimed only on strong evidence.
-    for turn, special in enumerate(sorted(found.values(), key=_by_score)[:FREED]):
+    every = sorted(found.values(), key=_by_score)
+    smaller = [one for one in front_of(every)[::-1] if one.shot.system.size < every[0].shot.system.size]
+    for turn, special in enumerate({id(one): one for one in [every[0], *smaller, *every[:FREED]]}.values()):
         system, scatter = special.shot.system, special.shot.scatter.with_drift_of(ranked[0].shot.scatter)
-        if len((freed := system.freed()).values) > len(system.values) and not (turn and time.monotonic() > deadline):
+        if len((freed := system.freed()).values) > len(system.values) and (
+            turn < ALWAYS or time.monotonic() < deadline
+        ):
             if freed.form not in found:
                 found[freed.form] = _weighed(shooting.shot(freed, special.shot.path, scatter), judge, shooting)
             if (general := found[freed.form]).score < special.score + STRONG:

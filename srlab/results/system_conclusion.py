@@ -8,7 +8,7 @@ from itertools import count, islice
 import numpy as np
 
 from srlab import tails
-from srlab.dynamics.finalists import FOLLOWS, Finalist
+from srlab.dynamics.finalists import FOLLOWS, STRONG, Finalist
 from srlab.dynamics.scatter import DRIFT, LEAST_NOISE, NOISE
 from srlab.dynamics.shooting import Shot
 from srlab.dynamics.simulation import MAX_STEPS, simulate
@@ -108,7 +108,8 @@ def _errors(shot: Shot) -> tuple[np.ndarray, float]:
 def _fits_as_well(one: Finalist, best: Finalist) -> bool:
     """By the ratio of the likelihoods. It is chi-square for a special case of the answer, and else Vuong's (1989)."""
     system, answer, excess = one.shot.system, best.shot.system, one.shot.cost - best.shot.cost
-    if one.is_joined < best.is_joined or excess <= 0:
+    # The answer won among thousands, which flatters its fit. Only the score allows for that.
+    if one.is_joined < best.is_joined or excess <= 0 or one.score < best.score + STRONG:
         return one.is_joined >= best.is_joined
     if all(map(set.issubset, _terms(system), _terms(answer))):
         return bool(tails.chi2_tail(max(1, len(answer.values) - len(system.values)), 2 * excess) > AS_WELL)
