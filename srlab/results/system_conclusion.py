@@ -8,13 +8,13 @@ from itertools import count, islice
 import numpy as np
 
 from srlab import tails
-from srlab.dynamics.finalists import FOLLOWS, STRONG, Finalist
+from srlab.dynamics.finalists import FOLLOWS, Finalist
 from srlab.dynamics.scatter import DRIFT, LEAST_NOISE, NOISE
 from srlab.dynamics.shooting import Shot
 from srlab.dynamics.simulation import MAX_STEPS, simulate
 from srlab.dynamics.system import System
 from srlab.expr.form import Form
-from srlab.results.model import LEVEL
+from srlab.results.model import LEVEL, TIE_ODDS
 from srlab.results.system import FittedSystem
 from srlab.scoring.rates import processes
 
@@ -109,7 +109,7 @@ def _fits_as_well(one: Finalist, best: Finalist) -> bool:
     """By the ratio of the likelihoods. It is chi-square for a special case of the answer, and else Vuong's (1989)."""
     system, answer, excess = one.shot.system, best.shot.system, one.shot.cost - best.shot.cost
     # The answer won among thousands, which flatters its fit. Only the score allows for that.
-    if one.is_joined < best.is_joined or excess <= 0 or one.score < best.score + STRONG:
+    if one.is_joined < best.is_joined or excess <= 0 or one.score < best.score + math.log(TIE_ODDS):
         return one.is_joined >= best.is_joined
     if all(map(set.issubset, _terms(system), _terms(answer))):
         return bool(tails.chi2_tail(max(1, len(answer.values) - len(system.values)), 2 * excess) > AS_WELL)
