@@ -34,23 +34,33 @@ DEFAULT_EVALUATIONS = 100_000  # with no other limit
 # A long formula's answer takes so much longer, which is kept back from the search, up to this share of the time limit.
 LONG_SECONDS, LONG_SECONDS_PER_ROW, LONG_SHARE = 0.2, 1e-5, 0.15
 SWITCHES = "screening", "noise_model", "model", "dimensions", "each_group"  # beside those of the proposers at hand
+OFF_BY_DEFAULT = "nrsr", "gate"
 
 
 def solve(problem: Problem, effort: Effort) -> Answer:
     proposers = built_in(problem.data)
     proposers += [(name, partial(_plugin, name, PROPOSERS[name])) for name in PROPOSERS.names()]
-    on = dict.fromkeys([*SWITCHES, *(name for name, _ in proposers)], True)
+    on = dict.fromkeys([*SWITCHES, *(name for name, _ in proposers)], True) | dict.fromkeys(OFF_BY_DEFAULT, False)
     for name, value in effort.options.items():
         if name not in on:
             raise unknown("config key", name, on)
         on[name] = convert(value, bool, name)
     plan = Plan([make for name, make in proposers if on[name]], on["screening"], on["noise_model"])
+    if on["nrsr"]:
+        from srlab.nrsr import proposer
+
+        proposer.warm_up()
+        plan = replace(plan, proposers=[*plan.proposers, proposer.PolicyProposer])
     model = ModelProposer(effort.checkpoint) if on["model"] else None
     own = replace(plan, proposers=[lambda: model, *plan.proposers]) if model else plan  # only this process asks it
     if problem.layout is not WHOLE:
         from srlab.search.plans import plan_for
 
         own, plan = (plan_for(problem, one) for one in (own, plan))
+    elif on["gate"]:  # a template names its columns itself
+        from srlab.nrsr.gated_columns import gated_columns
+
+        own = replace(own, gate=gated_columns)
     warm_up()
     evaluations = effort.max_evaluations or (math.inf if effort.time_limit else DEFAULT_EVALUATIONS)
     with _islands(effort, plan, evaluations) as islands:

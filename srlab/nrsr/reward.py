@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from srlab.expr.expression import Expression, as_columns
 from srlab.expr.jit import compiled
@@ -32,6 +31,7 @@ class Scorer:
     """Scores formulas on some `rows` of a table, among which y must vary, and keeps the best of each length.
 
     The `reward` steers the policy. The best are those of the least error, ranked by 1 / (1 + NRMSE) whatever it is.
+    `weights` are the whole table's, and `slots`, a power of two, is the size of the cache.
     """
 
     def __init__(
@@ -42,10 +42,13 @@ class Scorer:
         vocabulary: Vocabulary,
         max_length: int,
         reward: Reward | None = None,
+        weights: np.ndarray | None = None,
+        slots: int | None = None,
     ) -> None:
         self.X, self.y, self.vocabulary, self.reward = X, y, vocabulary, reward or InverseNrmse()
+        self.weights, slots = weights, slots or CACHE_SLOTS
         self._use(rows)
-        self.cache_keys, self.cache_rewards = np.zeros(CACHE_SLOTS, np.int64), np.zeros(CACHE_SLOTS)
+        self.cache_keys, self.cache_rewards = np.zeros(slots, np.int64), np.zeros(slots)
         self.cached = self.distinct = 0
         self.best_rewards = np.zeros(max_length + 1)  # by length, as are the next two
         self.best_codes = np.zeros((max_length + 1, max_length), np.int32)
@@ -95,6 +98,8 @@ class Scorer:
         self._score(self._best_tokens().T.copy(), np.arange(len(self.best_rewards)), lengths)
 
     def state(self) -> dict[str, Any]:
+        import torch  # only for a checkpoint: the combined solver scores without it
+
         entries = np.flatnonzero(self.cache_keys)
         arrays = {
             "rows": self.rows,
@@ -120,6 +125,8 @@ class Scorer:
         y = np.array(self.y[rows], np.float64)
         size = np.abs(y).max()  # dividing by it first keeps the squares within range
         root_weights = np.full(len(y), 1 / (size * np.std(y / size) * np.sqrt(len(y))))  # so that RSS is NMSE
+        if self.weights is not None:
+            root_weights *= np.sqrt(self.weights[rows] / self.weights[rows].mean())
         self.rows, self.table = rows, (as_columns(self.X[rows]), y, root_weights)
 
     def _score(self, tokens: np.ndarray, lengths: np.ndarray, formulas: np.ndarray) -> np.ndarray:

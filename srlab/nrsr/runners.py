@@ -1,6 +1,5 @@
 """The two ways to run a policy: any policy through torch, and the built-in LSTM through compiled kernels."""
 
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,17 +8,13 @@ from torch import Tensor, nn
 
 from srlab.errors import InputError
 from srlab.nrsr import lstm_kernels
+from srlab.nrsr.lstm import Weights
 from srlab.nrsr.policy import LSTMPolicy
+from srlab.nrsr.sampler import Step, Stepping
 from srlab.nrsr.vocabulary import Vocabulary
 
-# (hot inputs (n, 2), the last step's states or None, for each input the row of its state) -> (logits, states)
-Step = Callable[[np.ndarray, Any, np.ndarray], tuple[np.ndarray, Any]]
 
-
-class Runner(Protocol):
-    def stepper(self) -> Step:
-        """For sampling, with the weights as they are now."""
-
+class Runner(Stepping, Protocol):
     def logits(self, inputs: np.ndarray, mask: np.ndarray) -> Tensor:
         """For learning. `mask` is (steps, formulas), longest first; inputs and logits have a row where it is true."""
 
@@ -74,14 +69,7 @@ class CompiledLSTM:
     def stepper(self) -> Step:
         w_input, w_hidden = (weight.numpy() for weight in self._weights())
         w_head, b_head = self.policy.head.weight.detach().numpy().T.copy(), self.policy.head.bias.detach().numpy()
-        units = len(w_hidden)
-
-        def step(inputs: np.ndarray, states: np.ndarray | None, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            states = np.zeros((1, 2 * units), np.float32) if states is None else states
-            after, _ = lstm_kernels.step(inputs, states, origins, w_input, w_hidden)
-            return after[:, :units] @ w_head + b_head, after
-
-        return step
+        return Weights(w_input, w_hidden, w_head, b_head).stepper()
 
     def logits(self, inputs: np.ndarray, mask: np.ndarray) -> Tensor:
         return self.policy.head(_PackedLSTM.apply(*self._weights(), inputs, mask.sum(axis=1)))

@@ -4,7 +4,9 @@ Formulas that share a prefix share one state of the policy, and a formula that i
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,7 +14,6 @@ from srlab.expr.jit import compiled
 from srlab.expr.operators import CONSTANT, is_column
 from srlab.nrsr.config import FormulaConfig
 from srlab.nrsr.priors import add_priors, tabulate
-from srlab.nrsr.runners import Runner
 from srlab.nrsr.vocabulary import (
     BESIDE_CONSTANT,
     CONSTANTS,
@@ -25,6 +26,14 @@ from srlab.nrsr.vocabulary import (
     SIBLING,
     Vocabulary,
 )
+
+# (hot inputs (n, 2), the last step's states or None, for each input the row of its state) -> (logits, states)
+Step = Callable[[np.ndarray, Any, np.ndarray], tuple[np.ndarray, Any]]
+
+
+class Stepping(Protocol):
+    def stepper(self) -> Step:
+        """For sampling, with the weights as they are now."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +60,10 @@ class Sampler:
         self.vocabulary, self.max_length = vocabulary, config.max_length
         self.priors = tabulate(vocabulary, config)
 
-    def sample(self, runner: Runner, size: int, rng: np.random.Generator) -> Samples:
+    def sample(self, runner: Stepping, size: int, rng: np.random.Generator) -> Samples:
         vocabulary, step = self.vocabulary, runner.stepper()
-        tokens = np.empty((self.max_length, size), np.int32)
-        slots = np.empty((self.max_length + 1, size, len(FEATURES)), np.int32)
-        slots[0] = vocabulary.root()
-        lengths = np.zeros(size, np.int64)
+        samples = self._unwritten(size)
+        slots = samples.slots
 
         # Each unfinished formula has a prefix, and each distinct prefix has a slot and the prefix that it grew from.
         active, prefixes = np.arange(size), np.zeros(size, np.int64)
@@ -65,23 +72,13 @@ class Sampler:
             logits, states = step(vocabulary.hot_inputs(prefix_slots), states, origins)
             add_priors(logits, prefix_slots, *self.priors)
             chosen = _draw(logits, prefixes, rng.random(len(active)))
-            _place(
-                chosen,
-                active,
-                position,
-                tokens,
-                slots,
-                lengths,
-                vocabulary.codes,
-                vocabulary.arities,
-                vocabulary.is_trig,
-            )
+            self._append(samples, chosen, active, position)
             active, prefixes, prefix_slots, origins = _regroup(
                 chosen, active, prefixes, slots[position + 1], logits.shape
             )
             if not len(active):
                 break
-        return Samples(tokens, slots, lengths)
+        return samples
 
     def trajectories(self, samples: Samples, formulas: np.ndarray) -> Trajectories:
         """`formulas` are indices into `samples`, longest first."""
@@ -92,6 +89,23 @@ class Sampler:
         priors = np.zeros((len(slots), len(self.vocabulary)), np.float32)
         add_priors(priors, slots, *self.priors)
         return Trajectories(mask, self.vocabulary.hot_inputs(slots), priors, samples.tokens[steps, formulas[columns]])
+
+    def retraced(self, formulas: Sequence[Sequence[int]]) -> Trajectories:
+        """As if the policy had drawn these tokens."""
+        formulas, samples = sorted(formulas, key=len, reverse=True), self._unwritten(len(formulas))
+        for position in range(len(formulas[0])):
+            chosen = np.array([tokens[position] for tokens in formulas if len(tokens) > position], np.int64)
+            self._append(samples, chosen, np.arange(len(chosen)), position)
+        return self.trajectories(samples, np.arange(len(formulas)))
+
+    def _unwritten(self, size: int) -> Samples:
+        slots = np.empty((self.max_length + 1, size, len(FEATURES)), np.int32)
+        slots[0] = self.vocabulary.root()
+        return Samples(np.empty((self.max_length, size), np.int32), slots, np.zeros(size, np.int64))
+
+    def _append(self, samples: Samples, chosen: np.ndarray, active: np.ndarray, position: int) -> None:
+        traits = self.vocabulary.codes, self.vocabulary.arities, self.vocabulary.is_trig
+        _place(chosen, active, position, samples.tokens, samples.slots, samples.lengths, *traits)
 
 
 @compiled

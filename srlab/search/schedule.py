@@ -40,6 +40,7 @@ class Plan:
     proposers: Sequence[Callable[[], Proposer]]  # in the order of their turns
     screening: bool = True
     noise_model: bool = True
+    gate: Callable[[Search], Sequence[int]] | None = None  # a second screen, whose columns stay in the search
 
 
 @dataclass
@@ -99,6 +100,8 @@ class Schedule:
         search = self.search
         if self.plan.noise_model and search.reconsider_noise() and self.sample:
             self.sample.adopt(search.scorer)
+        if self.plan.screening and self.plan.gate:
+            self.screen.certain.update(self.plan.gate(search))
         lenient, every = search.round > STRICT_ROUNDS, tuple(self.screen.varying[: 2 * MAX_SEARCHED].tolist())
         search.columns = self.screen.columns(lenient) if self.plan.screening else every
         needed = {c for one in search.problem.requirements for c in one.columns if c in self.screen.varying}
