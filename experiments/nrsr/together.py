@@ -1,7 +1,7 @@
 """The two screens of `auto`, on made-up tables whose columns act only together.
 
 `screens` asks each which columns it keeps, with a constant as the best formula. `solve` runs `auto` with the option
-`gate` on and off, at equal CPU time. Each of its runs is forked from a process without torch, and so pays for the import.
+`gate` on and off, at equal CPU time. Its runs are forked from a process without torch, and so pay for the import.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from srlab import methods
 from srlab.bench.formula import Formula
 from srlab.bench.judge import nmse
 from srlab.methods.question import pose
-from srlab.nrsr.gated_columns import ROUND, gated_columns
+from srlab.nrsr.gated_columns import gated_columns
 from srlab.problem.problem import Problem
 from srlab.scoring.scorer import Scorer
 from srlab.search.columns import Screen
@@ -33,7 +33,7 @@ LAWS = {
     "sin(1.6*(x1 + x2 + x3))": False,
     "x1 + 3*x2*x3*x4": True,
 }
-ROWS, NOISE, IRRELEVANT = 1000, 0.05, (10, 50)
+ROWS, NOISE, IRRELEVANT = 1000, 0.05, (10, 25, 50)
 CLOSE = NOISE**2 / 10  # the NMSE on fresh clean rows, under which an answer in the right columns counts
 
 
@@ -51,7 +51,6 @@ def screens(law: str, irrelevant: int, seed: int) -> list[bool]:
     """Whether the tests, and the gate, keep every real column."""
     problem, real, *_ = table(law, irrelevant, seed)
     search = Search(Scorer(problem, problem.likelihoods[0]), Budget(), np.random.default_rng(seed))
-    search.round = ROUND
     return [real <= set(kept) for kept in (Screen(search).columns(lenient=False), gated_columns(search))]
 
 

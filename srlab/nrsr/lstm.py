@@ -40,7 +40,9 @@ class Weights(NamedTuple):
         d_logits[np.arange(len(logits)), paths.tokens] -= 1
         d_logits /= paths.mask.shape[1]
         tape = paths.inputs, sizes, states, gates, self.input, self.hidden
-        return Weights(*lstm_kernels.backward(d_logits @ self.head.T, *tape), outputs.T @ d_logits, d_logits.sum(axis=0))
+        return Weights(
+            *lstm_kernels.backward(d_logits @ self.head.T, *tape), outputs.T @ d_logits, d_logits.sum(axis=0)
+        )
 
 
 class Imitator:

@@ -30,13 +30,13 @@ FORMULAS = FormulaConfig(
 )
 UNITS, RATE = 32, 0.02
 LEADERS, QUEUE = 5, 10  # formulas to imitate: the search's beside its front, and the policy's own
-FIRST_STEPS, STEPS = 20, 2  # of learning, before the first batch and after each
-BATCH, BATCHES = 200, 20  # after so many, a new policy starts from the leaders and columns of that time
+FIRST_STEPS, STEPS = 50, 2  # of learning, before the first batch and after each
+BATCH, BATCHES = 200, 10  # after so many, a new policy starts from the leaders and columns of that time
 ROWS, CACHE_SLOTS = 64, 2**14
 PER_NODE = 1.03  # the factor by which one more node must lower the error
 SCORED = 2  # of a batch
 STEP_COST, TOKEN_COST = 1.0, 0.01  # in fits
-SHARE = 0.3
+SHARE, SMALL_SHARE = 0.6, 0.2  # of a round, with a misfit and without
 
 
 class PolicyProposer(Proposer):
@@ -47,10 +47,10 @@ class PolicyProposer(Proposer):
         self.batches: Iterator[list[Expression]] = iter(())
 
     def share(self, search: Search) -> float:
-        return SHARE * search.misfit
+        return 0.0 if search.is_exact() else SHARE if search.misfit else SMALL_SHARE
 
     def propose(self, search: Search) -> Iterable[Expression]:
-        if not search.misfit:
+        if search.is_exact():
             return ()
         if (found := next(self.batches, None)) is None:
             self.batches = _batches(search)
@@ -85,7 +85,8 @@ def _batches(search: Search) -> Iterator[list[Expression]]:
         queue = sorted(queue, reverse=True)[:QUEUE]
 
         new = (search.problem.layout.canonical(one) for one in scorer.best_formulas() if one not in known)
-        yield list(islice((one for one in new if search.problem.allows(one) and one.form not in search.archive.forms), SCORED))
+        allowed = (one for one in new if one.form not in search.archive.forms and search.problem.allows(one))
+        yield list(islice(allowed, SCORED))
 
 
 def _reward(fits: Fits) -> np.ndarray:

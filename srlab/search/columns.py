@@ -1,6 +1,6 @@
 """Which columns still explain something: tests of the best formula's residuals, asked again in every round."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import combinations, islice, product
 
@@ -22,11 +22,13 @@ MAX_TESTED, BLOCK = 2000, 256  # of more, the tests would outlast a time limit; 
 PARTNERS = 200  # the likeliest columns, which are paired with every other
 SCANNED_PRODUCTS = 2500
 
+SecondScreen = Callable[[Search], Sequence[int]]  # asked once, when the fit is poor and the tests have no lead
+
 
 class Screen:
     """A column is searched while the best formula uses it or its residuals depend on it, so a weak one can return."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, gate: SecondScreen | None = None) -> None:
         every = np.flatnonzero(np.ptp(search.X, axis=0))
         self.search, self.varying, self.count = search, _likeliest(every, search), len(every)
         ranks = _centred_ranks(search.X[:, self.varying])
@@ -36,6 +38,7 @@ class Screen:
         self.shapes = shapes - shapes.mean(axis=1, keepdims=True)  # (degrees, rows, columns)
         self.squares = self.shapes**2
         self.certain: set[int] = set()
+        self.gate = gate
         self.partners = None
         if units := search.data.units:
             from srlab.search.partners import Partners
@@ -53,6 +56,9 @@ class Screen:
         self.certain |= {column for column, chance in chances.items() if chance < CERTAIN}
         if self._r2() < 0.5:
             self._look_for_a_fast_wave(search)
+            if self.gate and self.certain.issubset(search.best.expression.variables):
+                self.certain.update(self.gate(search))
+                self.gate = None
         limit = (MORE_FALSE_ALARMS if lenient else FALSE_ALARMS) / self.count if len(search.y) >= FEW_ROWS else 1.0
         ordered = sorted(chances, key=chances.__getitem__)
         suspects = [column for column in ordered if chances[column] <= limit or column in self.certain]

@@ -18,7 +18,7 @@ import numpy as np
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 from srlab.scoring.scorer import Scorer, by_score
-from srlab.search.columns import MAX_SEARCHED, Screen
+from srlab.search.columns import MAX_SEARCHED, Screen, SecondScreen
 from srlab.search.polish import polish
 from srlab.search.proposers import Proposer
 from srlab.search.state import Budget, Search
@@ -40,7 +40,7 @@ class Plan:
     proposers: Sequence[Callable[[], Proposer]]  # in the order of their turns
     screening: bool = True
     noise_model: bool = True
-    gate: Callable[[Search], Sequence[int]] | None = None  # a second screen, whose columns stay in the search
+    gate: SecondScreen | None = None
 
 
 @dataclass
@@ -53,7 +53,7 @@ class _Account:
 
 class Schedule:
     def __init__(self, search: Search, plan: Plan) -> None:
-        self.search, self.plan, self.screen = search, plan, Screen(search)
+        self.search, self.plan, self.screen = search, plan, Screen(search, plan.gate)
         self.sample: Search | None = None
         self.accounts = [_Account(one := make(), make() if one.coarse else None) for make in plan.proposers]
 
@@ -100,8 +100,6 @@ class Schedule:
         search = self.search
         if self.plan.noise_model and search.reconsider_noise() and self.sample:
             self.sample.adopt(search.scorer)
-        if self.plan.screening and self.plan.gate:
-            self.screen.certain.update(self.plan.gate(search))
         lenient, every = search.round > STRICT_ROUNDS, tuple(self.screen.varying[: 2 * MAX_SEARCHED].tolist())
         search.columns = self.screen.columns(lenient) if self.plan.screening else every
         needed = {c for one in search.problem.requirements for c in one.columns if c in self.screen.varying}
