@@ -9,6 +9,7 @@ from srlab.nrsr.sampler import Step, Trajectories
 from srlab.nrsr.vocabulary import Vocabulary
 
 DECAYS, EPSILON = (0.9, 0.999), 1e-8  # Adam's
+SMOOTHING = 0.05  # without it, the policy learns its examples by heart and draws little else
 
 
 class Weights(NamedTuple):
@@ -29,15 +30,13 @@ class Weights(NamedTuple):
 
         return step
 
-    def slopes(self, paths: Trajectories) -> "Weights":
-        """Of the formulas' mean -log probability."""
+    def slopes(self, paths: Trajectories, smoothing: float) -> "Weights":
+        """Of the formulas' mean cross-entropy. The share `smoothing` of each token's target goes to the priors."""
         sizes = paths.mask.sum(axis=1)
         states, gates = lstm_kernels.forward(paths.inputs, sizes, self.input, self.hidden)
         outputs = states[:, : len(self.hidden)]
-        logits = outputs @ self.head + self.bias + paths.priors
-        d_logits = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))  # denormal numbers are slow
-        d_logits /= d_logits.sum(axis=1, keepdims=True)
-        d_logits[np.arange(len(logits)), paths.tokens] -= 1
+        d_logits = _softmax(outputs @ self.head + self.bias + paths.priors) - smoothing * _softmax(paths.priors)
+        d_logits[np.arange(len(d_logits)), paths.tokens] -= 1 - smoothing
         d_logits /= paths.mask.shape[1]
         tape = paths.inputs, sizes, states, gates, self.input, self.hidden
         return Weights(
@@ -60,7 +59,13 @@ class Imitator:
     def learn(self, paths: Trajectories) -> None:
         self.steps += 1
         rate = self.rate * (1 - DECAYS[1] ** self.steps) ** 0.5 / (1 - DECAYS[0] ** self.steps)
-        for weight, slope, mean, square in zip(self.weights, self.weights.slopes(paths), self.means, self.squares):
+        slopes = self.weights.slopes(paths, SMOOTHING)
+        for weight, slope, mean, square in zip(self.weights, slopes, self.means, self.squares, strict=True):
             mean += (1 - DECAYS[0]) * (slope - mean)
             square += (1 - DECAYS[1]) * (slope * slope - square)
             weight -= rate * mean / (np.sqrt(square) + EPSILON)
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))  # denormal numbers are slow
+    return odds / odds.sum(axis=1, keepdims=True)
