@@ -34,13 +34,13 @@ DEFAULT_EVALUATIONS = 100_000  # with no other limit
 # A long formula's answer takes so much longer, which is kept back from the search, up to this share of the time limit.
 LONG_SECONDS, LONG_SECONDS_PER_ROW, LONG_SHARE = 0.2, 1e-5, 0.15
 SWITCHES = "screening", "noise_model", "model", "dimensions", "each_group"  # beside those of the proposers at hand
-OFF_BY_DEFAULT = "nrsr", "gate"
+OFF_BY_DEFAULT = "nrsr", "gate"  # neither gains at equal time
 
 
 def solve(problem: Problem, effort: Effort) -> Answer:
     proposers = built_in(problem.data)
     proposers += [(name, partial(_plugin, name, PROPOSERS[name])) for name in PROPOSERS.names()]
-    on = dict.fromkeys([*SWITCHES, *(name for name, _ in proposers)], True) | dict.fromkeys(OFF_BY_DEFAULT, False)
+    on = dict.fromkeys(OFF_BY_DEFAULT, False) | dict.fromkeys([*SWITCHES, *(name for name, _ in proposers)], True)
     for name, value in effort.options.items():
         if name not in on:
             raise unknown("config key", name, on)
@@ -57,7 +57,7 @@ def solve(problem: Problem, effort: Effort) -> Answer:
         from srlab.search.plans import plan_for
 
         own, plan = (plan_for(problem, one) for one in (own, plan))
-    elif on["gate"]:  # a template names its columns itself
+    if on["gate"] and not problem.layout.template_text:  # a template names its columns itself
         from srlab.nrsr.gated_columns import gated_columns
 
         own = replace(own, gate=gated_columns)
