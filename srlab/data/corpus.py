@@ -4,7 +4,7 @@ import csv
 import re
 import zlib
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,8 +26,10 @@ CORPUS = Path(__file__).parents[1] / "scoring" / "corpus.csv"
 NEWER_OPERATORS = (op.MIN, op.MAX, op.ERF, op.SINH, op.COSH)  # than the default vocabulary
 # The chances that a law's inputs, its settings and its other quantities are columns, in each kind of experiment.
 VIEWS = np.array([(1, 0, 0), (1, 0, 0), (0, 0, 0), (1, 0.5, 0), (1, 1, 0), (1, 1, 0.5), (1, 1, 1), (1, 1, 1)])
-EASY_KEPT = 0.2  # the share of power laws and very short laws that is kept, since any search finds them
-SHORT = 6  # nodes
+# The chance that a brief search misses a law of so many nodes, by experiments/dncl/misses.py.
+LENGTHS, MISSED = (6, 12, 17, 23, 32), (0.04, 0.26, 0.49, 0.61, 0.66)
+FLOOR = 0.1  # is added, since the model must also know the easy laws
+NARROW = 0.1  # the share of a known law's columns that vary by a fifth or less, as a room's temperature does
 _NAME = re.compile(r"(?<![\w.])(?!pi\b)[A-Za-z_]\w*\b(?!\()")
 _NEW_COLUMNS = ("x*y", "x/y", "x/y", "x*y/z", "x - y", "x + y", "x**2", "x**2", "x**2 + y**2", "x + c*x**2")
 _NEW_LAWS = ("f*y", "f/y", "f*y*z", "f*y/z", "f*y**2", "f + c", "f + c*x", "f - c*x", "f + c*y", "f*(1 + c*y)")
@@ -45,9 +47,11 @@ class CorpusGenerator(ScienceGenerator):
     """As `science` in reduced units, with deeper laws. The `share` of them comes from the corpus.
 
     With the chance `composed`, such a law gets a group in place of a column, a further factor or term, or a second law.
+    The share `superposed` are sums of three to five small laws. With `hard`, each law is dropped or repeated so that it
+    comes as often as a brief search misses one of its length.
     """
 
-    shape_counts = (0.06, 0.44, 0.34, 0.13, 0.03)
+    shape_counts = (0.04, 0.36, 0.38, 0.18, 0.04)
 
     def __init__(
         self,
@@ -57,12 +61,14 @@ class CorpusGenerator(ScienceGenerator):
         irrelevant: float = 0.15,
         symformer: float = 0.0,
         hold_out: Sequence[str] = (),
+        superposed: float = 0.1,
+        hard: bool = True,
     ) -> None:
         super().__init__(n_variables, 0, irrelevant, symformer, hold_out)
-        for name, value in (("share", share), ("composed", composed)):
+        for name, value in (("share", share), ("composed", composed), ("superposed", superposed)):
             if not 0 <= value <= 1:
                 raise InputError(f"the generator's {name} must be from 0 to 1, but is {value}")
-        self.share, self.composed = share, composed
+        self.share, self.composed, self.superposed, self.hard = share, composed, superposed, hard
         self.checksums = {CORPUS.name: zlib.crc32(CORPUS.read_bytes())}
 
     def check(self, spell: Callable[[Expression], object]) -> None:
@@ -75,17 +81,46 @@ class CorpusGenerator(ScienceGenerator):
 
     def _laws(self, count: int, rng: np.random.Generator) -> Formulas:
         missing = rng.binomial(count, self.share)
-        parts = [super()._laws(count - missing, rng)]
+        n_sums = rng.binomial(count - missing, min(1.0, self.superposed / max(1 - self.share, 1e-9)))
+        parts = [super()._laws(count - missing - n_sums, rng), *self._sums(n_sums, rng)]
         while missing:
             if (known := self._known(missing, rng)) is not None:
                 parts.append(known)
                 missing -= len(known)
-        return Formulas.joined(parts)
+        laws = Formulas.joined(parts)
+        if not self.hard:
+            return laws
+        copies = (np.interp(laws.expressions.lengths, LENGTHS, MISSED) + FLOOR) / (np.mean(MISSED) + FLOOR)
+        return laws[np.arange(len(laws)).repeat((copies + rng.random(len(laws))).astype(int))]
+
+    @np.errstate(all="ignore")
+    def _sums(self, count: int, rng: np.random.Generator) -> list[Formulas]:
+        """Forces add, and so do rates: terms of like size, each in one or two of a few columns."""
+        if not count:
+            return []
+        widths = rng.choice([1, 2, 2, 3, 3, 4], count).clip(max=self.n_variables)
+        present, n_terms = np.arange(self.n_variables) < widths[:, None], rng.choice([3, 3, 3, 4, 4, 5], count)
+        low, logarithmic = lower_ends(present.shape, rng)
+        box, owners = (low * present, 1.0 * present, logarithmic & present), np.arange(count).repeat(n_terms)
+        ranks = (rng.random(present[owners].shape) - present[owners]).argsort(1).argsort(1)
+        is_real = present[owners] & (ranks <= (rng.random((len(owners), 1)) < 0.3))
+        terms = self._composed([side[owners] for side in box], is_real, rng.integers(2, size=len(owners)), rng)
+        sizes = np.abs(terms.any_tables(INNER_PROBES, rng)[:, -1]).mean(1)
+        factors = rng.choice([1, 1, -1], len(owners)) * 5 ** rng.random(len(owners)) / sizes
+        each, ends = list(terms.expressions), n_terms.cumsum()
+        sums = [_sum(each[end - n : end], factors[end - n : end]) for n, end in zip(n_terms, ends, strict=True)]
+        if not (rows := [row for row, law in enumerate(sums) if law]):
+            return []
+        laws = Formulas(Expressions.of([law for row in rows if (law := sums[row])]), *(side[rows] for side in box))
+        is_bounded = (np.abs(laws.any_tables(INNER_PROBES, rng)[:, -1]) < MAX_VALUE).all(1)
+        return [laws[is_bounded & are_spellable(laws.expressions)]]
 
     @np.errstate(all="ignore")
     def _known(self, count: int, rng: np.random.Generator) -> Formulas | None:
         """Those of `count` attempts that succeed."""
         low, logarithmic = lower_ends((count, self.n_variables), rng)
+        narrow = rng.random(low.shape) < NARROW
+        low, logarithmic = np.where(narrow, 1 - 0.2 * 50 ** -rng.random(low.shape), low), logarithmic & ~narrow
         probes = np.tile(self.probes, (count, 1, 1))
         place(probes, low, np.ones_like(low), logarithmic)
         drawn = {row: law for row in range(count) if (law := self._attempt(probes[row], rng))}
@@ -113,7 +148,7 @@ class CorpusGenerator(ScienceGenerator):
         for name, column in zip(used, columns, strict=True):
             leaves[name] = Expression.apply(op.MUL, leaves[name], Expression.variable(column))
         found = spelled(law.substitute(leaves))
-        if found is None or not found.variables or (_is_easy(found) and rng.random() > EASY_KEPT):
+        if found is None or not found.variables:
             return None
         y = np.abs(found(probes.T))
         return (found, width) if y.max() < MAX_VALUE and np.ptp(y[:INNER_PROBES]) > 1 / MAX_VALUE else None
@@ -167,5 +202,6 @@ def _composed(law: Expression, is_column: list[bool], rng: np.random.Generator) 
     return new, is_column
 
 
-def _is_easy(law: Expression) -> bool:
-    return len(law) <= SHORT or not any(code in (op.ADD, op.SUB) or op.is_function(code) for code in law.codes.tolist())
+def _sum(terms: Sequence[Expression], factors: np.ndarray) -> Expression | None:
+    scaled = (Expression.apply(op.MUL, Expression.constant(factor), term) for factor, term in zip(factors, terms))
+    return spelled(reduce(lambda total, term: Expression.apply(op.ADD, total, term), scaled))

@@ -53,9 +53,12 @@ class ScienceGenerator(BulkGenerator):
             count, [1 - self.symformer, *[self.symformer / len(self.trees)] * len(self.trees)]
         )
         parts = [self._trees(trees, n, rng) for trees, n in zip(self.trees, n_trees, strict=True) if n]
-        drawn = Formulas.joined([*parts, self._laws(n_laws, rng)])[rng.permutation(count)]
+        drawn = Formulas.joined([*parts, self._laws(n_laws, rng)])
+        drawn = drawn[rng.permutation(len(drawn))]
         if self.held_out:
-            return drawn[np.array([skeleton(expression) not in self.held_out for expression in drawn.expressions])]
+            return drawn[
+                np.array([skeleton(expression) not in self.held_out for expression in drawn.expressions], bool)
+            ]
         return drawn
 
     def _trees(self, trees: SymFormerGenerator, count: int, rng: np.random.Generator) -> Formulas:

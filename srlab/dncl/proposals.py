@@ -1,8 +1,10 @@
 """From a table to the model's formulas for it, in the table's own units and ready for fitting."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +17,13 @@ from srlab.expr import operators as op
 from srlab.expr.expression import Expression
 from srlab.fitting.simplify import EXPONENTS
 
-VIEWS = 4  # a long table is shown in several samples of its rows, up to this many views in all
+VIEWS = 4  # a table is shown with other rows, and with its columns in other orders, up to this many times in all
+
+
+class _View(NamedTuple):
+    frame: Frame
+    inputs: list[Expression]  # what stands for each of the model's variables
+    points: np.ndarray
 
 
 def propose(
@@ -28,32 +36,31 @@ def propose(
     views: int = VIEWS,
 ) -> Iterator[Expression]:
     """Formulas in `columns`, the likeliest first. Those are no more than the model takes, and none is constant."""
-    tables = list(_views(model, np.column_stack([X[:, columns], y]), views, rng))
-    n_spare = model.data.n_variables - len(columns)
-    without_spare = [*map(Expression.variable, range(len(columns))), *[Expression.constant(1.0)] * n_spare]
-    seen = set()
-    for same_rank in zip_longest(*_decode(model, np.stack([shown for _, shown in tables]), decoding, rng)):
-        for (frame, _), expression in zip(tables, same_rank, strict=True):
+    shown, seen = list(_views(model, np.column_stack([X[:, columns], y]), views, rng)), set()
+    for same_rank in zip_longest(*_decode(model, np.stack([view.points for view in shown]), decoding, rng)):
+        for (frame, inputs, _), decoded in zip(shown, same_rank, strict=True):
+            expression = decoded and decoded.substitute(inputs)
             if expression and (key := (id(frame), expression.form, *_decades(expression))) not in seen:
                 seen.add(key)
-                for reading in _readings(expression.substitute(without_spare)):
+                for reading in _readings(expression):
                     yield frame.to_user(reading, columns)
 
 
-def _views(
-    model: TrainedModel, points: np.ndarray, views: int, rng: np.random.Generator
-) -> Iterator[tuple[Frame, np.ndarray]]:
+def _views(model: TrainedModel, points: np.ndarray, views: int, rng: np.random.Generator) -> Iterator[_View]:
     """The table as training showed one: in a frame, on so many rows, and with a filling for the columns it lacks."""
     data, is_reduced, width = model.data, model.frame != "symformer", points.shape[1] - 1
     choices = reduced_frames(points, model.frame == "reduced_and_symformer") if is_reduced else frames(points)
-    n_samples = max(1, min(views // len(choices), len(points) // data.max_points))
-    for _ in range(n_samples):
-        shown = points[rng.choice(len(points), min(len(points), data.max_points), replace=False)]
-        shown = np.tile(shown, (-(-data.min_points // len(shown)), 1))  # an encoder may count on that many
+    n_different = math.factorial(width) * max(1, len(points) // data.max_points)
+    for turn in range(max(1, min(views // len(choices), n_different))):
+        rows = points[rng.choice(len(points), min(len(points), data.max_points), replace=False)]
+        rows = np.tile(rows, (-(-data.min_points // len(rows)), 1))  # an encoder may count on that many
+        order = np.roll(np.arange(width), turn // 2)[:: (-1) ** turn].tolist()
+        inputs = [*map(Expression.variable, order), *[Expression.constant(1.0)] * (data.n_variables - width)]
         # SymFormer's unused variables are uniform noise.
-        spare = rng.uniform(-BOUND, BOUND, (len(shown), data.n_variables - width)) * (not is_reduced)
+        spare = rng.uniform(-BOUND, BOUND, (len(rows), data.n_variables - width)) * (not is_reduced)
         for frame in choices:
-            yield frame, np.insert(frame.to_model(shown), [width] * spare.shape[1], spare, axis=1)
+            scaled = frame.to_model(rows)
+            yield _View(frame, inputs, np.column_stack([scaled[:, order], spare, scaled[:, -1]]))
 
 
 def _decades(expression: Expression) -> list[float]:

@@ -11,6 +11,7 @@ from srlab.dncl.batches import Batches
 from srlab.dncl.config import DataConfig
 from srlab.dncl.vocabulary import Vocabulary
 from srlab.errors import InputError
+from srlab.expr import operators as op
 from srlab.expr.text import parse
 
 NEWER = ["min", "max", "erf", "sinh", "cosh"]
@@ -60,6 +61,15 @@ def test_batches_repeat_and_hold_finite_laws_with_the_newer_operators():
     assert (one.tokens >= len(Vocabulary.default(3))).any()
     with pytest.raises(InputError, match="more_operators"):
         Batches(data, Vocabulary.default(3), 0, "training")
+
+
+def test_hard_draws_are_longer_and_superposed_ones_are_sums():
+    def drawn(**options):
+        return CorpusGenerator(3, **options).formulas(300, np.random.default_rng(0)).expressions
+
+    assert drawn(share=0).lengths.mean() > drawn(share=0, hard=False).lengths.mean() + 2
+    sums = drawn(share=0, superposed=1)
+    assert np.isin(sums.codes[sums.starts], [op.ADD, op.SUB]).mean() > 0.95
 
 
 def test_a_held_out_law_is_not_drawn():
