@@ -1,12 +1,13 @@
 """A DN-CL model as a proposer of the combined solver."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from srlab.dncl.questions import Question, questions
+from srlab.dncl.questions import Question, Wanted, about_columns, about_curves
 from srlab.errors import InputError, ctrl_c_put_off
 from srlab.expr.canonical import canonical
 from srlab.expr.expression import Expression
@@ -19,15 +20,15 @@ from srlab.search.state import Search
 if TYPE_CHECKING:
     from srlab.dncl.models import TrainedModel
 
-BEAMS = 12
-QUESTION_COST = 80  # fits that take as long as the shipped model's answer
+BEAMS = 16
+QUESTION_COST = 100  # fits that take as long as the shipped model's answer
 ROWS, STEPS, TOLERANCE, SCORED = 128, 10, 1e-3, 4  # rough fits choose so many answers for the score
 # Simplifying costs more than asking, so it takes an answer with few constants, within so many nats of the best.
 MOST_CONSTANTS, NEAR_THE_BEST = 6, 30
 
 
 class ModelProposer(Proposer):
-    """Puts one new question to the model in each round.
+    """Puts three new questions to the model in each round: one about columns, and two about curves.
 
     A checkpoint is read at once, so that a bad one fails before the search does any work. The shipped model is loaded
     and asked only while there is a misfit, so an easy table does not wait for it.
@@ -48,30 +49,39 @@ class ModelProposer(Proposer):
         except InputError as error:
             self.failure = str(error)
             return ()
-        for question in questions(search):
-            task = canonical(question.frame(search)).form, *(argument.form for argument in question.arguments)
-            is_new = 0 < len(question.arguments) <= model.data.n_variables and search.first_time("model", *task)
-            if is_new and (table := question.table(search)):
-                _take(search, _answers(model, question, table, search))
-                break
+        for questions, count in (about_columns(search), 1), (about_curves(search), 2):
+            for question, wanted in islice(_new(questions, model.data.n_variables, search), count):
+                _take(search, _answers(model, question, wanted, search))
         return ()
 
 
-def _answers(
-    model: "TrainedModel", question: Question, table: tuple[np.ndarray, np.ndarray], search: Search
-) -> list[Expression]:
+def _new(questions: Iterable[Question], most_arguments: int, search: Search) -> Iterator[tuple[Question, Wanted]]:
+    for question in questions:
+        forms = canonical(question.frame(search)).form, *(argument.form for argument in question.arguments)
+        is_new = 0 < len(question.arguments) <= most_arguments and search.first_time(
+            "model", not question.curve, *forms
+        )
+        if is_new and (wanted := question.wanted(search)):
+            yield question, wanted
+
+
+def _answers(model: "TrainedModel", question: Question, wanted: Wanted, search: Search) -> list[Expression]:
     from srlab.dncl.config import DecodingConfig
     from srlab.dncl.proposals import propose
 
     [rng] = search.rng.spawn(1)  # so that a fruitless question leaves the other proposers' draws as they were
-    functions = propose(model, *table, range(len(question.arguments)), DecodingConfig(width=BEAMS), rng, views=1)
-    formulas = {one.form: one for one in map(search.problem.layout.canonical, map(question.answered, functions))}
-    rows = search.data.some_rows(ROWS, rng)
-    sample = np.asfortranarray(search.X[rows]), search.y[rows], search.weights[rows]
-    fits = [fit_constants(one, *sample, STEPS, TOLERANCE) for one in formulas.values() if search.problem.allows(one)]
+    (X, y, weights), columns = wanted, range(len(question.arguments))
+    functions = map(canonical, propose(model, X, y, columns, DecodingConfig(width=BEAMS), rng, views=1))
+    rows = rng.permutation(len(y))[:ROWS]
+    sample = np.asfortranarray(X[rows]), y[rows], weights[rows]
+    fits = [fit_constants(one, *sample, STEPS, TOLERANCE) for one in {one.form: one for one in functions}.values()]
     search.budget.screened += QUESTION_COST
     search.budget.fitted += len(fits)
-    return search.shortlist(((fit.rss, fit.expression) for fit in fits if fit.rss < math.inf), len(rows) / 2, SCORED)
+    # A curve's means stand for all the rows, whose scatter about them no function can remove.
+    floor, n_rows = (question.curve.floor, len(search.y)) if question.curve else (0.0, len(rows))
+    in_layout, allows = search.problem.layout.canonical, search.problem.allows
+    answers = ((fit.rss + floor, in_layout(question.answered(fit.expression))) for fit in fits if fit.rss < math.inf)
+    return search.shortlist(((error, one) for error, one in answers if allows(one)), n_rows / 2, SCORED)
 
 
 def _take(search: Search, answers: list[Expression]) -> None:

@@ -1,7 +1,6 @@
 """What a model can be asked about a search: the table, or the values that a part of a good formula should take."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +9,20 @@ from srlab.expr.expression import Expression
 from srlab.expr.patterns import table_of
 from srlab.search.division.atoms import short_leaders
 from srlab.search.inner import secants
-from srlab.search.proposers.views import parts, views
+from srlab.search.proposers.views import Curve, parts, views
 from srlab.search.state import Search
 
 SURE = 0.5  # of the median weight. The model knows of no weights, so it is not shown the rows that have less.
 MIN_SIZE = 4  # nodes of a subtree; the local search tries every smaller one
-CURVES = 2
+CURVES, EVIDENCE = 4, 20  # nats for a curve whose floor is e times lower
+
+
+class Wanted(NamedTuple):
+    """The arguments, and the values at which the formula would give the target."""
+
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
 
 
 class Question(NamedTuple):
@@ -24,6 +31,7 @@ class Question(NamedTuple):
     formula: Expression
     node: int
     arguments: tuple[Expression, ...]
+    curve: Curve | None = None  # for one argument: the wanted values with most of their noise averaged out
 
     def frame(self, search: Search) -> Expression:
         """With the column after the table's last at the node."""
@@ -32,8 +40,10 @@ class Question(NamedTuple):
     def answered(self, function: Expression) -> Expression:
         return self.formula.replace(self.node, function.substitute(self.arguments))
 
-    def table(self, search: Search) -> tuple[np.ndarray, np.ndarray] | None:
-        """The arguments, and the values at which the formula would give the target."""
+    def wanted(self, search: Search) -> Wanted | None:
+        if self.curve:
+            x, y, weights, _ = self.curve
+            return Wanted(x[:, None], y, weights) if np.ptp(x) and np.ptp(y) else None
         X, now = table_of(self.arguments, search.X), self.formula.subtree(self.node)(search.X)
         inputs = np.asfortranarray(np.column_stack([search.X, now]))
         slopes = secants(self.frame(search), inputs, search.X.shape[1], search.y)
@@ -42,30 +52,32 @@ class Question(NamedTuple):
         if rows.mean() < 0.5:
             return None
         rows &= weights >= SURE * np.median(weights[rows])
-        return (X[rows], y[rows]) if np.ptp(y[rows]) and np.ptp(X[rows], axis=0).all() else None
+        varies = np.ptp(y[rows]) and np.ptp(X[rows], axis=0).all()
+        return Wanted(X[rows], y[rows], (weights * search.weights)[rows]) if varies else None
 
 
-def questions(search: Search) -> Iterator[Question]:
-    """The table. Then, by turns, the subtrees and the curves of the best short formula."""
+def about_columns(search: Search) -> Iterator[Question]:
+    """The table. Then the subtrees of the best short formula, the largest first.
+
+    A term should be the residual of the other terms, and a factor the ratio to the others.
+    """
     yield Question(Expression.constant(0.0), 0, _columns(search.columns))
     [formula] = short_leaders(search, 1)
-    if formula.variables:
-        yield from filter(None, chain.from_iterable(zip_longest(_subtrees(formula), _curves(formula, search))))
-
-
-def _subtrees(formula: Expression) -> Iterator[Question]:
-    """The largest first. A term should be the residual of the other terms, and a factor the ratio to the others."""
     for node in sorted(parts(formula), key=lambda node: -len(formula.subtree(node))):
         if node and len(part := formula.subtree(node)) >= MIN_SIZE:
             yield Question(formula, node, _columns(part.variables))
 
 
-def _curves(formula: Expression, search: Search) -> Iterator[Question]:
-    """What is left as a function of one argument, where such a function could explain most."""
-    found = [(curve.floor, view) for view in views(formula, search, search.columns) if (curve := view.curve(search))]
+def about_curves(search: Search) -> Iterator[Question]:
+    """What is left as a function of one argument, where a short frame and argument could explain most."""
+    [formula], found = short_leaders(search, 1), []
+    for view in views(formula, search, search.columns) if formula.variables else ():
+        if curve := view.curve(search):
+            question = Question(view.frame, view.node, (view.argument,), curve)
+            length = search.price(view.filled(view.argument))
+            found.append((EVIDENCE * np.log(curve.floor + search.scorer.exact_rss) + length, question))
     search.budget.screened += len(found)
-    for _, view in sorted(found, key=lambda pair: pair[0])[:CURVES]:
-        yield Question(view.frame, view.node, (view.argument,))
+    yield from (question for _, question in sorted(found, key=lambda pair: pair[0])[:CURVES])
 
 
 def _columns(columns: Iterable[int]) -> tuple[Expression, ...]:

@@ -6,7 +6,7 @@ import pytest
 import solving
 
 from srlab.dncl.proposer import QUESTION_COST, ModelProposer
-from srlab.dncl.questions import Question
+from srlab.dncl.questions import Question, about_curves
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 from srlab.scoring.scorer import Scorer
@@ -27,14 +27,29 @@ def search_of(law):
 def test_the_wanted_values_are_those_of_the_true_part(frame):
     formula, a = parse(frame.format("a"), NAMES), Expression.variable(0)
     question = Question(formula, formula.nodes(a.codes[0])[0], (a,))
-    shown, wanted = question.table(search_of(frame.format("sqrt(a)")))
+    shown, wanted, _ = question.wanted(search_of(frame.format("sqrt(a)")))
     assert len(shown) >= len(X) / 2
     np.testing.assert_allclose(wanted, np.sqrt(shown[:, 0]))
 
 
 def test_a_part_that_cannot_help_is_not_asked_about():
     formula = parse("0*a + b", NAMES)
-    assert Question(formula, 3, (Expression.variable(0),)).table(search_of("a + b")) is None
+    assert Question(formula, 3, (Expression.variable(0),)).wanted(search_of("a + b")) is None
+
+
+def test_a_curve_is_shown_with_its_noise_averaged_out():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 3, (2000, 3))
+    problem = solving.problem_of(X, X[:, 2] * np.tanh(X[:, 0] / X[:, 1]) + 0.1 * rng.standard_normal(len(X)))
+    search = Search(Scorer(problem, problem.likelihoods[0]), Budget(), rng)
+    search.score(parse("0.9*c*a/(a + 0.4*b)", NAMES))
+    question = next(about_curves(search))
+    shown, wanted, _ = question.wanted(search)
+    order = np.argsort(shown[:, 0])
+    found = question.frame(search)(
+        np.column_stack([X, np.interp(question.arguments[0](X), shown[order, 0], wanted[order])])
+    )
+    assert len(shown) < 100 and np.std(found - X[:, 2] * np.tanh(X[:, 0] / X[:, 1])) < 0.03
 
 
 def test_the_model_mends_a_part_of_a_formula_that_is_too_wide_for_it():
