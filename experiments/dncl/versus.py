@@ -11,6 +11,7 @@ import json
 import signal
 import sys
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -39,6 +40,7 @@ def measure(args: argparse.Namespace) -> None:
     import scorecard
     import solvers
 
+    warnings.simplefilter("ignore")  # the solver's advice about each table
     signal.signal(signal.SIGALRM, harness._give_up)
     solvers.warm_up("srlab")
     open_model()
@@ -50,7 +52,7 @@ def measure(args: argparse.Namespace) -> None:
             if (suite, row["name"]) in done:
                 continue
             record = {"suite": suite, "name": row["name"]}
-            for name, options in {"with": {}, "without": {"model": False}}.items():
+            for name, options in {"with": {"model": True}, "without": {"model": False}}.items():
                 switched = lambda problem, effort, options=options: solve(problem, replace(effort, options=options))  # noqa: E731
                 with patch.object(auto, "solve", switched), patch("time.monotonic", time.process_time):
                     record[name] = bool(harness._guarded(scorecard.score, settings, row)["solved"])

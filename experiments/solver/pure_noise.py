@@ -42,10 +42,9 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=100, help="tables of each noise")
     parser.add_argument("--first", type=int, default=0, help="the first table's seed")
     parser.add_argument("--evaluations", type=int, default=10_000)
-    parser.add_argument("--no-model", action="store_true", help="spares the import of torch")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
-    effort = {"max_evaluations": args.evaluations, "options": {"model": not args.no_model}}
+    effort = {"max_evaluations": args.evaluations}
     seeds = range(args.first, args.first + args.count)
     for noise in args.noises:
         found = Parallel(args.jobs)(delayed(claim)(noise, seed, effort) for seed in seeds)

@@ -71,7 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--jobs", type=int, default=1, metavar="N", help="cores to use; -1 for all (default: 1)")
     add("--scheduler", metavar="ADDRESS", help="search on a Dask cluster's workers too")
     add("--method", choices=methods.METHODS, default="auto", metavar="NAME", help="auto (default), dncl or nrsr")
-    add("--checkpoint", metavar="FILE", help="a DN-CL model in place of the shipped one")
+    add("--checkpoint", metavar="FILE", help="a DN-CL model, for dncl or to advise auto")
     add("--plugin", action="append", default=[], metavar="FILE", help="a file or module with components of your own")
     add = parser.add_argument_group("the output").add_argument
     add("--derive", action="append", metavar="TEXT", help='from the constants, as in "half_life = log(2)/k"')

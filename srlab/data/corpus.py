@@ -47,8 +47,8 @@ class CorpusGenerator(ScienceGenerator):
     """As `science` in reduced units, with deeper laws. The `share` of them comes from the corpus.
 
     With the chance `composed`, such a law gets a group in place of a column, a further factor or term, or a second law.
-    The share `superposed` are sums of three to five small laws. With `hard`, each law is dropped or repeated so that it
-    comes as often as a brief search misses one of its length.
+    The share `superposed`, or all that `share` leaves, are sums of three to five small laws. With `hard`, each law is
+    dropped or repeated so that it comes as often as a brief search misses one of its length.
     """
 
     shape_counts = (0.04, 0.36, 0.38, 0.18, 0.04)
@@ -109,9 +109,9 @@ class CorpusGenerator(ScienceGenerator):
         factors = rng.choice([1, 1, -1], len(owners)) * 5 ** rng.random(len(owners)) / sizes
         each, ends = list(terms.expressions), n_terms.cumsum()
         sums = [_sum(each[end - n : end], factors[end - n : end]) for n, end in zip(n_terms, ends, strict=True)]
-        if not (rows := [row for row, law in enumerate(sums) if law]):
+        if not (found := {row: law for row, law in enumerate(sums) if law}):
             return []
-        laws = Formulas(Expressions.of([law for row in rows if (law := sums[row])]), *(side[rows] for side in box))
+        laws = Formulas(Expressions.of(list(found.values())), *(side[list(found)] for side in box))
         is_bounded = (np.abs(laws.any_tables(INNER_PROBES, rng)[:, -1]) < MAX_VALUE).all(1)
         return [laws[is_bounded & are_spellable(laws.expressions)]]
 

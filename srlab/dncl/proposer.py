@@ -58,9 +58,8 @@ class ModelProposer(Proposer):
 def _new(questions: Iterable[Question], most_arguments: int, search: Search) -> Iterator[tuple[Question, Wanted]]:
     for question in questions:
         forms = canonical(question.frame(search)).form, *(argument.form for argument in question.arguments)
-        is_new = 0 < len(question.arguments) <= most_arguments and search.first_time(
-            "model", not question.curve, *forms
-        )
+        task = "model", "curve" if question.curve else "rows", *forms
+        is_new = 0 < len(question.arguments) <= most_arguments and search.first_time(*task)
         if is_new and (wanted := question.wanted(search)):
             yield question, wanted
 
@@ -70,18 +69,16 @@ def _answers(model: "TrainedModel", question: Question, wanted: Wanted, search: 
     from srlab.dncl.proposals import propose
 
     [rng] = search.rng.spawn(1)  # so that a fruitless question leaves the other proposers' draws as they were
-    (X, y, weights), columns = wanted, range(len(question.arguments))
+    (X, y, weights, floor, rows_each), columns = wanted, range(len(question.arguments))
     functions = map(canonical, propose(model, X, y, columns, DecodingConfig(width=BEAMS), rng, views=1))
     rows = rng.permutation(len(y))[:ROWS]
     sample = np.asfortranarray(X[rows]), y[rows], weights[rows]
     fits = [fit_constants(one, *sample, STEPS, TOLERANCE) for one in {one.form: one for one in functions}.values()]
     search.budget.screened += QUESTION_COST
     search.budget.fitted += len(fits)
-    # A curve's means stand for all the rows, whose scatter about them no function can remove.
-    floor, n_rows = (question.curve.floor, len(search.y)) if question.curve else (0.0, len(rows))
     in_layout, allows = search.problem.layout.canonical, search.problem.allows
     answers = ((fit.rss + floor, in_layout(question.answered(fit.expression))) for fit in fits if fit.rss < math.inf)
-    return search.shortlist(((error, one) for error, one in answers if allows(one)), n_rows / 2, SCORED)
+    return search.shortlist(((error, one) for error, one in answers if allows(one)), len(rows) * rows_each / 2, SCORED)
 
 
 def _take(search: Search, answers: list[Expression]) -> None:

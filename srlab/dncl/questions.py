@@ -14,15 +14,18 @@ from srlab.search.state import Search
 
 SURE = 0.5  # of the median weight. The model knows of no weights, so it is not shown the rows that have less.
 MIN_SIZE = 4  # nodes of a subtree; the local search tries every smaller one
-CURVES, EVIDENCE = 4, 20  # nats for a curve whose floor is e times lower
+CURVES = 4  # of one formula
+EVIDENCE = 20  # nats for a curve whose floor is e times lower
 
 
 class Wanted(NamedTuple):
-    """The arguments, and the values at which the formula would give the target."""
+    """The arguments, and the values at which the formula would give the target, with their weights."""
 
     X: np.ndarray
     y: np.ndarray
     weights: np.ndarray
+    floor: float = 0.0  # if each value is a mean of rows: their scatter about it, which no function can remove
+    rows_each: float = 1.0
 
 
 class Question(NamedTuple):
@@ -42,8 +45,8 @@ class Question(NamedTuple):
 
     def wanted(self, search: Search) -> Wanted | None:
         if self.curve:
-            x, y, weights, _ = self.curve
-            return Wanted(x[:, None], y, weights) if np.ptp(x) and np.ptp(y) else None
+            x, y, weights, floor = self.curve
+            return Wanted(x[:, None], y, weights, floor, len(search.y) / len(y)) if np.ptp(x) and np.ptp(y) else None
         X, now = table_of(self.arguments, search.X), self.formula.subtree(self.node)(search.X)
         inputs = np.asfortranarray(np.column_stack([search.X, now]))
         slopes = secants(self.frame(search), inputs, search.X.shape[1], search.y)

@@ -54,7 +54,7 @@ class SymbolicRegressor(Fitted):
         The most cores that the search may use; -1 for all, and None for one.
     random_state : int, RandomState or None
     checkpoint : path or None
-        A DN-CL model from `srlab fit`, in place of the shipped one.
+        A DN-CL model from `srlab fit`: for "dncl", in place of the shipped one, and for "auto" as a further proposer.
     formula : str, list of str or None
         The form to fit, with any starting values and bounds: "a*exp(-b*x); b = 0.1; 0 < a < 9", or a known law's name.
         Several are rivals, and the best is the answer.

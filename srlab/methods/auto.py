@@ -1,4 +1,4 @@
-"""The combined solver: direct fits, local search and a DN-CL model take turns, until nothing is left to explain."""
+"""The combined solver: direct fits, local search and evolution take turns, until nothing is left to explain."""
 
 import math
 import multiprocessing
@@ -33,14 +33,15 @@ if TYPE_CHECKING:
 DEFAULT_EVALUATIONS = 100_000  # with no other limit
 # A long formula's answer takes so much longer, which is kept back from the search, up to this share of the time limit.
 LONG_SECONDS, LONG_SECONDS_PER_ROW, LONG_SHARE = 0.2, 1e-5, 0.15
-SWITCHES = "screening", "noise_model", "model", "dimensions", "each_group"  # beside those of the proposers at hand
-OFF_BY_DEFAULT = "nrsr", "gate"  # neither gains at equal time
+SWITCHES = "screening", "noise_model", "dimensions", "each_group"  # beside those of the proposers at hand
+OFF_BY_DEFAULT = "model", "nrsr", "gate"  # none gains at equal time
 
 
 def solve(problem: Problem, effort: Effort) -> Answer:
     proposers = built_in(problem.data)
     proposers += [(name, partial(_plugin, name, PROPOSERS[name])) for name in PROPOSERS.names()]
     on = dict.fromkeys(OFF_BY_DEFAULT, False) | dict.fromkeys([*SWITCHES, *(name for name, _ in proposers)], True)
+    on["model"] = effort.checkpoint is not None
     for name, value in effort.options.items():
         if name not in on:
             raise unknown("config key", name, on)

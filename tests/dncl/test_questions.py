@@ -27,7 +27,7 @@ def search_of(law):
 def test_the_wanted_values_are_those_of_the_true_part(frame):
     formula, a = parse(frame.format("a"), NAMES), Expression.variable(0)
     question = Question(formula, formula.nodes(a.codes[0])[0], (a,))
-    shown, wanted, _ = question.wanted(search_of(frame.format("sqrt(a)")))
+    shown, wanted, *_ = question.wanted(search_of(frame.format("sqrt(a)")))
     assert len(shown) >= len(X) / 2
     np.testing.assert_allclose(wanted, np.sqrt(shown[:, 0]))
 
@@ -44,7 +44,7 @@ def test_a_curve_is_shown_with_its_noise_averaged_out():
     search = Search(Scorer(problem, problem.likelihoods[0]), Budget(), rng)
     search.score(parse("0.9*c*a/(a + 0.4*b)", NAMES))
     question = next(about_curves(search))
-    shown, wanted, _ = question.wanted(search)
+    shown, wanted, *_ = question.wanted(search)
     order = np.argsort(shown[:, 0])
     found = question.frame(search)(
         np.column_stack([X, np.interp(question.arguments[0](X), shown[order, 0], wanted[order])])

@@ -292,15 +292,17 @@ def test_a_seed_gives_the_same_front_in_any_process_and_leaves_global_state_alon
     assert there.strip() == f"{here['front']} False"
 
 
-def test_the_model_is_loaded_only_for_a_misfit_and_without_torch():
+def test_the_model_is_loaded_only_if_asked_for_and_for_a_misfit_and_without_torch():
     script = """
 import sys
 import numpy as np
 import solving
 X = np.random.default_rng(0).uniform(1, 3, (100, 2))
-solving.solve("auto", X[:, :1], X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), max_evaluations=3000)
+easy, hard = X[:, 0] ** 2 + np.random.default_rng(1).normal(0, 0.1, 100), np.tan(X[:, 0] / 3) ** X[:, 1]
+solving.solve("auto", X[:, :1], easy, max_evaluations=3000, options={"model": True})
+solving.solve("auto", X, hard, max_evaluations=500, options={"pursuit": False})
 print("onnxruntime" in sys.modules)
-solving.solve("auto", X, np.tan(X[:, 0] / 3) ** X[:, 1], max_evaluations=500, options={"pursuit": False})
+solving.solve("auto", X, hard, max_evaluations=500, options={"pursuit": False, "model": True})
 print("onnxruntime" in sys.modules, "torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\nTrue False\n"
@@ -346,6 +348,11 @@ def test_a_small_slope_on_a_huge_offset_is_found():
 def test_multiple_regression_is_found_at_once():
     X, y = table("1.3*a + 2.1*b - 3.7*c + 0.6*d + 5.2*e - 1.7*f + 7.7*g + 4.4*h + 2.6", 12, noise=0.002, low=-2)
     assert solve(X, y, 30).model.best.expression.variables == tuple(range(8))
+
+
+def test_a_curve_whose_means_overflow_is_passed_over():
+    X, y = table("(sin(a**2)*exp(-a/3) + a/(1 + a))*b", 2, noise=0.01)
+    assert solve(X * [1e200, 1e-200], 1e120 * y, 4000).model.best.r2 > 0
 
 
 def test_without_its_weights_the_search_goes_on_and_says_so(monkeypatch, tmp_path):

@@ -54,7 +54,7 @@ class View(NamedTuple):
         starts = np.unique(np.arange(BINS) * len(x) // BINS)
         totals = np.add.reduceat(weights, starts)
         x, y = (np.add.reduceat(values * weights, starts) / totals for values in (x, y))
-        return Curve(x, y, totals, floor) if floor < np.inf else None
+        return Curve(x, y, totals, floor) if np.isfinite(floor + np.ptp(x) + np.ptp(y)) else None
 
 
 def views(formula: Expression, search: Search, columns: tuple[int, ...]) -> Iterator[View]:
