@@ -28,6 +28,7 @@ from srlab.search.state import Search
 from srlab.tables.table import Table
 
 EVALUATIONS, ROWS, NOISE, NATS = 3000, 300, 0.01, 5
+BOUNDS = [0, 8, 14, 20, 26, 42]  # of the classes of length
 
 
 def is_missed(law: Formula, generator: CorpusGenerator, rng: np.random.Generator) -> bool:
@@ -48,6 +49,6 @@ if __name__ == "__main__":
     data, rng = srlab.load_config("dncl_laws").data, np.random.default_rng(0)
     options = {key: data.generator[key] for key in ("share", "composed", "superposed")}
     generator = CorpusGenerator(data.n_variables, **options, hard=False)
-    laws = generator.formulas(int(sys.argv[1]) if len(sys.argv) > 1 else 300, rng, data.max_length)
+    laws = generator.formulas(int(sys.argv[1]) if len(sys.argv) > 1 else 300, rng, BOUNDS[-1])
     missed = pd.Series([is_missed(law, generator, rng) for law in laws])
-    print(missed.groupby(pd.cut(laws.expressions.lengths, [0, 8, 14, 20, 26, 42])).agg(["size", "mean"]).round(2))
+    print(missed.groupby(pd.cut(laws.expressions.lengths, BOUNDS)).agg(["size", "mean"]).round(2))
