@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from srlab.dncl.proposer import ModelProposer
 from srlab.errors import InputError
 from srlab.methods import Effort
-from srlab.methods.lineup import built_in, warm_up
+from srlab.methods.lineup import built_in, led_by, warm_up
 from srlab.methods.searching import run_search
 from srlab.methods.watching import Watch
 from srlab.options import convert, unknown
@@ -53,7 +53,7 @@ def solve(problem: Problem, effort: Effort) -> Answer:
         proposer.warm_up()
         plan = replace(plan, proposers=[*plan.proposers, proposer.PolicyProposer])
     model = ModelProposer(effort.checkpoint) if on["model"] else None
-    own = replace(plan, proposers=[lambda: model, *plan.proposers]) if model else plan  # only this process asks it
+    own = led_by(lambda: model, plan) if model else plan  # only this process asks it
     if problem.layout is not WHOLE:
         from srlab.search.plans import plan_for
 

@@ -1,6 +1,8 @@
 """The proposers of the combined solver."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 from srlab.problem.dataset import Dataset
 from srlab.search.proposers import Proposer, division, evolution, sparse, terms
@@ -10,6 +12,7 @@ from srlab.search.proposers.local import LocalSearch
 from srlab.search.proposers.polynomials import Rational, Regression
 from srlab.search.proposers.products import Products
 from srlab.search.proposers.pursuit import Pursuit
+from srlab.search.schedule import Plan
 
 Switched = list[tuple[str, Callable[[], Proposer]]]  # each with the option that switches it off
 
@@ -42,6 +45,12 @@ def built_in(data: Dataset) -> Switched:
         ("local_search", LocalSearch),
         ("evolution", evolution.Evolution),
     ]
+
+
+def led_by(first: Callable[[], Proposer], plan: Plan) -> Plan:
+    """With a proposer that has the first turn in the search, and in each part of a problem that is divided."""
+    others = (partial(division.Division, first) if make is division.Division else make for make in plan.proposers)
+    return replace(plan, proposers=[first, *others])
 
 
 def warm_up() -> None:

@@ -9,7 +9,10 @@ from srlab.dncl.proposer import QUESTION_COST, ModelProposer
 from srlab.dncl.questions import Question, about_curves
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
+from srlab.methods.lineup import led_by
 from srlab.scoring.scorer import Scorer
+from srlab.search.proposers.division import Division
+from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Budget, Search
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # as a search does
@@ -18,7 +21,7 @@ NAMES = list("abcdefgh")
 X = np.random.default_rng(0).uniform(1, 3, (300, 8))
 
 
-def search_of(law):
+def search_of(law, X=X):
     problem = solving.problem_of(X, parse(law, NAMES)(X))
     return Search(Scorer(problem, problem.likelihoods[0]), Budget(), np.random.default_rng(0))
 
@@ -58,6 +61,23 @@ def test_the_model_mends_a_part_of_a_formula_that_is_too_wide_for_it():
     for _ in range(3):
         proposer.propose(search)
     assert search.is_exact()
+
+
+def test_the_model_is_asked_about_the_smaller_table_of_a_divided_problem():
+    whole, spent = search_of("a*exp(-0.6*b*c/d)*cos(2.2*b*c/d)", X[:, :4]), {}
+
+    class OnParts(ModelProposer):
+        def propose(self, search):
+            if search is not whole:
+                before = search.budget.screened
+                super().propose(search)
+                spent[search.X.shape[1]] = search.budget.screened - before
+            return ()
+
+    for _ in Schedule(whole, led_by(lambda: OnParts(None), Plan([Division]))).run():
+        if spent or whole.budget.evaluations > 8000:
+            break
+    assert list(spent) == [1] and spent[1] >= QUESTION_COST
 
 
 def test_a_question_is_counted_is_asked_once_and_keeps_no_search_alive():

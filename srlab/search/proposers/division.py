@@ -1,7 +1,8 @@
 """Dividing the problem, where the other proposers leave a misfit."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -48,11 +49,15 @@ TIRING = 10_000  # evaluations, after which its share is a half
 
 
 class Division(Proposer):
-    """The relations and the smaller problems take turns, by the work that each has had."""
+    """The relations and the smaller problems take turns, by the work that each has had.
+
+    The `guests` are further proposers for the smaller problems.
+    """
 
     polished = 0
 
-    def __init__(self) -> None:
+    def __init__(self, *guests: Callable[[], Proposer]) -> None:
+        self.guests = guests
         self.spent: dict[Iterator[list[Expression]], float] = {}
         self.total, self.next_scan = 0.0, 1
         self.waves: list[Expression] = []  # of the last phase that was found
@@ -79,8 +84,9 @@ class Division(Proposer):
     def _step(self, search: Search, columns: tuple[int, ...]) -> list[Expression]:
         self.spent = self.spent or {_relations(search, self.waves): 0.0}
         if len(self.spent) == 1 < len(columns) and search.first_at_home("surrogate", columns):
-            plan = Plan([Rational, Pursuit, Products, Curves, LocalSearch])
-            self.spent[divided(search, columns, plan, Inner)] = min(self.spent.values()) + HEAD_START * self.first_round
+            plan = Plan([*self.guests, Rational, Pursuit, Products, Curves, LocalSearch])
+            smaller = divided(search, columns, plan, partial(Inner, *self.guests))
+            self.spent[smaller] = min(self.spent.values()) + HEAD_START * self.first_round
         line, before = min(self.spent, key=self.spent.__getitem__), search.budget.evaluations
         search.budget.screened += 1
         found = next(line, None)
