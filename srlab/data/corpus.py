@@ -15,6 +15,7 @@ from srlab.data.formulas import Formulas, are_spellable, place
 from srlab.data.laws import INNER_PROBES, MAX_VALUE, PROBES
 from srlab.data.science import ScienceGenerator, lower_ends
 from srlab.data.showing import showing_sizes
+from srlab.data.signals import signals
 from srlab.data.spelling import spelled
 from srlab.errors import InputError
 from srlab.expr import operators as op
@@ -47,8 +48,9 @@ class CorpusGenerator(ScienceGenerator):
     """As `science` in reduced units, with deeper laws. The `share` of them comes from the corpus.
 
     With the chance `composed`, such a law gets a group in place of a column, a further factor or term, or a second law.
-    The share `superposed`, or all that `share` leaves, are sums of three to five small laws. With `hard`, each law is
-    dropped or repeated so that it comes as often as a brief search misses one of its length.
+    The share `superposed`, or all that `share` leaves, are sums of three to five small laws. The share `waves` of all
+    these give way to beats and chirps. With `hard`, each law is dropped or repeated so that it comes as often as a
+    brief search misses one of its length.
     """
 
     shape_counts = (0.04, 0.36, 0.38, 0.18, 0.04)
@@ -63,12 +65,13 @@ class CorpusGenerator(ScienceGenerator):
         hold_out: Sequence[str] = (),
         superposed: float = 0.1,
         hard: bool = True,
+        waves: float = 0.0,
     ) -> None:
         super().__init__(n_variables, 0, irrelevant, symformer, hold_out)
-        for name, value in (("share", share), ("composed", composed), ("superposed", superposed)):
+        for name, value in {"share": share, "composed": composed, "superposed": superposed, "waves": waves}.items():
             if not 0 <= value <= 1:
                 raise InputError(f"the generator's {name} must be from 0 to 1, but is {value}")
-        self.share, self.composed, self.superposed, self.hard = share, composed, superposed, hard
+        self.share, self.composed, self.superposed, self.waves, self.hard = share, composed, superposed, waves, hard
         self.checksums = {CORPUS.name: zlib.crc32(CORPUS.read_bytes())}
 
     def check(self, spell: Callable[[Expression], object]) -> None:
@@ -80,9 +83,11 @@ class CorpusGenerator(ScienceGenerator):
             raise InputError(f"the generator corpus needs data.more_operators=[{names}]") from error
 
     def _laws(self, count: int, rng: np.random.Generator) -> Formulas:
-        missing = rng.binomial(count, self.share)
+        n_waves = rng.binomial(count, self.waves)
+        missing = rng.binomial(count := count - n_waves, self.share)
         n_sums = rng.binomial(count - missing, min(1.0, self.superposed / max(1 - self.share, 1e-9)))
         parts = [super()._laws(count - missing - n_sums, rng), *self._sums(n_sums, rng)]
+        parts += signals(n_waves, self.n_variables, rng)
         while missing:
             if (known := self._known(missing, rng)) is not None:
                 parts.append(known)

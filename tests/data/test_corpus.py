@@ -72,6 +72,17 @@ def test_hard_draws_are_longer_and_superposed_ones_are_sums():
     assert np.isin(sums.codes[sums.starts], [op.ADD, op.SUB]).mean() > 0.95
 
 
+def test_waves_are_often_fast_chirps_and_often_come_in_twos():
+    rng = np.random.default_rng(0)
+    laws, chirps, pairs = CorpusGenerator(2, waves=1).formulas(200, rng), 0, 0
+    for law, low, high in zip(laws.expressions, laws.low, laws.high, strict=True):
+        X, phases = rng.uniform(low, high, (100, 2)), [law.subtree(node + 1) for node in law.nodes(op.SIN, op.COS)]
+        assert phases and all(np.ptp(phase(X)) < 51 for phase in phases)
+        chirps += any(len(phase.nodes(op.SQUARE)) and np.ptp(phase(X)) > 10 for phase in phases)
+        pairs += len(phases) == 2
+    assert chirps > 50 and pairs > 80
+
+
 def test_a_held_out_law_is_not_drawn():
     def drawn(**options):
         laws = CorpusGenerator(1, share=1, composed=0, **options).formulas(100, np.random.default_rng(0))
