@@ -24,8 +24,7 @@ class GaussianNoise:
         self.level = level
 
     def __call__(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        rms = np.sqrt(np.mean(y * y, axis=-1, keepdims=True))
-        return y + self.level * rms * rng.standard_normal(y.shape)
+        return y + self.level * _rms(y) * rng.standard_normal(y.shape)
 
 
 @register_noise("varied")
@@ -42,7 +41,7 @@ class VariedNoise:
 
     def __call__(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         strength, kind = rng.random((2, *y.shape[:-1], 1))
-        scale = np.where(kind < self.proportional, np.abs(y), np.sqrt(np.mean(y * y, axis=-1, keepdims=True)))
+        scale = np.where(kind < self.proportional, np.abs(y), _rms(y))
         return y + self.level * strength**2 * scale * rng.standard_normal(y.shape)
 
 
@@ -58,7 +57,7 @@ class MixedNoise(VariedNoise):
 
     def __call__(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         strength, kind = rng.random((2, *y.shape[:-1], 1))
-        level, rms = self.level * strength**2 + 1e-6, np.sqrt(np.mean(y * y, axis=-1, keepdims=True))
+        level, rms = self.level * strength**2 + 1e-6, _rms(y)
         count = level**2 * rms + 1e-300  # what one event adds
         others = [
             y + level * rms * rng.standard_t(2.5, y.shape) / 2,
@@ -66,3 +65,9 @@ class MixedNoise(VariedNoise):
             np.sign(y) * count * rng.poisson(np.abs(y) / count),
         ]
         return np.select([kind < self.other * third / 3 for third in (1, 2, 3)], others, super().__call__(y, rng))
+
+
+def _rms(y: np.ndarray) -> np.ndarray:
+    """All of a short table may lie so far out in a tail that its squares underflow."""
+    peak = np.abs(y).max(axis=-1, keepdims=True).clip(min=1e-300)
+    return peak * np.sqrt(np.mean((y / peak) ** 2, axis=-1, keepdims=True))

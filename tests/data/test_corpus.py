@@ -98,3 +98,10 @@ def test_mixed_noise_has_heavy_tails_and_counts_and_stays_near_the_target():
     assert errors.std(1).max() < 2
     assert (np.abs(errors).max(1) > 8 * errors.std(1)).any()
     assert min(len(set(row)) for row in noisy) < 150
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_noise_is_the_same_in_any_unit(unit):
+    y = np.tile(np.linspace(0, 3, 20), (60, 1))
+    plain, scaled = (MixedNoise(other=0.5)(y * size, np.random.default_rng(0)) / size for size in (1, unit))
+    np.testing.assert_allclose(scaled, plain, atol=1e-6)
