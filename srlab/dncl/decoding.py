@@ -11,10 +11,12 @@ import numpy as np
 from srlab.dncl.arrays import Array
 from srlab.dncl.vocabulary import PAD, START, Vocabulary
 from srlab.expr.expression import Expression
+from srlab.expr.operators import CONSTANT
 
+Written = tuple[np.ndarray, np.ndarray, list[Array]]
 # From each row's last token, its mantissa, their position and the state, to each next token's logit and mantissa
 # (rows, vocabulary), and the new state.
-Step = Callable[[np.ndarray, np.ndarray, int, list[Array]], tuple[np.ndarray, np.ndarray, list[Array]]]
+Step = Callable[[np.ndarray, np.ndarray, int, list[Array]], Written]
 # From each row's score and its next token's log-probabilities (rows, vocabulary), to the new rows' parents and tokens.
 Extend = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
@@ -26,6 +28,24 @@ class Reading(NamedTuple):
     max_length: int
     state: list[Array]  # each with the batch first
     step: Step
+
+
+def by_form(reading: Reading, problems: np.ndarray) -> Reading:
+    """Where `problems` is true, a constant's likeliest power of ten gets the chance of them all.
+
+    Beams then hold more forms, and one start for each.
+    """
+    powers = np.flatnonzero(np.equal(reading.vocabulary.codes, CONSTANT))
+
+    def step(tokens: np.ndarray, mantissas: np.ndarray, position: int, state: list[Array]) -> Written:
+        *own, is_pooled = state
+        logits, predicted, own = reading.step(tokens, mantissas, position, own)
+        pooled, of_powers = logits.copy(), logits[:, powers]
+        pooled[:, powers] = -np.inf
+        pooled[np.arange(len(logits)), powers[of_powers.argmax(1)]] = np.logaddexp.reduce(of_powers, axis=1)
+        return np.where(is_pooled[:, None], pooled, logits), predicted, [*own, is_pooled]
+
+    return reading._replace(state=[*reading.state, problems], step=step)
 
 
 def beam_search(reading: Reading, width: int = 32) -> list[list[Expression]]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from srlab.data.formulas import BOUND
 from srlab.dncl.config import DecodingConfig
-from srlab.dncl.decoding import beam_search, sample
+from srlab.dncl.decoding import beam_search, by_form, sample
+from srlab.dncl.domains import starts
 from srlab.dncl.frames import Frame, frames, reduced_frames
 from srlab.dncl.models import TrainedModel
 from srlab.expr import operators as op
@@ -24,6 +25,7 @@ class _View(NamedTuple):
     frame: Frame
     inputs: list[Expression]  # what stands for each of the model's variables
     points: np.ndarray
+    X: np.ndarray  # every row of the table, in the frame
 
 
 def propose(
@@ -38,18 +40,19 @@ def propose(
     """Formulas in `columns`, the likeliest first. Those are no more than the model takes, and none is constant."""
     shown, seen = list(_views(model, np.column_stack([X[:, columns], y]), views, rng)), set()
     for same_rank in zip_longest(*_decode(model, np.stack([view.points for view in shown]), decoding, rng)):
-        for (frame, inputs, _), decoded in zip(shown, same_rank, strict=True):
+        for (frame, inputs, _, rows), decoded in zip(shown, same_rank, strict=True):
             expression = decoded and decoded.substitute(inputs)
             if expression and (key := (id(frame), expression.form, *_decades(expression))) not in seen:
                 seen.add(key)
-                for reading in _readings(expression):
-                    yield frame.to_user(reading, columns)
+                for start in starts(expression, rows):
+                    yield from (frame.to_user(reading, columns) for reading in _readings(start))
 
 
 def _views(model: TrainedModel, points: np.ndarray, views: int, rng: np.random.Generator) -> Iterator[_View]:
     """The table as training showed one: in a frame, on so many rows, and with a filling for the columns it lacks."""
     data, is_reduced, width = model.data, model.frame != "symformer", points.shape[1] - 1
     choices = reduced_frames(points, model.frame == "reduced_and_symformer") if is_reduced else frames(points)
+    tables = [np.asfortranarray(frame.to_model(points)[:, :-1]) for frame in choices]
     n_different = math.factorial(width) * max(1, len(points) // data.max_points)
     for turn in range(max(1, min(views // len(choices), n_different))):
         rows = points[rng.choice(len(points), min(len(points), data.max_points), replace=False)]
@@ -58,9 +61,9 @@ def _views(model: TrainedModel, points: np.ndarray, views: int, rng: np.random.G
         inputs = [*map(Expression.variable, order), *[Expression.constant(1.0)] * (data.n_variables - width)]
         # SymFormer's unused variables are uniform noise.
         spare = rng.uniform(-BOUND, BOUND, (len(rows), data.n_variables - width)) * (not is_reduced)
-        for frame in choices:
+        for frame, X in zip(choices, tables, strict=True):
             scaled = frame.to_model(rows)
-            yield _View(frame, inputs, np.column_stack([scaled[:, order], spare, scaled[:, -1]]))
+            yield _View(frame, inputs, np.column_stack([scaled[:, order], spare, scaled[:, -1]]), X)
 
 
 def _decades(expression: Expression) -> list[float]:
@@ -73,7 +76,8 @@ def _decode(
 ) -> list[list[Expression]]:
     with model.network.read(points) as reading:
         if decoding.strategy == "beam":
-            return beam_search(reading, decoding.width)
+            later = 2 * np.arange(len(points)) >= len(points)  # these views would mostly repeat the earlier ones' beams
+            return beam_search(by_form(reading, later), decoding.width)
         return sample(reading, decoding.width, rng, decoding.temperature, decoding.top_k)
 
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from srlab.dncl.config import DataConfig, ModelConfig
-from srlab.dncl.decoding import beam_search, sample
+from srlab.dncl.decoding import beam_search, by_form, sample
 from srlab.dncl.network import Network
 from srlab.dncl.vocabulary import PAD, START, Vocabulary
 from srlab.expr.kernels import is_well_formed
@@ -32,6 +32,14 @@ def test_problems_in_a_batch_do_not_mix():
     network, memory = untrained(Vocabulary.default(1))
     together, alone = (beam_search(network.reading(part), 8)[-1] for part in (memory, memory[2:]))
     assert [beam.form for beam in together] == [beam.form for beam in alone]
+
+
+def test_beams_by_form_are_all_of_different_forms_and_leave_the_other_problems_alone():
+    network, memory = untrained(Vocabulary(["<pad>", "<start>", "mul", "sin", "x0", "C0", "C1", "C2"]))
+    plain = beam_search(network.reading(memory), 16)
+    mixed = beam_search(by_form(network.reading(memory), np.array([False, True, False])), 16)
+    assert len({beam.form for beam in plain[1]}) < len({beam.form for beam in mixed[1]}) == 16
+    assert [beam.form for beam in mixed[2]] == [beam.form for beam in plain[2]]
 
 
 def test_a_wide_beam_finds_every_formula_in_order_of_likelihood():
