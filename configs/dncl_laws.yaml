@@ -1,7 +1,7 @@
-# The last stage of the model that ships with srlab: 40 minutes on two cores, with trainer.devices=2.
+# The last stage of the model that ships with srlab: 50 minutes on two cores, with trainer.devices=2.
 extends: dncl_science
 init_from: shipped
-seed: 3
+seed: 4
 
 model: {embedding: columns_and_curves}
 
@@ -11,9 +11,9 @@ data:
   max_points: 500
   points_scale: log
   more_operators: [min, max, erf, sinh, cosh]
-  generator: {name: corpus, share: 0.42, composed: 0.5, superposed: 0.1, symformer: 0.15}
+  generator: {name: corpus, share: 0.42, composed: 0.5, superposed: 0.1, waves: 0.1, symformer: 0.15}
   noise: {name: mixed, level: 0.12}
 
-optimizer: {learning_rate: 1.5e-3, warmup_steps: 50, decay_steps: 5000}
+optimizer: {learning_rate: 1.5e-3, warmup_steps: 50, decay_steps: 6000}
 
 validation: {batches: 8, decoded: 2}

@@ -2,6 +2,7 @@
 
 python experiments/dncl/versus.py JUDGES_FOLDER RECORDS.jsonl --seconds 1 --seed 0 [--suites feynman laws]
 
+The method `dncl` runs too: what it or the plain search finds is about the most that the model could give for free.
 It resumes, and several processes may share the suites and one file. Each loads the model once, before the clock starts.
 """
 
@@ -23,15 +24,7 @@ from srlab.dncl.models import open_model
 from srlab.methods import auto
 
 NOISE = {"feynman": 0.01, "laws": 0.03, "synth": 0.01, "phybench": 0.01}
-PLAIN = {
-    "solver": "srlab",
-    "rows": 1000,
-    "relative": False,
-    "distractors": 0,
-    "groups": 0,
-    "units": None,
-    "unaware": False,
-}
+PLAIN = {"rows": 1000, "relative": False, "distractors": 0, "groups": 0, "units": None, "unaware": False}
 
 
 def measure(args: argparse.Namespace) -> None:
@@ -39,6 +32,11 @@ def measure(args: argparse.Namespace) -> None:
     import harness
     import scorecard
     import solvers
+
+    def is_solved(row: dict[str, str], settings: argparse.Namespace, solver: str) -> bool:
+        with patch("time.monotonic", time.process_time):
+            settings.solver = solver
+            return bool(harness._guarded(scorecard.score, settings, row)["solved"])
 
     warnings.simplefilter("ignore")  # the solver's advice about each table
     signal.signal(signal.SIGALRM, harness._give_up)
@@ -51,11 +49,11 @@ def measure(args: argparse.Namespace) -> None:
         for row in csv.DictReader(path.read_text().splitlines()):
             if (suite, row["name"]) in done:
                 continue
-            record = {"suite": suite, "name": row["name"]}
+            record = {"suite": suite, "name": row["name"], "alone": is_solved(row, settings, "srlab-dncl")}
             for name, options in {"with": {"model": True}, "without": {"model": False}}.items():
                 switched = lambda problem, effort, options=options: solve(problem, replace(effort, options=options))  # noqa: E731
-                with patch.object(auto, "solve", switched), patch("time.monotonic", time.process_time):
-                    record[name] = bool(harness._guarded(scorecard.score, settings, row)["solved"])
+                with patch.object(auto, "solve", switched):
+                    record[name] = is_solved(row, settings, "srlab")
             with args.records.open("a") as file:
                 print(json.dumps(record), file=file)
 
@@ -65,6 +63,7 @@ def records(path: Path) -> list[dict[str, str | bool]]:
 
 
 def report(runs: pd.DataFrame) -> None:
+    runs = runs.assign(either=runs["alone"] | runs["without"])
     runs = runs.assign(gained=runs["with"] > runs["without"], lost=runs["with"] < runs["without"], problems=1)
     counts = runs.drop(columns="name").groupby("suite").sum()
     gained, lost = counts["gained"].sum(), counts["lost"].sum()

@@ -36,6 +36,12 @@ def test_it_finds_a_noisy_law(law, columns):
     assert to_text(result.model.best.expression, NAMES, 2) == law
 
 
+def test_it_sees_a_chirp_beside_a_wave():
+    X = np.random.default_rng(0).uniform(-4, 4, (300, 2))
+    y = parse("1.7*cos(1.3*a**2) + sin(2.2*b)", NAMES)(X)
+    assert solving.solve("dncl", X, y).model.best.r2 > 1 - 1e-9
+
+
 def test_the_command_and_the_estimator_need_no_checkpoint(srlab_cli, request):
     outcome = srlab_cli("solve", request.config.rootpath / "examples" / "planets.csv", "--method", "dncl", "--json")
     assert json.loads(outcome.out)["formula"].endswith("distance**(3/2)")
