@@ -2,7 +2,7 @@
 
 python experiments/dncl/versus.py JUDGES_FOLDER RECORDS.jsonl --seconds 1 --seed 0 [--suites feynman laws]
 
-The method `dncl` runs too: what it or the plain search finds is about the most that the model could give for free.
+`alone` is the method dncl, and `either` what it or the plain search finds: as if asking about the table were free.
 It resumes, and several processes may share the suites and one file. Each loads the model once, before the clock starts.
 """
 

@@ -48,8 +48,8 @@ class CorpusGenerator(ScienceGenerator):
     """As `science` in reduced units, with deeper laws. The `share` of them comes from the corpus.
 
     With the chance `composed`, such a law gets a group in place of a column, a further factor or term, or a second law.
-    The share `superposed`, or all that `share` leaves, are sums of three to five small laws. The share `waves` of all
-    these give way to beats and chirps. With `hard`, each law is dropped or repeated so that it comes as often as a
+    The share `superposed`, or all that `share` leaves, are sums of three to five small laws. The share `waves` is
+    set aside first, for beats and chirps. With `hard`, each law is dropped or repeated so that it comes as often as a
     brief search misses one of its length.
     """
 
@@ -84,7 +84,8 @@ class CorpusGenerator(ScienceGenerator):
 
     def _laws(self, count: int, rng: np.random.Generator) -> Formulas:
         n_waves = rng.binomial(count, self.waves)
-        missing = rng.binomial(count := count - n_waves, self.share)
+        count -= n_waves
+        missing = rng.binomial(count, self.share)
         n_sums = rng.binomial(count - missing, min(1.0, self.superposed / max(1 - self.share, 1e-9)))
         parts = [super()._laws(count - missing - n_sums, rng), *self._sums(n_sums, rng)]
         parts += signals(n_waves, self.n_variables, rng)

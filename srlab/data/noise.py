@@ -68,6 +68,6 @@ class MixedNoise(VariedNoise):
 
 
 def _rms(y: np.ndarray) -> np.ndarray:
-    """All of a short table may lie so far out in a tail that its squares underflow."""
+    """Of each formula, with no squares that underflow or overflow: all of a short table may lie far out in a tail."""
     peak = np.abs(y).max(axis=-1, keepdims=True).clip(min=1e-300)
     return peak * np.sqrt(np.mean((y / peak) ** 2, axis=-1, keepdims=True))

@@ -1,4 +1,4 @@
-"""Signals: beats, chirps, and waves with a trend or an envelope. Other laws have few fast waves but plain ones."""
+"""Signals: beats, chirps, and waves with a trend or an envelope. Other laws seldom hold a fast chirp."""
 
 from functools import cache
 
@@ -12,7 +12,7 @@ from srlab.expr.expression import Expression
 from srlab.expr.text import parse
 
 LEAST_RADIANS, MOST_RADIANS = 3.0, 50.0  # over a column's range
-# x is a column, f and g are waves, and c is a constant near 1.
+# x is what a pattern is applied to, c is a constant of either sign, and f and g are waves.
 _PHASES = ("x", "x", "x", "x**2", "x**2", "x**2 + c*x")
 _WAVES = ("sin(x)", "cos(x)", "cos(x)", "sin(x)", "sin(x + 3*c)")
 _SIGNALS = ("f", "f + c*g", "f + c*g", "f + c*g", "f*g", "f*g", "f + 3*c*x", "f*x", "f*exp(-c*x)")
@@ -32,17 +32,17 @@ def signals(count: int, n_variables: int, rng: np.random.Generator) -> list[Form
 def _signal(low: np.ndarray, rng: np.random.Generator) -> Expression | None:
     grid, columns = np.linspace(low, 1, 21), list(map(Expression.variable, rng.permutation(len(low))))
     f, g = (_wave(column, grid, rng) for column in (columns[0], columns[-1]))
-    law = _filled(rng.choice(_SIGNALS), columns[-1], _near_one(rng), f, g)
-    return spelled(_filled("x + 3*c", law, _near_one(rng)) if rng.random() < 0.4 else law)
+    law = _filled(rng.choice(_SIGNALS), columns[-1], _coefficient(rng), f, g)
+    return spelled(_filled("x + 3*c", law, _coefficient(rng)) if rng.random() < 0.4 else law)
 
 
 def _wave(column: Expression, grid: np.ndarray, rng: np.random.Generator) -> Expression:
-    phase = _filled(rng.choice(_PHASES), column, _near_one(rng))
+    phase = _filled(rng.choice(_PHASES), column, _coefficient(rng))
     rate = LEAST_RADIANS * (MOST_RADIANS / LEAST_RADIANS) ** rng.random() / np.ptp(phase(grid))
-    return _filled(rng.choice(_WAVES), _filled("c*x", phase, Expression.constant(rate)), _near_one(rng))
+    return _filled(rng.choice(_WAVES), _filled("c*x", phase, Expression.constant(rate)), _coefficient(rng))
 
 
-def _near_one(rng: np.random.Generator) -> Expression:
+def _coefficient(rng: np.random.Generator) -> Expression:
     return Expression.constant(rng.choice([1, 1, -1]) * 3 ** rng.uniform(-1.5, 1))
 
 

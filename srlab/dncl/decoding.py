@@ -13,9 +13,9 @@ from srlab.dncl.vocabulary import PAD, START, Vocabulary
 from srlab.expr.expression import Expression
 from srlab.expr.operators import CONSTANT
 
+# Each next token's logit and mantissa (rows, vocabulary), and the new state.
 Written = tuple[np.ndarray, np.ndarray, list[Array]]
-# From each row's last token, its mantissa, their position and the state, to each next token's logit and mantissa
-# (rows, vocabulary), and the new state.
+# It takes each row's last token, its mantissa, their position and the state.
 Step = Callable[[np.ndarray, np.ndarray, int, list[Array]], Written]
 # From each row's score and its next token's log-probabilities (rows, vocabulary), to the new rows' parents and tokens.
 Extend = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -30,8 +30,8 @@ class Reading(NamedTuple):
     step: Step
 
 
-def by_form(reading: Reading, problems: np.ndarray) -> Reading:
-    """Where `problems` is true, a constant's likeliest power of ten gets the chance of them all.
+def by_form(reading: Reading, mask: np.ndarray) -> Reading:
+    """For the problems in the mask, a constant's likeliest power of ten gets the chance of them all.
 
     Beams then hold more forms, and one start for each.
     """
@@ -45,7 +45,7 @@ def by_form(reading: Reading, problems: np.ndarray) -> Reading:
         pooled[np.arange(len(logits)), powers[of_powers.argmax(1)]] = np.logaddexp.reduce(of_powers, axis=1)
         return np.where(is_pooled[:, None], pooled, logits), predicted, [*own, is_pooled]
 
-    return reading._replace(state=[*reading.state, problems], step=step)
+    return reading._replace(state=[*reading.state, mask], step=step)
 
 
 def beam_search(reading: Reading, width: int = 32) -> list[list[Expression]]:

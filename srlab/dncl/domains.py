@@ -9,7 +9,7 @@ FACTORS = (0.8, 1.25, 0.5, 2.0, 0.25, 4.0, 0.1, 10.0)  # the least change first
 
 
 def starts(formula: Expression, X: np.ndarray) -> list[Expression]:
-    """The formula; and if it has a gap or a pole among the rows, also with one constant moved so that it has none."""
+    """The formula; and if it is undefined or a divisor crosses zero, also with one constant moved to mend that."""
     if _is_regular(formula, X):
         return [formula]
     constants = formula.constants

@@ -25,7 +25,7 @@ class _View(NamedTuple):
     frame: Frame
     inputs: list[Expression]  # what stands for each of the model's variables
     points: np.ndarray
-    X: np.ndarray  # every row of the table, in the frame
+    table: np.ndarray  # the inputs of all rows, in the frame
 
 
 def propose(
@@ -40,11 +40,11 @@ def propose(
     """Formulas in `columns`, the likeliest first. Those are no more than the model takes, and none is constant."""
     shown, seen = list(_views(model, np.column_stack([X[:, columns], y]), views, rng)), set()
     for same_rank in zip_longest(*_decode(model, np.stack([view.points for view in shown]), decoding, rng)):
-        for (frame, inputs, _, rows), decoded in zip(shown, same_rank, strict=True):
+        for (frame, inputs, _, table), decoded in zip(shown, same_rank, strict=True):
             expression = decoded and decoded.substitute(inputs)
             if expression and (key := (id(frame), expression.form, *_decades(expression))) not in seen:
                 seen.add(key)
-                for start in starts(expression, rows):
+                for start in starts(expression, table):
                     yield from (frame.to_user(reading, columns) for reading in _readings(start))
 
 
@@ -61,9 +61,9 @@ def _views(model: TrainedModel, points: np.ndarray, views: int, rng: np.random.G
         inputs = [*map(Expression.variable, order), *[Expression.constant(1.0)] * (data.n_variables - width)]
         # SymFormer's unused variables are uniform noise.
         spare = rng.uniform(-BOUND, BOUND, (len(rows), data.n_variables - width)) * (not is_reduced)
-        for frame, X in zip(choices, tables, strict=True):
+        for frame, table in zip(choices, tables, strict=True):
             scaled = frame.to_model(rows)
-            yield _View(frame, inputs, np.column_stack([scaled[:, order], spare, scaled[:, -1]]), X)
+            yield _View(frame, inputs, np.column_stack([scaled[:, order], spare, scaled[:, -1]]), table)
 
 
 def _decades(expression: Expression) -> list[float]:
@@ -76,7 +76,7 @@ def _decode(
 ) -> list[list[Expression]]:
     with model.network.read(points) as reading:
         if decoding.strategy == "beam":
-            later = 2 * np.arange(len(points)) >= len(points)  # these views would mostly repeat the earlier ones' beams
+            later = 2 * np.arange(len(points)) >= len(points)  # some laws need more starts, and others more forms
             return beam_search(by_form(reading, later), decoding.width)
         return sample(reading, decoding.width, rng, decoding.temperature, decoding.top_k)
 

@@ -13,6 +13,7 @@ X = np.linspace(0.2, 1, 30)[:, None]
         ("asin(3.5*x)", "asin(0.875*x)"),
         ("2.5/sqrt(1 - 1.2*x**2)", "2.5/sqrt(1 - 0.96*x**2)"),
         ("x/(x - 0.35)", "x/(x - 0.175)"),
+        ("1/(2*x - 1) + x/(x - 0.35)", "1/(2*x - 1) + x/(x - 0.175)"),
     ],
 )
 def test_a_gap_or_a_pole_is_moved_out_of_the_rows_by_the_least_change(decoded, mended):

@@ -9,10 +9,7 @@ from srlab.dncl.proposer import QUESTION_COST, ModelProposer
 from srlab.dncl.questions import Question, about_curves
 from srlab.expr.expression import Expression
 from srlab.expr.text import parse
-from srlab.methods.lineup import led_by
 from srlab.scoring.scorer import Scorer
-from srlab.search.proposers.division import Division
-from srlab.search.schedule import Plan, Schedule
 from srlab.search.state import Budget, Search
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # as a search does
@@ -21,7 +18,7 @@ NAMES = list("abcdefgh")
 X = np.random.default_rng(0).uniform(1, 3, (300, 8))
 
 
-def search_of(law, X=X):
+def search_of(law):
     problem = solving.problem_of(X, parse(law, NAMES)(X))
     return Search(Scorer(problem, problem.likelihoods[0]), Budget(), np.random.default_rng(0))
 
@@ -63,20 +60,20 @@ def test_the_model_mends_a_part_of_a_formula_that_is_too_wide_for_it():
     assert search.is_exact()
 
 
-def test_the_model_is_asked_about_the_smaller_table_of_a_divided_problem():
-    whole, spent = search_of("a*exp(-0.6*b*c/d)*cos(2.2*b*c/d)", X[:, :4]), {}
+def test_the_solver_asks_the_model_about_the_smaller_table_of_a_divided_problem(monkeypatch):
+    ask, spent = ModelProposer.propose, {}
 
-    class OnParts(ModelProposer):
-        def propose(self, search):
-            if search is not whole:
-                before = search.budget.screened
-                super().propose(search)
-                spent[search.X.shape[1]] = search.budget.screened - before
-            return ()
+    def about_parts(proposer, search):
+        if (width := search.X.shape[1]) < 4:
+            before = search.budget.screened
+            ask(proposer, search)
+            spent[width], search.budget.max_evaluations = search.budget.screened - before, 0
+        return ()
 
-    for _ in Schedule(whole, led_by(lambda: OnParts(None), Plan([Division]))).run():
-        if spent or whole.budget.evaluations > 8000:
-            break
+    monkeypatch.setattr(ModelProposer, "propose", about_parts)
+    y = parse("a*exp(-0.6*b*c/d)*cos(2.2*b*c/d)", NAMES)(X)
+    off = dict.fromkeys(["curves", "pursuit", "products", "known_laws", "terms", "local_search", "evolution"], False)
+    solving.solve("auto", X[:, :4], y, max_evaluations=8000, options=off | {"model": True})
     assert list(spent) == [1] and spent[1] >= QUESTION_COST
 
 

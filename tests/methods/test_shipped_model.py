@@ -42,6 +42,13 @@ def test_it_sees_a_chirp_beside_a_wave():
     assert solving.solve("dncl", X, y).model.best.r2 > 1 - 1e-9
 
 
+def test_a_right_form_is_found_though_its_decoded_constant_leaves_the_domain():
+    rng = np.random.default_rng(4)
+    X = rng.uniform([1, 2, 1], [2, 5, 5], (1000, 3))
+    y = parse("asin(a/(b*c))", NAMES)(X) + 0.002 * rng.standard_normal(len(X))
+    assert to_text(solving.solve("dncl", X, y).model.best.expression, NAMES) == "asin(a/(b*c))"
+
+
 def test_the_command_and_the_estimator_need_no_checkpoint(srlab_cli, request):
     outcome = srlab_cli("solve", request.config.rootpath / "examples" / "planets.csv", "--method", "dncl", "--json")
     assert json.loads(outcome.out)["formula"].endswith("distance**(3/2)")
